@@ -5,6 +5,8 @@
 
 pub mod contract;
 pub mod drill;
+pub mod family;
+pub mod files;
 pub mod http;
 pub mod openapi;
 pub mod playbook;

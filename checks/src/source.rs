@@ -1,11 +1,15 @@
 //! Reading the files that people write. Each problem points at a line.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::ops::Deref;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Serialize;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_saphyr::Spanned;
 use setpiece_common::json::regex;
 use setpiece_common::text::suggest;
 
@@ -91,6 +95,43 @@ impl Source {
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
         serde_json::from_str(&self.text).map_err(|error| self.invalid(error.line() as u64, explain(&error.to_string())))
+    }
+}
+
+/// A value with the line that it is on.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct At<T> {
+    #[serde(skip)]
+    pub line: u64,
+    pub value: T,
+}
+
+impl<T> Deref for At<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Spanned::deserialize(deserializer).map(|spanned| Self { line: spanned.referenced.line(), value: spanned.value })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for At<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
     }
 }
 

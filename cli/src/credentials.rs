@@ -1,5 +1,8 @@
 //! An instance's login in the forms that test tools read.
 
+use std::ffi::OsString;
+use std::io::Write;
+
 use anyhow::Result;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -7,9 +10,38 @@ use setpiece_api::routes::deployments::Deployment;
 use setpiece_api::view::Instance;
 use setpiece_common::json::plain as text;
 use setpiece_common::text::{shell_quoted, variable_name};
+use tempfile::NamedTempFile;
 use url::Url;
 
-use crate::client::{Client, RESTART};
+use crate::client::{Answer, Client, RESTART};
+
+/// An instance as a command is given it: in files that only their owner can read, and that go when this is dropped.
+pub struct Handover {
+    pub env: Vec<(&'static str, OsString)>,
+    _files: [NamedTempFile; 2],
+}
+
+impl Handover {
+    /// `cookie_host` is for a command that reaches the app under another name than its own.
+    pub async fn write(client: &Client, instance: &Answer<Instance>, cookie_host: Option<&str>) -> Result<Self> {
+        let mut state = storage_state(client, &instance.value).await?;
+        if let (Some(host), Some(cookies)) = (cookie_host, state["cookies"].as_array_mut()) {
+            cookies.iter_mut().for_each(|cookie| cookie["domain"] = host.into());
+        }
+        let private_file = |content: &str| -> Result<_> {
+            let mut file = tempfile::Builder::new().prefix("setpiece-").suffix(".json").tempfile()?;
+            file.write_all(content.as_bytes())?;
+            Ok(file)
+        };
+        let files = [private_file(&instance.text)?, private_file(&state.to_string())?];
+        let env = vec![
+            ("SETPIECE_INSTANCE_ID", instance.value.id.to_string().into()),
+            ("SETPIECE_INSTANCE_FILE", files[0].path().into()),
+            ("SETPIECE_STORAGE_STATE", files[1].path().into()),
+        ];
+        Ok(Self { env, _files: files })
+    }
+}
 
 pub fn parsed(part: &Option<Box<RawValue>>) -> Value {
     part.as_ref().and_then(|part| setpiece_core::json::lenient(part.get()).ok()).unwrap_or_default()

@@ -15,10 +15,39 @@ const SHORTEST: usize = 4;
 /// Masks values by their key, and then wherever else the same text turns up.
 #[derive(Default, Clone)]
 pub struct Redactor {
-    secrets: foldhash::HashSet<String>,
+    /// Each spelling that is looked for, with its secret's number.
+    spellings: foldhash::HashMap<String, usize>,
+    numbers: foldhash::HashMap<String, usize>,
+    has_handles: bool,
 }
 
 impl Redactor {
+    /// Each secret gets a mask of its own, such as `{{secret.1}}`, so that it can be used without being seen.
+    pub fn with_handles() -> Self {
+        Self { has_handles: true, ..Self::default() }
+    }
+
+    /// The secrets by their numbers.
+    pub fn revealed(&self) -> Value {
+        self.numbers.iter().map(|(secret, number)| (number.to_string(), secret.as_str())).collect()
+    }
+
+    fn number_of(&mut self, secret: &str) -> usize {
+        let next = self.numbers.len() + 1;
+        *self.numbers.entry(secret.to_owned()).or_insert(next)
+    }
+
+    fn mask(&self, number: usize) -> String {
+        if self.has_handles { format!("{{{{secret.{number}}}}}") } else { MASK.into() }
+    }
+
+    /// Learns a secret, and gives what stands in its place.
+    pub fn hide(&mut self, secret: &str) -> String {
+        self.learn_text(secret);
+        let number = self.number_of(secret);
+        self.mask(number)
+    }
+
     /// Learns the credentials in a request or a reply.
     pub fn learn(&mut self, document: &[u8]) {
         if let Ok(mut document) = json::lenient(&String::from_utf8_lossy(document)) {
@@ -32,12 +61,10 @@ impl Redactor {
             if secret.len() >= SHORTEST {
                 // Also as it is written in JSON and in a URL.
                 let in_url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
-                self.secrets.extend([
-                    secret.to_owned(),
-                    crate::text::unquoted(&json::text(&secret)).to_owned(),
-                    in_url.replace('+', "%20"),
-                    in_url,
-                ]);
+                let in_json = crate::text::unquoted(&json::text(&secret)).to_owned();
+                let number = self.number_of(secret);
+                let spellings = [secret.to_owned(), in_json, in_url.replace('+', "%20"), in_url];
+                self.spellings.extend(spellings.map(|spelling| (spelling, number)));
             }
         }
     }
@@ -45,8 +72,20 @@ impl Redactor {
     pub fn json(&mut self, mut document: Value) -> Value {
         self.mask_keys(&mut document, false);
         let scrub = self.scrubber();
-        each_text(&mut document, &mut |text| *text = scrub(text));
-        document
+        self.scrubbed(document, &scrub)
+    }
+
+    fn scrubbed(&self, value: Value, scrub: &impl Fn(&str) -> String) -> Value {
+        // A map may be keyed by tokens. A short password is left alone there, since it may be `password`.
+        let key = |key: String| if key.len() > 12 && self.spellings.contains_key(&key) { scrub(&key) } else { key };
+        match value {
+            Value::Object(entries) => {
+                entries.into_iter().map(|(name, value)| (key(name), self.scrubbed(value, scrub))).collect()
+            }
+            Value::Array(items) => items.into_iter().map(|item| self.scrubbed(item, scrub)).collect(),
+            Value::String(text) => scrub(&text).into(),
+            other => other,
+        }
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -60,10 +99,13 @@ impl Redactor {
                 r#"(input_value=).*(, input_type=)|(?i-u:((?:password|secret|token)\\?["']?\s*[:=]\s*\\?["']))[^"'\\]+|eyJ[A-Za-z0-9_.-]{16,}"#,
             )
         });
-        let secrets: Vec<_> = self.secrets.iter().collect();
+        // A handle stands for itself, so that a password such as `secret` is not found inside one.
+        let handles = self.numbers.values().filter(|_| self.has_handles).map(|number| (self.mask(*number), number));
+        let spellings = self.spellings.iter().map(|(spelling, number)| (spelling.clone(), number));
+        let (secrets, masks): (Vec<_>, Vec<_>) =
+            spellings.chain(handles).map(|(spelling, number)| (spelling, self.mask(*number))).unzip();
         let finder =
             aho_corasick::AhoCorasick::builder().match_kind(aho_corasick::MatchKind::LeftmostLongest).build(&secrets);
-        let masks = vec![MASK; secrets.len()];
         move |text| match &finder {
             Ok(finder) => {
                 QUOTED.replace_all(&finder.replace_all(text, &masks), format!("${{1}}${{3}}{MASK}${{2}}")).into_owned()
@@ -88,19 +130,14 @@ impl Redactor {
                 }
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_keys(item, is_secret)),
-            Value::String(text) if is_secret => self.learn_text(&std::mem::replace(text, MASK.into())),
-            Value::Number(_) if is_secret => *value = MASK.into(),
+            Value::String(text) if is_secret => *text = self.hide(text),
+            Value::Number(number) if is_secret => {
+                // Not looked for elsewhere, where the same digits are likely to mean something else.
+                let number = self.number_of(&number.to_string());
+                *value = self.mask(number).into();
+            }
             _ => {}
         }
-    }
-}
-
-fn each_text(value: &mut Value, change: &mut impl FnMut(&mut String)) {
-    match value {
-        Value::Object(entries) => entries.values_mut().for_each(|value| each_text(value, change)),
-        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, change)),
-        Value::String(text) => change(text),
-        _ => {}
     }
 }
 
@@ -149,6 +186,16 @@ mod tests {
             "refsToken": MASK,
         });
         assert_eq!(Redactor::default().json(reply), masked);
+    }
+
+    #[test]
+    fn a_handle_stays_the_same_and_leads_back_to_its_secret() {
+        let mut redactor = Redactor::with_handles();
+        let first = redactor.json(json!({ "password": "secret", "pin": 42, "csrfToken": "abcdefghijklm" }));
+        assert_eq!(first, json!({ "password": "{{secret.1}}", "pin": "{{secret.2}}", "csrfToken": "{{secret.3}}" }));
+        let again = redactor.json(json!({ "abcdefghijklm": "is abcdefghijklm, 42" }));
+        assert_eq!(again, json!({ "{{secret.3}}": "is {{secret.3}}, 42" }));
+        assert_eq!(redactor.revealed(), json!({ "1": "secret", "2": "42", "3": "abcdefghijklm" }));
     }
 
     #[test]

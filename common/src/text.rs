@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ring::digest;
+
 /// Each token with its place: anything but braces between double braces, as the SDKs have it.
 pub fn tokens(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
     text.match_indices('{').filter_map(move |(start, _)| {
@@ -13,6 +15,10 @@ pub fn tokens(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
 
 pub fn unquoted(json_string: &str) -> &str {
     &json_string[1..json_string.len() - 1]
+}
+
+pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(digest::digest(&digest::SHA256, bytes.as_ref()))
 }
 
 /// One word for a POSIX shell.

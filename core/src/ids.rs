@@ -3,6 +3,7 @@ use std::str::FromStr;
 
 use ring::digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+pub use setpiece_common::text::sha256_hex;
 use uuid::Uuid;
 
 use crate::clock::Millis;
@@ -87,10 +88,6 @@ impl sea_orm::TryFromU64 for InstanceId {
     fn try_from_u64(_: u64) -> Result<Self, sea_orm::DbErr> {
         Err(sea_orm::DbErr::ConvertFromU64("InstanceId"))
     }
-}
-
-pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(digest::digest(&digest::SHA256, bytes.as_ref()))
 }
 
 /// The `testRunShortId` of a `testRunId`.

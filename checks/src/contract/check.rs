@@ -12,10 +12,11 @@ use setpiece_common::json::plain;
 use setpiece_common::text::{suggest, tokens};
 
 use super::condition::Condition;
-use super::file::{self, At, Entries, File};
+use super::file::{self, Entries, File};
 use super::{Assertion, Contract, Part, Step};
 use crate::http;
 use crate::scope::{self, each_string};
+use crate::source::At;
 use crate::source::{Invalid, Problem, Source};
 
 /// What every contract has, and what a borrowed instance adds beside its recipe's variables.

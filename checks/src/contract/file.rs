@@ -1,14 +1,13 @@
 //! A contract as it is written. These types also make its JSON Schema, so their comments are its help.
 
-use std::borrow::Cow;
 use std::marker::PhantomData;
-use std::ops::Deref;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use serde_saphyr::Spanned;
+
+use crate::source::At;
 
 /// Chained HTTP steps, for `setpiece contract run`.
 #[derive(Deserialize, JsonSchema)]
@@ -85,40 +84,6 @@ pub struct Retry {
     pub patience: String,
     /// The pause between tries. By default, 200ms.
     pub every: Option<String>,
-}
-
-/// A value with the line that it is on.
-pub struct At<T> {
-    pub line: u64,
-    pub value: T,
-}
-
-impl<T> Deref for At<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Spanned::deserialize(deserializer).map(|spanned| Self { line: spanned.referenced.line(), value: spanned.value })
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for At<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
 }
 
 /// A map, in the order in which it was written.

@@ -19,9 +19,10 @@ pub use check::check;
 pub use run::Cast;
 
 use crate::http::Response;
+use crate::source::At;
 use crate::source::Problem;
 use condition::Condition;
-use file::{At, Entries};
+use file::Entries;
 
 /// The `credentialTag` that sends no login.
 pub const NOBODY: &str = "none";

@@ -10,11 +10,12 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::condition::Condition;
-use super::file::{At, Entries};
+use super::file::Entries;
 use super::{Contract, NOBODY, Part, Step};
 use crate::http::{Actor, Request, Response, Session, masked, shortened};
 use crate::report::{self, Check, Detail, Outcome, elapsed_ms};
 use crate::scope::{self, Place, Scope, url_escaped};
+use crate::source::At;
 
 /// After an interruption, `finally` has this long in all: a cancelled CI job is soon killed.
 const LAST_MOMENTS: Duration = Duration::from_secs(3);

@@ -18,7 +18,8 @@ use super::results::Attempt;
 use super::services::{Services, assign_ports, url_of};
 use super::verifier::{Failure, Findings, Phase, Verifier};
 use super::world::{self, Result, World, failed};
-use super::{Drill, DrillCopy, Kind, MANIFEST, META, compose, family};
+use super::{Drill, DrillCopy, Kind, MANIFEST, META, compose};
+use crate::family;
 use crate::http::{Actor, Request};
 use crate::report::{Check, Detail, Outcome};
 

@@ -6,7 +6,6 @@ pub mod attempt;
 mod audit;
 mod compose;
 mod control;
-pub mod family;
 pub mod manifest;
 pub mod meta;
 pub mod pack;

@@ -11,9 +11,10 @@ use setpiece_common::text::{suggest, variable_name};
 use tokio::process::Child;
 use url::Url;
 
-use super::family;
 use super::manifest::{Manifest, Service};
-use super::world::{Result, World, failed, tail};
+use super::world::{Result, World, failed};
+use crate::family;
+use crate::files::tail;
 use crate::http::Request;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(20);

@@ -10,8 +10,10 @@ use std::time::Duration;
 use nix::unistd::Pid;
 use tokio::process::Command;
 
+use super::DrillCopy;
 use super::pack::Files;
-use super::{DrillCopy, family};
+use crate::family;
+use crate::files::tail;
 
 /// For a drill's own scripts.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -164,17 +166,4 @@ pub async fn wait(command: &mut Command, limit: Duration) -> Result<Option<i32>>
             Ok(None)
         }
     }
-}
-
-/// A file's last lines, from no more than its last 16 kB.
-pub fn tail(path: &Path, lines: usize) -> String {
-    use std::io::{Read, Seek};
-    let mut bytes = Vec::new();
-    _ = std::fs::File::open(path).and_then(|mut file| {
-        file.seek(io::SeekFrom::Start(file.metadata()?.len().saturating_sub(16 << 10)))?;
-        file.read_to_end(&mut bytes)
-    });
-    let text = String::from_utf8_lossy(&bytes);
-    let all: Vec<_> = text.lines().collect();
-    all[all.len().saturating_sub(lines)..].join("\n")
 }

@@ -4,6 +4,8 @@ use anyhow::{Result, anyhow};
 use serde_json::Map;
 use setpiece_checks::http::Actor;
 use setpiece_common::json::plain;
+use setpiece_common::text::variable_name;
+use setpiece_core::settings::variable;
 use url::Url;
 
 use crate::args::{HeaderArgs, UpArgs};
@@ -34,6 +36,12 @@ pub struct BorrowArgs {
     recipes: Option<std::path::PathBuf>,
     #[command(flatten)]
     headers: HeaderArgs,
+}
+
+/// A login that is given, so that no instance is needed.
+pub fn fixed_login(tag: &str) -> Option<Actor> {
+    let value = variable(&format!("SETPIECE_CREDENTIAL_{}", variable_name(tag)))?;
+    Some(Actor { headers: vec![("authorization".into(), value)], ..Actor::default() })
 }
 
 impl BorrowArgs {

@@ -35,15 +35,16 @@ impl ReportArgs {
             None => output::print(report.summary()),
         }
         if let Some(path) = &self.junit {
-            let write = || {
-                path.parent()
-                    .map_or(Ok(()), std::fs::create_dir_all)
-                    .and_then(|()| std::fs::write(path, report.junit()))
-            };
-            write().with_context(|| format!("cannot write {}", path.display()))?;
+            write_report(path, &report.junit())?;
         }
         Ok(report.exit_code())
     }
+}
+
+/// Written in place, since it may be a device such as /dev/stdout.
+pub fn write_report(path: &Path, text: &str) -> Result<()> {
+    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn read_source(path: &Path) -> Result<Source> {

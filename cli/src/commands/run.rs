@@ -1,7 +1,7 @@
 //! `run`: up, the command, and down whatever happens.
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
@@ -9,16 +9,16 @@ use anyhow::Result;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use setpiece_api::view::Instance;
-use tempfile::NamedTempFile;
 use tokio::process::Child;
 
 use crate::args::UpArgs;
 use crate::client::{Answer, Client};
 use crate::context::Context;
+use crate::credentials::Handover;
 use crate::exit::{self, Code};
 use crate::lifecycle::{self, Order};
+use crate::output;
 use crate::signals::Signals;
-use crate::{credentials, output};
 
 /// After a signal, the command has this long to end before its data goes. A cancelled CI job is
 /// killed about ten seconds later.
@@ -42,17 +42,11 @@ async fn run_command(
     command: &[OsString],
     signals: &mut Signals,
 ) -> Result<Code> {
-    let Some(storage_state) = signals.unless_interrupted(credentials::storage_state(client, &instance.value)).await
-    else {
+    let Some(handover) = signals.unless_interrupted(Handover::write(client, instance, None)).await else {
         return Ok(signals.exit_code());
     };
-    let (instance_file, state_file) = (private_file(&instance.text)?, private_file(&storage_state?.to_string())?);
-    let child = tokio::process::Command::new(&command[0])
-        .args(&command[1..])
-        .env("SETPIECE_INSTANCE_ID", instance.value.id.to_string())
-        .env("SETPIECE_INSTANCE_FILE", instance_file.path())
-        .env("SETPIECE_STORAGE_STATE", state_file.path())
-        .spawn();
+    let handover = handover?;
+    let child = tokio::process::Command::new(&command[0]).args(&command[1..]).envs(handover.env.clone()).spawn();
     match child {
         Ok(child) => supervise(child, client, &instance.value, signals).await,
         Err(error) => {
@@ -87,11 +81,4 @@ async fn supervise(mut child: Child, client: &Client, instance: &Instance, signa
             () = &mut early_teardown => {}
         }
     }
-}
-
-/// Owner-only, and removed when it is dropped.
-fn private_file(content: &str) -> Result<NamedTempFile> {
-    let mut file = tempfile::Builder::new().prefix("setpiece-").suffix(".json").tempfile()?;
-    file.write_all(content.as_bytes())?;
-    Ok(file)
 }

@@ -2,12 +2,12 @@
 
 mod run;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde_json::json;
 use setpiece_checks::contract::{self, Contract};
+use setpiece_checks::files::write_whole;
 use setpiece_checks::openapi::{Digest, Document, Operation};
 use setpiece_checks::playbook::{self, Playbook};
 use setpiece_checks::source::{Invalid, Source};
@@ -175,15 +175,7 @@ fn save(file: &Path, force: bool) -> Result<PathBuf> {
             path.display()
         )));
     }
-    let write = || -> std::io::Result<_> {
-        std::fs::create_dir_all(&folder)?;
-        let mut new = tempfile::Builder::new()
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
-            .tempfile_in(&folder)?;
-        new.write_all(source.text.as_bytes())?;
-        Ok(new.persist(&path)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))?;
+    write_whole(&path, &source.text)?;
     Ok(path)
 }
 

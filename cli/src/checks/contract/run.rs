@@ -8,14 +8,12 @@ use futures_util::{StreamExt, stream};
 use setpiece_checks::contract::{Cast, Contract, NOBODY};
 use setpiece_checks::http::{Actor, parse_base_url};
 use setpiece_checks::report::Check;
-use setpiece_common::text::variable_name;
 use setpiece_core::queue::Role;
-use setpiece_core::settings::variable;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::checks::ReportArgs;
-use crate::checks::borrow::{BorrowArgs, Loans};
+use crate::checks::borrow::{BorrowArgs, Loans, fixed_login};
 use crate::commands::Globals;
 use crate::context::Context;
 use crate::exit::{Code, usage};
@@ -37,12 +35,6 @@ pub struct RunArgs {
     report: ReportArgs,
     #[command(flatten)]
     borrow: BorrowArgs,
-}
-
-/// A login that is given, so that no instance is needed.
-fn fixed_login(tag: &str) -> Option<Actor> {
-    let value = variable(&format!("SETPIECE_CREDENTIAL_{}", variable_name(tag)))?;
-    Some(Actor { headers: vec![("authorization".into(), value)], ..Actor::default() })
 }
 
 impl RunArgs {

@@ -1,18 +1,19 @@
 //! `drill play`, `run` and `test`: each is a list of attempts, in a process each.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use futures_util::{StreamExt, stream};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getppid};
 use setpiece_checks::drill::attempt::{Job, Repairer};
 use setpiece_checks::drill::results::{Attempt, Results};
-use setpiece_checks::drill::{Drill, Kind, family};
+use setpiece_checks::drill::{Drill, Kind};
+use setpiece_checks::family;
+use setpiece_checks::files::write_whole;
 use setpiece_checks::http::Actor;
 use setpiece_checks::report::Report;
 use setpiece_common::text::suggest;
@@ -232,12 +233,7 @@ async fn carry_out(
 
 /// After each attempt, and whole, so that an interrupted run keeps what it has.
 fn store(results: &Results, path: &Path) -> Result<()> {
-    let write = || -> std::io::Result<_> {
-        let mut file = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
-        file.write_all(json::text(results).as_bytes())?;
-        Ok(file.persist(path)?)
-    };
-    write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+    Ok(write_whole(path, json::text(results))?)
 }
 
 /// Each of the two processes cleans up if the other is killed.

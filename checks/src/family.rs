@@ -1,4 +1,4 @@
-//! This process's descendants, so that none of them outlives a drill.
+//! This process's descendants, so that none of them outlives a check.
 //!
 //! On Linux this process adopts each one whose parent ends, so not even a daemon gets away.
 
