@@ -16,7 +16,7 @@ use url::Url;
 use crate::scope::Place;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const RESPONSE_BYTES: usize = 64 << 20;
+pub const BODY_BYTES: usize = 64 << 20;
 /// Of a body that is shown in a report.
 const EXCERPT: usize = 500;
 
@@ -193,8 +193,8 @@ impl Request {
             }
             let mut response = CLIENTS.for_url(&self.url).map_err(failed)?.execute(request).await.map_err(failed)?;
             let mut body = Vec::new();
-            if !http::read_capped(&mut response, &mut body, RESPONSE_BYTES).await.map_err(failed)? {
-                return Err(format!("the answer is over the limit of {} MiB", RESPONSE_BYTES >> 20));
+            if !http::read_capped(&mut response, &mut body, BODY_BYTES).await.map_err(failed)? {
+                return Err(format!("the answer is over the limit of {} MiB", BODY_BYTES >> 20));
             }
             Ok(Response {
                 status: response.status(),

@@ -13,3 +13,4 @@ pub mod playbook;
 pub mod report;
 pub mod scope;
 pub mod source;
+pub mod story;

@@ -155,7 +155,7 @@ impl Report {
 
     pub fn summary(&self) -> String {
         let count = |outcome| self.checks.iter().filter(|check| check.outcome == outcome).count();
-        let rare = [(Outcome::Error, "not carried out"), (Outcome::Skipped, "sent nothing")]
+        let rare = [(Outcome::Error, "not carried out"), (Outcome::Skipped, "skipped")]
             .into_iter()
             .filter(|(outcome, _)| count(*outcome) > 0);
         let parts = [(Outcome::Passed, "passed"), (Outcome::Failed, "failed")].into_iter().chain(rare);

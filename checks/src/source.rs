@@ -82,7 +82,15 @@ impl Source {
             } else {
                 ""
             };
-            let message = explain(&error.to_string()).replace(", set DuplicateKeyPolicy in Options if acceptable", "");
+            let in_plain_words = [
+                (", set DuplicateKeyPolicy in Options if acceptable", ""),
+                ("expected sequence start", "expected a list, with `- ` before each item"),
+                ("expected mapping start", "expected a map, with lines such as `key: value`"),
+                ("unexpected end of input", "the file is empty, or ends too soon"),
+            ];
+            let message = in_plain_words
+                .iter()
+                .fold(explain(&error.to_string()), |message, (from, to)| message.replace(from, to));
             self.invalid(line, message + hint)
         })
     }

@@ -41,6 +41,8 @@ pub enum Command {
     /// Break a running system, repair it, and prove that the repair lasts
     #[command(subcommand)]
     Drill(crate::checks::drill::DrillCommand),
+    /// Have a user's goal acted out on fresh data, and judged by a language model
+    Story(crate::checks::story::StoryArgs),
     /// Offer contracts and instances to an agent: an MCP server on standard input and output
     Mcp,
     /// Run the API, the dashboard, a worker and the scheduler

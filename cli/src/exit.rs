@@ -1,4 +1,4 @@
-//! Exit codes: 0 done, 1 the work failed, 2 wrong usage or an invalid file.
+//! Exit codes: 0 done, 1 the work failed, 2 wrong usage or an invalid file, 3 a check could not be carried out.
 
 use setpiece_api::problem::Problem;
 use setpiece_core::Error;
@@ -8,17 +8,15 @@ pub type Code = u8;
 pub const DONE: Code = 0;
 pub const FAILED: Code = 1;
 pub const USAGE: Code = 2;
+pub const NOT_CARRIED_OUT: Code = 3;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Usage(pub String);
 
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotCarriedOut(pub String);
 
 pub fn usage(message: impl Into<String>) -> anyhow::Error {
     Usage(message.into()).into()
@@ -33,6 +31,9 @@ pub fn of_signal(signal: i32) -> Code {
 }
 
 pub fn of_error(error: &anyhow::Error) -> Code {
+    if error.is::<NotCarriedOut>() {
+        return NOT_CARRIED_OUT;
+    }
     let is_usage = match (error.downcast_ref::<Problem>(), error.downcast_ref::<Error>()) {
         (Some(problem), _) => matches!(problem.status, 400 | 404 | 413 | 422) && problem.code != "instance_not_found",
         (_, Some(Error::Refused { kind, .. })) => *kind != setpiece_core::Refusal::Unavailable,

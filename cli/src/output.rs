@@ -5,10 +5,11 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use comfy_table::Table;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use setpiece_api::view::Time;
 
 /// Text from recipes and endpoints stays text: no escape sequences for a terminal, and no commands
@@ -26,7 +27,15 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 
 /// For programs to read, so exactly as it is.
 pub fn print_exactly(text: impl Display) {
-    _ = writeln!(std::io::stdout(), "{text}");
+    write_line(std::io::stdout(), text);
+}
+
+fn write_line(mut stream: impl Write, text: impl Display) {
+    let mut write = || _ = writeln!(stream, "{text}");
+    match current_bar() {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
 }
 
 pub fn print(text: impl Display) {
@@ -34,7 +43,7 @@ pub fn print(text: impl Display) {
 }
 
 pub fn note(text: impl Display) {
-    _ = writeln!(std::io::stderr(), "{}", inert(&text.to_string()));
+    write_line(std::io::stderr(), inert(&text.to_string()));
 }
 
 pub fn warn(text: impl Display) {
@@ -56,17 +65,36 @@ pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Option<String>)>) {
     }
 }
 
+/// While there is a bar, no spinner is drawn over it.
+static BAR: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
+
+/// Like a spinner, for work whose size is known.
+pub fn bar(length: u64) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{bar:30} {pos} of {len}, {eta} left  {msg}").expect("the template is a constant");
+    let bar = ticking(ProgressBar::new(length).with_style(style));
+    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = Some(bar.downgrade());
+    bar
+}
+
+fn current_bar() -> Option<ProgressBar> {
+    BAR.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.upgrade().filter(|bar| !bar.is_finished())
+}
+
+fn ticking(bar: ProgressBar) -> ProgressBar {
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+    bar.with_finish(ProgressFinish::AndClear)
+}
+
 /// Shown on a terminal only, and gone when it is dropped.
 pub fn spinner(message: impl Display) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})").expect("the template is a constant");
-    let spinner = ProgressBar::new_spinner()
-        .with_style(style)
-        .with_message(inert(&message.to_string()).into_owned())
-        .with_finish(ProgressFinish::AndClear);
-    if !spinner.is_hidden() {
-        spinner.enable_steady_tick(Duration::from_millis(100));
+    if current_bar().is_some() {
+        return ProgressBar::hidden();
     }
-    spinner
+    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})").expect("the template is a constant");
+    ticking(ProgressBar::new_spinner().with_style(style).with_message(inert(&message.to_string()).into_owned()))
 }
 
 pub async fn while_waiting<T>(message: impl Display, work: impl Future<Output = T>) -> T {

@@ -41,11 +41,22 @@ impl Redactor {
         if self.has_handles { format!("{{{{secret.{number}}}}}") } else { MASK.into() }
     }
 
-    /// Learns a secret, and gives what stands in its place.
-    pub fn hide(&mut self, secret: &str) -> String {
-        self.learn_text(secret);
+    fn hide(&mut self, secret: &str) -> String {
         let number = self.number_of(secret);
         self.mask(number)
+    }
+
+    /// Learns the credentials in any text's links and form fields, such as `?token=…`.
+    pub fn learn_parameters(&mut self, text: &str) {
+        static PARAMETER: LazyLock<Regex> =
+            LazyLock::new(|| json::regex(r#"(?:^|[?&;#])([\w-]+)=([^&;#"'\s<>\\]{8,})"#));
+        for found in PARAMETER.captures_iter(text).filter(|found| is_sensitive(&found[1])) {
+            let pair = format!("={}", &found[2]);
+            url::form_urlencoded::parse(pair.as_bytes()).for_each(|(_, secret)| self.learn_text(&secret));
+            if !self.spellings.contains_key(&found[2]) {
+                self.learn_text(&found[2]);
+            }
+        }
     }
 
     /// Learns the credentials in a request or a reply.
@@ -71,8 +82,12 @@ impl Redactor {
 
     pub fn json(&mut self, mut document: Value) -> Value {
         self.mask_keys(&mut document, false);
-        let scrub = self.scrubber();
-        self.scrubbed(document, &scrub)
+        self.known_in(document)
+    }
+
+    /// Masks only what has been learnt, whatever the keys are.
+    pub fn known_in(&self, document: Value) -> Value {
+        self.scrubbed(document, &self.scrubber())
     }
 
     fn scrubbed(&self, value: Value, scrub: &impl Fn(&str) -> String) -> Value {
@@ -84,6 +99,9 @@ impl Redactor {
             }
             Value::Array(items) => items.into_iter().map(|item| self.scrubbed(item, scrub)).collect(),
             Value::String(text) => scrub(&text).into(),
+            Value::Number(number) if self.spellings.contains_key(&number.to_string()) => {
+                scrub(&number.to_string()).into()
+            }
             other => other,
         }
     }
@@ -130,12 +148,12 @@ impl Redactor {
                 }
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_keys(item, is_secret)),
-            Value::String(text) if is_secret => *text = self.hide(text),
-            Value::Number(number) if is_secret => {
-                // Not looked for elsewhere, where the same digits are likely to mean something else.
-                let number = self.number_of(&number.to_string());
-                *value = self.mask(number).into();
+            Value::String(text) if is_secret => {
+                self.learn_text(text);
+                *text = self.hide(text);
             }
+            // Not looked for elsewhere, where the same digits are likely to mean something else.
+            Value::Number(number) if is_secret => *value = self.hide(&number.to_string()).into(),
             _ => {}
         }
     }

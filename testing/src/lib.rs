@@ -5,6 +5,7 @@
 pub mod api;
 pub mod chaos;
 pub mod endpoint;
+pub mod model;
 pub mod postgres;
 pub mod process;
 pub mod proxy;
@@ -58,6 +59,14 @@ pub fn free_port() -> u16 {
         std::iter::repeat_with(|| rand::random_range(10_000..30_000)).find(is_free).expect("the search never ends");
     taken.push(port);
     port
+}
+
+/// Serves it for as long as the test runs, and gives its URL.
+pub async fn serve(router: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, router).into_future());
+    url
 }
 
 pub async fn is_listening(port: u16) -> bool {

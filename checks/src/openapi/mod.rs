@@ -5,6 +5,7 @@
 
 mod digest;
 mod example;
+mod outline;
 mod scaffold;
 
 use std::cell::RefCell;
@@ -14,6 +15,7 @@ use serde_json::Value;
 use setpiece_common::json::plain;
 
 pub use digest::{Digest, Operation};
+pub use outline::Outline;
 
 use crate::http::Request;
 use crate::source::{Invalid, Source};

@@ -11,7 +11,7 @@ use url::Url;
 use crate::args::{HeaderArgs, UpArgs};
 use crate::commands::Globals;
 use crate::context::Context;
-use crate::credentials::{self, parsed};
+use crate::credentials::{self, Handover, parsed};
 use crate::lifecycle::{self, Order, Provisioned};
 use crate::signals::Signals;
 
@@ -125,6 +125,12 @@ impl<'a> Loans<'a> {
         Ok(credentials::endpoint_url(&self.context.client, &first.instance.value)
             .await?
             .and_then(|url| url.join("/").ok()))
+    }
+
+    /// The first instance, for a command.
+    pub async fn hand_over(&self, cookie_host: Option<&str>) -> Result<Handover> {
+        let first = self.borrowed.first().ok_or_else(|| anyhow!("no instance has been borrowed"))?;
+        Handover::write(&self.context.client, &first.instance, cookie_host).await
     }
 
     pub async fn give_back(self) {

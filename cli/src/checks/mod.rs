@@ -4,6 +4,7 @@ pub mod borrow;
 pub mod contract;
 pub mod drill;
 pub mod mcp;
+pub mod story;
 
 use std::path::{Path, PathBuf};
 
@@ -45,6 +46,13 @@ impl ReportArgs {
 pub fn write_report(path: &Path, text: &str) -> Result<()> {
     let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
     written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// With `--json`, a `check` that fails still prints JSON.
+pub fn print_problems(error: &anyhow::Error, as_json: bool) {
+    if let Some(invalid) = error.downcast_ref::<source::Invalid>().filter(|_| as_json) {
+        output::print_exactly(serde_json::json!({ "ok": false, "problems": invalid.0 }));
+    }
 }
 
 pub fn read_source(path: &Path) -> Result<Source> {

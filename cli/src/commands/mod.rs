@@ -35,6 +35,7 @@ pub async fn dispatch(command: Command, globals: Globals) -> Result<Code> {
         Command::Serve(_) => unreachable!("`serve` has a runtime of its own"),
         Command::Contract(command) => crate::checks::contract::contract(command, &globals).await,
         Command::Drill(command) => crate::checks::drill::drill(command, &globals).await,
+        Command::Story(args) => crate::checks::story::story(args, &globals).await,
         Command::Mcp => crate::checks::mcp::serve().await,
         Command::Demo => crate::demo::demo().await,
         Command::Recipes(RecipesCommand::Check { file }) => recipes::check(&file, globals.json),

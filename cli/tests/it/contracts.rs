@@ -38,10 +38,7 @@ async fn echo_server() -> (String, Arc<AtomicUsize>) {
         .route("/hang", get(std::future::pending::<()>))
         .route("/spec", get(async || "openapi: 3.0.0\npaths:\n  /things:\n    get: { responses: { 200: {} } }\n  /things/{id}:\n    delete: {}\n"))
         .fallback(echo);
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, router).into_future());
-    (url, count)
+    (setpiece_testing::serve(router).await, count)
 }
 
 fn outcomes(report: &Value) -> Vec<&str> {

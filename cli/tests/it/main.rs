@@ -12,6 +12,7 @@ mod pools;
 mod real_sdks;
 mod secrets;
 mod signals;
+mod stories;
 
 use serde_json::Value;
 use setpiece_testing::site::Server;

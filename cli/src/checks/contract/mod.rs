@@ -13,7 +13,7 @@ use setpiece_checks::playbook::{self, Playbook};
 use setpiece_checks::source::{Invalid, Source};
 use setpiece_core::json;
 
-use super::{expand, read_source};
+use super::{expand, print_problems, read_source};
 use crate::commands::Globals;
 use crate::context::repository;
 use crate::exit::{self, Code, usage};
@@ -138,13 +138,7 @@ fn load(paths: &[PathBuf], has_scenario: bool) -> Result<Vec<Contract>> {
 }
 
 fn check(paths: &[PathBuf], has_scenario: bool, as_json: bool) -> Result<()> {
-    let contracts = load(paths, has_scenario).inspect_err(|error| {
-        error
-            .downcast_ref::<Invalid>()
-            .filter(|_| as_json)
-            .into_iter()
-            .for_each(|invalid| output::print_exactly(json!({ "ok": false, "problems": invalid.0 })));
-    })?;
+    let contracts = load(paths, has_scenario).inspect_err(|error| print_problems(error, as_json))?;
     let warnings: Vec<_> = contracts.iter().flat_map(|contract| &contract.warnings).collect();
     if as_json {
         let listed: Vec<_> =

@@ -1,0 +1,221 @@
+//! The model says of each statement whether the events show it. The verdict follows from that by rule.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use setpiece_common::redact::Redactor;
+
+use super::catalog::Catalog;
+use super::config::{JudgeConfig, Require};
+use super::model::{Chat, Model, Tokens, object_schema, quoted};
+use super::trajectory::{Leg, Trajectory};
+use super::{Result, Story, fingerprint};
+use crate::scope::{Place, Scope};
+
+const INSTRUCTIONS: &str = include_str!("../../prompts/judge.md");
+
+pub struct Judge<'a> {
+    pub model: &'a Model,
+    pub catalog: &'a Catalog,
+    /// From the command line.
+    pub overrides: JudgeConfig,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Judgment {
+    pub is_satisfactory: bool,
+    pub findings: Vec<Finding>,
+}
+
+/// A criterion or an anti-pattern, as it is written.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claim {
+    pub story: String,
+    pub line: u64,
+    pub is_anti_pattern: bool,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    #[serde(flatten)]
+    pub claim: Claim,
+    pub is_true: bool,
+    pub event: Option<usize>,
+    pub evidence: String,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    evidence: String,
+    event: usize,
+    is_true: bool,
+}
+
+impl Finding {
+    pub fn is_bad(&self) -> bool {
+        self.is_true == self.claim.is_anti_pattern
+    }
+
+    pub fn label(&self) -> &'static str {
+        [["unmet", "met"], ["avoided", "anti-pattern"]][usize::from(self.claim.is_anti_pattern)]
+            [usize::from(self.is_true)]
+    }
+}
+
+impl Story {
+    pub(super) fn claims(&self) -> Vec<Claim> {
+        let criteria = self.satisfaction_criteria.iter().map(|it| (it, false));
+        let all = criteria.chain(self.anti_patterns.iter().map(|it| (it, true)));
+        all.map(|(it, is_anti_pattern)| Claim {
+            story: self.id.clone(),
+            line: it.line,
+            is_anti_pattern,
+            text: it.0.clone(),
+        })
+        .collect()
+    }
+}
+
+pub(super) fn is_satisfactory(findings: &[Finding], require: Require) -> bool {
+    let (anti_patterns, criteria): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.claim.is_anti_pattern);
+    let met = criteria.iter().filter(|it| it.is_true).count();
+    !anti_patterns.iter().any(|it| it.is_true) && (met == criteria.len() || require == Require::Any && met > 0)
+}
+
+impl Judge<'_> {
+    pub fn settings(&self, story: &Story) -> JudgeConfig {
+        let defaults = JudgeConfig {
+            model: Some(self.model.name.clone()),
+            temperature: Some(0.0),
+            require: Some(Require::All),
+            ..JudgeConfig::default()
+        };
+        self.overrides.clone().or(self.catalog.config.judge_for(story)).or(defaults)
+    }
+
+    /// Of all that a story's verdicts depend on, but for the trajectories.
+    pub fn fingerprint(&self, story: &Story) -> String {
+        let family =
+            self.catalog.family(story).into_iter().map(|it| (it.version(), it.fingerprint(), self.settings(it)));
+        fingerprint(&(INSTRUCTIONS, family.collect::<Vec<_>>()))
+    }
+
+    /// In a sequence each part is judged on its own events, and all must be satisfactory. A group's
+    /// parts have been judged already.
+    pub async fn judge(&self, story: &Story, trajectory: &Trajectory, tokens: &mut Tokens) -> Result<Judgment> {
+        let legs: Vec<_> = trajectory.numbered().collect();
+        let spans = if story.is_group() { vec![(story, 0..legs.len())] } else { self.catalog.spans(story) };
+        let scope = Scope(trajectory.values.clone());
+        let mut judgment = Judgment { is_satisfactory: true, findings: Vec::new() };
+        for (story, span) in spans.into_iter().filter(|(story, _)| story.has_statements()) {
+            let legs = legs.get(span).ok_or("the trajectory lacks a part of the story")?;
+            let findings = self.find(story, legs, &scope, tokens).await?;
+            judgment.is_satisfactory &= is_satisfactory(&findings, self.settings(story).require.unwrap_or_default());
+            judgment.findings.extend(findings);
+        }
+        Ok(judgment)
+    }
+
+    async fn find(
+        &self,
+        story: &Story,
+        legs: &[(usize, &Leg)],
+        scope: &Scope,
+        tokens: &mut Tokens,
+    ) -> Result<Vec<Finding>> {
+        // The model is not told which statements are the good ones, so it has no side to lean to.
+        let filled = |claim: &Claim| scope.fill(&claim.text, Place::Text).map_err(|cause| story.unfilled(&cause));
+        let statements: Vec<_> = story.claims().iter().map(filled).collect::<Result<_>>()?;
+        let mut record = String::from("Events:");
+        let mut numbers = vec![0];
+        for (first, leg) in legs {
+            if legs.len() > 1 {
+                record += &format!("\nIn the part {}:", quoted(&leg.story));
+            }
+            for (number, event) in (*first..).zip(&leg.events) {
+                record += &format!("\nEvent {number}: {}", quoted(event));
+                numbers.push(number);
+            }
+            if !leg.chaos_injected.is_empty() {
+                record += &format!("\nFaults that were injected on purpose: {}", quoted(&leg.chaos_injected));
+            }
+        }
+        let settings = self.settings(story);
+        let question = Question {
+            instructions: format!("{}\n\n{INSTRUCTIONS}", settings.system_prompt.as_deref().unwrap_or_default())
+                .trim()
+                .into(),
+            shape: (
+                "judgment",
+                [("event", "integer"), ("evidence", "string"), ("is_true", "boolean")]
+                    .map(|(key, kind)| (key, json!({ "type": kind }))),
+            ),
+            briefing: story.filled_briefing(scope)?,
+            record,
+            statements,
+        };
+        let finding = |claim: Claim, Answer { evidence, event, is_true }| match () {
+            () if !numbers.contains(&event) => Err(format!("it cites event {event}, and there is none of that number")),
+            () if evidence.trim().is_empty() => Err("it gives no evidence".into()),
+            () if evidence.trim().trim_end_matches('.') == claim.text.trim_end_matches('.') => {
+                Err("its evidence only repeats the statement, where it should say what an event shows".into())
+            }
+            () => Ok(Finding { claim, is_true, event: (event > 0).then_some(event), evidence }),
+        };
+        self.ask_of_each(story, question, tokens, finding).await
+    }
+
+    /// Asks the same about each of a story's statements, in one call.
+    pub(super) async fn ask_of_each<T: DeserializeOwned, U>(
+        &self,
+        story: &Story,
+        question: Question,
+        tokens: &mut Tokens,
+        accept: impl Fn(Claim, T) -> Result<U>,
+    ) -> Result<Vec<U>> {
+        let Question { instructions, shape: (name, fields), briefing, record, statements } = question;
+        let keys: Vec<_> = (1..=statements.len()).map(|number| format!("statement_{number}")).collect();
+        let schema = object_schema(keys.iter().map(|key| (key, object_schema(fields.clone()))));
+        let settings = self.settings(story);
+        let mut chat = Chat::new(&settings.model.unwrap_or_default(), instructions, name, schema);
+        chat.temperature = settings.temperature;
+
+        let mut redactor = Redactor::default();
+        story.confide(&mut redactor);
+        let listed: Vec<_> = keys
+            .iter()
+            .zip(statements)
+            .map(|(key, text)| format!("{key}: {}", quoted(&redactor.text(&text))))
+            .collect();
+        let parts = [
+            format!("The user: {}", quoted(&redactor.known_in(briefing))),
+            record,
+            format!("Statements:\n{}", listed.join("\n")),
+        ];
+        parts.into_iter().filter(|part| !part.is_empty()).for_each(|part| chat.say(part));
+
+        let accept_all = |mut answers: BTreeMap<String, T>| {
+            let each = |(key, claim): (_, Claim)| {
+                let answer = answers.remove(key).ok_or(format!("it lacks `{key}`"))?;
+                accept(Claim { text: redactor.text(&claim.text), ..claim }, answer)
+            };
+            keys.iter().zip(story.claims()).map(each).collect()
+        };
+        self.model.ask(&mut chat, tokens, accept_all).await
+    }
+}
+
+pub(super) struct Question {
+    pub instructions: String,
+    /// The answer's name, and what it has for each statement.
+    pub shape: (&'static str, [(&'static str, Value); 3]),
+    pub briefing: Value,
+    pub record: String,
+    pub statements: Vec<String>,
+}
