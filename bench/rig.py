@@ -72,6 +72,13 @@ class Rig(ExitStack):
 
     def __init__(self, database: str = "postgres", delay_ms: int = 0, max_concurrent: int = 256) -> None:
         super().__init__()
+        try:
+            self.set_up(database, delay_ms, max_concurrent)
+        except BaseException:
+            self.close()
+            raise
+
+    def set_up(self, database: str, delay_ms: int, max_concurrent: int) -> None:
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="setpiece-bench-")))
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("SETPIECE_")}
         self.env |= {"SETPIECE_HOME": str(self.folder / "home"), "SETPIECE_SDK_SECRET": SECRET, "SETPIECE_APP": "shop"}

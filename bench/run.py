@@ -12,6 +12,7 @@ import drills
 import features
 import rig
 import scale
+import stories
 import versus
 
 MEASUREMENTS: list[Callable[[], versus.Figures]] = [
@@ -27,6 +28,7 @@ MEASUREMENTS: list[Callable[[], versus.Figures]] = [
     features.recovery,
     contracts.contracts,
     drills.drills,
+    stories.stories,
     scale.history,
 ]
 

@@ -1,27 +1,14 @@
 // The dashboard in a real Chromium, against a real server and the example shop.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { after, before, test } from "node:test";
-import { chromium } from "playwright-core";
-import { chromiumPath, RECIPES, SECRET, startServer, startShop, until } from "./support.js";
-
-const QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic", "--no-first-run"];
-const MARKUP = `<img src=x onerror="document.title='ran'"><b id="injected">bold</b>`;
+import { launchBrowser, listen, MARKUP, RECIPES, SECRET, startServer, startShop, until } from "./support.js";
 
 let browser;
-before(async () => (browser = await chromium.launch({ executablePath: chromiumPath(), args: QUIET })));
+before(async () => (browser = await launchBrowser()));
 after(() => browser.close());
-
-async function listen(t, handler) {
-  const server = createServer(handler).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  t.after(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
-}
 
 /** A server with the app `shop`. While `failures` holds a reply for an action, that is the endpoint's answer. */
 async function startStage(t) {

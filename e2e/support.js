@@ -3,15 +3,18 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { chromium } from "playwright-core";
 
 export const ROOT = resolve(import.meta.dirname, "..");
 export const BINARIES = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug");
 export const RECIPES = join(ROOT, "examples/node/autonoma/scenario-recipes.json");
 export const SECRET = "the-shops-shared-secret";
+export const MARKUP = `<img src=x onerror="document.title='ran'"><b id="injected">bold</b>`;
+const QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic", "--no-first-run"];
 
 /** This process's variables, without any of Setpiece's, and with the built binaries on the path. */
 export function environment(more = {}) {
@@ -31,6 +34,15 @@ export function chromiumPath() {
   const found = candidates.find(existsSync);
   if (!found) throw new Error("Chromium is not on the path; scripts/setup installs it");
   return found;
+}
+
+export const launchBrowser = () => chromium.launch({ executablePath: chromiumPath(), args: QUIET });
+
+export async function listen(t, handler) {
+  const server = createServer(handler).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
 }
 
 export async function until(what, condition, seconds = 30) {

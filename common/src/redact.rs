@@ -1,7 +1,8 @@
 //! Takes credentials out of what is shown to anyone but the caller who asked for the instance.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 use serde_json::Value;
 
@@ -19,6 +20,8 @@ pub struct Redactor {
     spellings: foldhash::HashMap<String, usize>,
     numbers: foldhash::HashMap<String, usize>,
     has_handles: bool,
+    /// Built on first use, and again after something new has been learnt.
+    finder: OnceLock<Option<(AhoCorasick, Vec<String>)>>,
 }
 
 impl Redactor {
@@ -34,29 +37,20 @@ impl Redactor {
 
     fn number_of(&mut self, secret: &str) -> usize {
         let next = self.numbers.len() + 1;
-        *self.numbers.entry(secret.to_owned()).or_insert(next)
+        *self.numbers.entry(secret.to_owned()).or_insert_with(|| {
+            self.finder.take();
+            next
+        })
     }
 
     fn mask(&self, number: usize) -> String {
         if self.has_handles { format!("{{{{secret.{number}}}}}") } else { MASK.into() }
     }
 
-    fn hide(&mut self, secret: &str) -> String {
+    /// What stands in the place of this secret.
+    pub fn hide(&mut self, secret: &str) -> String {
         let number = self.number_of(secret);
         self.mask(number)
-    }
-
-    /// Learns the credentials in any text's links and form fields, such as `?token=…`.
-    pub fn learn_parameters(&mut self, text: &str) {
-        static PARAMETER: LazyLock<Regex> =
-            LazyLock::new(|| json::regex(r#"(?:^|[?&;#])([\w-]+)=([^&;#"'\s<>\\]{8,})"#));
-        for found in PARAMETER.captures_iter(text).filter(|found| is_sensitive(&found[1])) {
-            let pair = format!("={}", &found[2]);
-            url::form_urlencoded::parse(pair.as_bytes()).for_each(|(_, secret)| self.learn_text(&secret));
-            if !self.spellings.contains_key(&found[2]) {
-                self.learn_text(&found[2]);
-            }
-        }
     }
 
     /// Learns the credentials in a request or a reply.
@@ -75,7 +69,11 @@ impl Redactor {
                 let in_json = crate::text::unquoted(&json::text(&secret)).to_owned();
                 let number = self.number_of(secret);
                 let spellings = [secret.to_owned(), in_json, in_url.replace('+', "%20"), in_url];
-                self.spellings.extend(spellings.map(|spelling| (spelling, number)));
+                for spelling in spellings {
+                    if self.spellings.insert(spelling, number) != Some(number) {
+                        self.finder.take();
+                    }
+                }
             }
         }
     }
@@ -87,49 +85,39 @@ impl Redactor {
 
     /// Masks only what has been learnt, whatever the keys are.
     pub fn known_in(&self, document: Value) -> Value {
-        self.scrubbed(document, &self.scrubber())
-    }
-
-    fn scrubbed(&self, value: Value, scrub: &impl Fn(&str) -> String) -> Value {
         // A map may be keyed by tokens. A short password is left alone there, since it may be `password`.
-        let key = |key: String| if key.len() > 12 && self.spellings.contains_key(&key) { scrub(&key) } else { key };
-        match value {
+        let key = |key: String| if key.len() > 12 && self.spellings.contains_key(&key) { self.text(&key) } else { key };
+        match document {
             Value::Object(entries) => {
-                entries.into_iter().map(|(name, value)| (key(name), self.scrubbed(value, scrub))).collect()
+                entries.into_iter().map(|(name, value)| (key(name), self.known_in(value))).collect()
             }
-            Value::Array(items) => items.into_iter().map(|item| self.scrubbed(item, scrub)).collect(),
-            Value::String(text) => scrub(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.known_in(item)).collect(),
+            Value::String(text) => self.text(&text).into(),
             Value::Number(number) if self.spellings.contains_key(&number.to_string()) => {
-                scrub(&number.to_string()).into()
+                self.text(&number.to_string()).into()
             }
             other => other,
         }
     }
 
     pub fn text(&self, text: &str) -> String {
-        self.scrubber()(text)
-    }
-
-    fn scrubber(&self) -> impl Fn(&str) -> String + use<> {
         // Pydantic quotes a refused record cut short, so that no whole secret is there to be found.
         static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
             json::regex(
                 r#"(input_value=).*(, input_type=)|(?i-u:((?:password|secret|token)\\?["']?\s*[:=]\s*\\?["']))[^"'\\]+|eyJ[A-Za-z0-9_.-]{16,}"#,
             )
         });
+        let Some((finder, masks)) = self.finder.get_or_init(|| self.build_finder()) else { return MASK.to_owned() };
+        QUOTED.replace_all(&finder.replace_all(text, masks), format!("${{1}}${{3}}{MASK}${{2}}")).into_owned()
+    }
+
+    fn build_finder(&self) -> Option<(AhoCorasick, Vec<String>)> {
         // A handle stands for itself, so that a password such as `secret` is not found inside one.
         let handles = self.numbers.values().filter(|_| self.has_handles).map(|number| (self.mask(*number), number));
         let spellings = self.spellings.iter().map(|(spelling, number)| (spelling.clone(), number));
-        let (secrets, masks): (Vec<_>, Vec<_>) =
+        let (secrets, masks): (Vec<_>, _) =
             spellings.chain(handles).map(|(spelling, number)| (spelling, self.mask(*number))).unzip();
-        let finder =
-            aho_corasick::AhoCorasick::builder().match_kind(aho_corasick::MatchKind::LeftmostLongest).build(&secrets);
-        move |text| match &finder {
-            Ok(finder) => {
-                QUOTED.replace_all(&finder.replace_all(text, &masks), format!("${{1}}${{3}}{MASK}${{2}}")).into_owned()
-            }
-            Err(_) => MASK.to_owned(),
-        }
+        Some((AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets).ok()?, masks))
     }
 
     fn mask_keys(&mut self, value: &mut Value, is_secret: bool) {
@@ -181,7 +169,7 @@ pub fn is_sensitive(key: &str) -> bool {
 }
 
 /// Inside credentials, what says whose they are or where they apply. People need these to find rows.
-fn is_attribute(key: &str) -> bool {
+pub fn is_attribute(key: &str) -> bool {
     ["name", "email", "username", "domain", "path", "sameSite", "_ref"].contains(&key)
 }
 

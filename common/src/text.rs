@@ -36,14 +36,20 @@ pub fn variable_name(key: &str) -> String {
     name
 }
 
+/// The known name that was probably meant.
+pub fn closest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wrong: String = wrong.to_lowercase().chars().take(100).collect();
+    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase());
+    let best = known.into_iter().take(1_000).map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.filter(|(likeness, _)| *likeness > 0.6).map(|(_, name)| name)
+}
+
 /// `; did you mean `x`?` for the known name that is closest to a wrong one, or the known names.
 pub fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().take(1_000).collect();
-    let wrong: String = wrong.to_lowercase().chars().take(100).collect();
-    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase());
-    match known.iter().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((likeness, name)) if likeness > 0.6 => format!("; did you mean `{name}`?"),
-        Some(_) if known.len() <= 12 => format!("; there is: {}", known.join(", ")),
-        _ => String::new(),
+    match closest(wrong, known.iter().copied()) {
+        Some(name) => format!("; did you mean `{name}`?"),
+        None if (1..=12).contains(&known.len()) => format!("; there is: {}", known.join(", ")),
+        None => String::new(),
     }
 }

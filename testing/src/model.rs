@@ -1,8 +1,8 @@
 //! A chat API whose answers follow from what it is sent.
 //!
 //! As the actor it reads an intent as a script, `GET /orders; PUT /orders/$ID | body | Name: value`, in which `$ID`
-//! is the first id that it was shown. As the judge it holds `shows X` true if the events have X in them, and `lacks X`
-//! if they do not.
+//! is the first id that it was shown, and `GRANTED` the last access token. As the judge it holds `shows X` true if the
+//! events have X in them, and `lacks X` if they do not.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -109,7 +109,7 @@ fn act(messages: &[&str]) -> Value {
     let handle =
         messages.iter().rev().find_map(|message| message.split("\"access_token\":\"").nth(1)?.split('"').next());
     let step =
-        step.unwrap_or("FINISH ").replace("$ID", id.unwrap_or_default()).replace("$TOKEN", handle.unwrap_or_default());
+        step.unwrap_or("FINISH ").replace("$ID", id.unwrap_or_default()).replace("GRANTED", handle.unwrap_or_default());
     let (action, rest) = step.split_once(' ').unwrap();
     let mut parts = rest.split('|').map(str::trim);
     let (path, body) = (parts.next(), parts.next().unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use setpiece_common::json::plain;
 
 use super::{Document, Operation, entries, items};
@@ -10,10 +10,17 @@ use crate::http::shortened;
 
 /// How far into nested objects a line goes.
 const DEPTH: usize = 3;
-const LINE_CHARACTERS: usize = 600;
+const ABOUT_CHARACTERS: usize = 600;
 
 #[derive(Debug, Default)]
-pub struct Outline(Vec<String>);
+pub struct Outline(Vec<Line>);
+
+#[derive(Debug)]
+struct Line {
+    operation: Value,
+    bytes: usize,
+    stems: HashSet<String>,
+}
 
 impl Document {
     pub fn outline(&self) -> Outline {
@@ -21,22 +28,32 @@ impl Document {
         let server = digest.servers.first().map_or("", String::as_str);
         let prefix = url::Url::parse(server).map_or(server.to_owned(), |url| url.path().to_owned());
         let line = |operation: &Operation| {
-            let mut line = format!("{} {}{}", operation.method, prefix.trim_end_matches('/'), operation.path);
-            line.extend(operation.summary.or(operation.operation_id).map(|summary| format!(" ({summary})")));
-            for parameter in operation.parameters.iter().filter(|it| matches!(it.place, "query" | "header")) {
-                let mark = if parameter.required { "*" } else { "" };
-                line +=
-                    &format!("; {} {}{mark}: {}", parameter.place, parameter.name, self.shape(&parameter.schema, 1));
-            }
-            line.extend(
-                operation
-                    .request_body
-                    .iter()
-                    .map(|body| format!("; {} body {}", body.content_type, self.shape(&body.schema, DEPTH))),
-            );
-            shortened(&line, LINE_CHARACTERS)
+            let parameters =
+                operation.parameters.iter().filter(|it| matches!(it.place, "query" | "header")).map(|it| {
+                    format!(
+                        "{} {}{}: {}",
+                        it.place,
+                        it.name,
+                        if it.required { "*" } else { "" },
+                        self.shape(&it.schema, 1)
+                    )
+                });
+            let body = operation
+                .request_body
+                .iter()
+                .map(|body| format!("{} body {}", body.content_type, self.shape(&body.schema, DEPTH)));
+            let about: Vec<_> = operation
+                .summary
+                .or(operation.operation_id)
+                .map(String::from)
+                .into_iter()
+                .chain(parameters)
+                .chain(body)
+                .collect();
+            let path = format!("{}{}", prefix.trim_end_matches('/'), operation.path);
+            json!({ "action": operation.method, "path": path, "about": shortened(&about.join("; "), ABOUT_CHARACTERS) })
         };
-        Outline(digest.operations.iter().map(line).collect())
+        Outline(digest.operations.iter().map(line).map(Line::from).collect())
     }
 
     fn shape(&self, schema: &Value, depth: usize) -> String {
@@ -63,18 +80,30 @@ impl Document {
 }
 
 impl Outline {
-    /// As many lines as fit, in their own order. If not all do, those that share the most words with `topic`.
-    pub fn about(&self, topic: &str, mut bytes: usize) -> Vec<&str> {
-        // Five letters are enough to tell words apart, and take `order` and `orders` for the same.
-        let stems = |text: &str| -> HashSet<String> {
-            let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2);
-            words.map(|word| word.to_lowercase().trim_end_matches('s').chars().take(5).collect()).collect()
-        };
-        let wanted = stems(topic);
-        let mut ranked: Vec<_> = self.0.iter().map(String::as_str).enumerate().collect();
-        ranked.sort_by_cached_key(|(_, line)| std::cmp::Reverse(stems(line).intersection(&wanted).count()));
-        ranked.retain(|(_, line)| bytes.checked_sub(line.len()).map(|left| bytes = left).is_some());
-        ranked.sort();
-        ranked.into_iter().map(|(_, line)| line).collect()
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
+
+    /// As many lines as fit, in their own order. If not all do, those that share the most words with `topic`.
+    pub fn about(&self, topic: &str, mut bytes: usize) -> Vec<&Value> {
+        let wanted = stems(topic);
+        let mut ranked: Vec<_> = self.0.iter().enumerate().collect();
+        ranked.sort_by_cached_key(|(_, line)| std::cmp::Reverse(wanted.intersection(&line.stems).count()));
+        ranked.retain(|(_, line)| bytes.checked_sub(line.bytes).map(|left| bytes = left).is_some());
+        ranked.sort_by_key(|(place, _)| *place);
+        ranked.into_iter().map(|(_, line)| &line.operation).collect()
+    }
+}
+
+impl From<Value> for Line {
+    fn from(operation: Value) -> Self {
+        let text = operation.to_string();
+        Self { operation, bytes: text.len(), stems: stems(&text) }
+    }
+}
+
+/// Five letters are enough to tell words apart, and take `order` and `orders` for the same.
+fn stems(text: &str) -> HashSet<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2);
+    words.map(|word| word.to_lowercase().trim_end_matches('s').chars().take(5).collect()).collect()
 }

@@ -100,3 +100,21 @@ fn schemas_that_multiply_or_loop_give_a_small_result() {
         scaffold(&json!({ "swagger": "2.0", "paths": paths, "definitions": definitions }).to_string()).len() < 20_000
     );
 }
+
+#[test]
+fn an_outline_keeps_the_operations_that_bear_on_the_topic_and_ends_in_a_schema_that_recurses() {
+    let body = json!({ "content": { "application/json": { "schema": { "$ref": "#/components/schemas/Invoice" } } } });
+    let mut paths: serde_json::Map<_, _> =
+        (0..500).map(|number| (format!("/things{number}"), json!({ "get": {} }))).collect();
+    paths.insert("/invoices".into(), json!({ "post": { "requestBody": body } }));
+    let properties = json!({ "state": { "enum": ["open", "paid"], "example": "PLANTED" }, "parent": { "$ref": "#/components/schemas/Invoice" } });
+    let schemas = json!({ "Invoice": { "type": "object", "required": ["state"], "properties": properties } });
+    let document = json!({ "openapi": "3.1.0", "servers": [{ "url": "https://a.test/v2/" }], "paths": paths, "components": { "schemas": schemas } });
+    let outline = Document::parse(&Source::decode("a", document.to_string().as_bytes()).unwrap()).unwrap().outline();
+    let shape = "{state*: open|paid, parent: {state*: open|paid, parent: {state*: open|paid, parent: object}}}";
+    let kept = outline.about("Pay an invoice", 250);
+    assert_eq!(
+        kept[1..],
+        [&json!({ "action": "POST", "path": "/v2/invoices", "about": format!("application/json body {shape}") })]
+    );
+}

@@ -109,6 +109,11 @@ impl Judge<'_> {
         }
     }
 
+    /// An outage says nothing of how well the model judges.
+    pub fn check_for(&self, suites: &[Suite]) -> super::Result<()> {
+        suites.iter().try_for_each(|suite| self.check(&suite.story))
+    }
+
     async fn try_case(&self, suite: &Suite, case: &Case) -> Trial {
         let leg = Leg { story: suite.story.id.clone(), events: case.events.clone(), ..Leg::default() };
         let mut tokens = Tokens::default();

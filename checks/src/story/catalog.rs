@@ -1,8 +1,8 @@
 //! All the stories at hand, with their settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use setpiece_common::text::suggest;
+use setpiece_common::text::{closest, suggest};
 
 use super::Story;
 use super::config::{Config, names};
@@ -14,6 +14,8 @@ pub struct Catalog {
     stories: BTreeMap<String, Story>,
     /// Of files that could not be taken in. They matter only to those who need these files.
     pub problems: Vec<Problem>,
+    /// Of the settings.
+    pub warnings: Vec<Problem>,
 }
 
 impl Catalog {
@@ -33,8 +35,10 @@ impl Catalog {
                 },
             }
         }
-        let stray = config.filter(|_| catalog.problems.is_empty()).map(|config| catalog.stray_keys(config));
-        stray.filter(|stray| !stray.is_empty()).map_or(Ok(catalog), |stray| Err(Invalid(stray)))
+        if let Some(config) = config.filter(|_| !catalog.stories.is_empty()) {
+            catalog.warnings = catalog.stray_keys(config)?;
+        }
+        Ok(catalog)
     }
 
     pub fn stories(&self) -> impl Iterator<Item = &Story> {
@@ -54,25 +58,30 @@ impl Catalog {
         suggest(name, self.stories().map(as_written).collect::<Vec<_>>().iter().map(String::as_str))
     }
 
-    /// A misspelt name would leave a story with a lower threshold than was meant.
-    fn stray_keys(&self, source: &Source) -> Vec<Problem> {
-        if self.stories.is_empty() {
-            return Vec::new();
-        }
+    /// A misspelt name would leave a story with a lower threshold than was meant, so it is an error. A name that
+    /// is like none may be of stories still to be written, and gives a warning.
+    fn stray_keys(&self, source: &Source) -> Result<Vec<Problem>, Invalid> {
         let Config { thresholds, judge_overrides, .. } = &self.config;
-        let domains: std::collections::BTreeSet<_> = self.stories().map(|story| story.domain.as_str()).collect();
-        let stray_domains = thresholds
-            .domains
-            .keys()
-            .chain(judge_overrides.keys())
-            .filter(|key| !domains.contains(&*key.to_lowercase()));
-        let stray_domains = stray_domains
-            .map(|key| (key, format!("no story has the domain `{key}`{}", suggest(key, domains.iter().copied()))));
+        let domains: BTreeSet<_> = self.stories().map(|story| story.domain.as_str()).collect();
+        let domain_keys = thresholds.domains.keys().chain(judge_overrides.keys());
+        let stray_domains = domain_keys.filter(|key| !domains.contains(&*key.to_lowercase()));
+        let stray_domains = stray_domains.map(|key| (key, "domain", closest(key, domains.iter().copied())));
         let stray_stories = thresholds.scenarios.keys().filter(|key| self.find(key).is_none());
-        let stray_stories = stray_stories.map(|key| (key, format!("there is no story `{key}`{}", self.suggest(key))));
-        stray_domains
-            .chain(stray_stories)
-            .map(|(key, message)| source.problem(source.line_of(&format!("\"{key}\"")), message))
-            .collect()
+        let ids = || self.stories.keys().map(String::as_str);
+        let stray_stories =
+            stray_stories.map(|key| (key, "story", closest(key.rsplit('/').next().unwrap_or(key), ids())));
+
+        let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+        for (key, kind, meant) in stray_domains.chain(stray_stories) {
+            let line = source.line_of(&format!("\"{key}\""));
+            let is_of_broken_file = self.problems.iter().any(|problem| problem.file.contains(key.as_str()));
+            match meant.filter(|_| !is_of_broken_file) {
+                Some(meant) => {
+                    errors.push(source.problem(line, format!("there is no {kind} `{key}`; did you mean `{meant}`?")))
+                }
+                None => warnings.push(source.problem(line, format!("there is no {kind} `{key}`"))),
+            }
+        }
+        if errors.is_empty() { Ok(warnings) } else { Err(Invalid(errors)) }
     }
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use setpiece_common::redact::Redactor;
 
 use super::catalog::Catalog;
 use super::config::{JudgeConfig, Require};
 use super::model::{Chat, Model, Tokens, object_schema, quoted};
 use super::trajectory::{Leg, Trajectory};
+use super::veil::Veil;
 use super::{Result, Story, fingerprint};
-use crate::scope::{Place, Scope};
+use crate::scope::Scope;
 
 const INSTRUCTIONS: &str = include_str!("../../prompts/judge.md");
 
@@ -99,6 +99,14 @@ impl Judge<'_> {
         self.overrides.clone().or(self.catalog.config.judge_for(story)).or(defaults)
     }
 
+    /// Whether the models that it needs for the story still answer.
+    pub fn check(&self, story: &Story) -> Result<()> {
+        self.catalog
+            .family(story)
+            .iter()
+            .try_for_each(|it| self.model.check(&self.settings(it).model.unwrap_or_default()))
+    }
+
     /// Of all that a story's verdicts depend on, but for the trajectories.
     pub fn fingerprint(&self, story: &Story) -> String {
         let family =
@@ -111,11 +119,11 @@ impl Judge<'_> {
     pub async fn judge(&self, story: &Story, trajectory: &Trajectory, tokens: &mut Tokens) -> Result<Judgment> {
         let legs: Vec<_> = trajectory.numbered().collect();
         let spans = if story.is_group() { vec![(story, 0..legs.len())] } else { self.catalog.spans(story) };
-        let scope = Scope(trajectory.values.clone());
+        let (scope, veil) = (Scope(trajectory.values.clone()), Veil::of(story, self.catalog));
         let mut judgment = Judgment { is_satisfactory: true, findings: Vec::new() };
         for (story, span) in spans.into_iter().filter(|(story, _)| story.has_statements()) {
             let legs = legs.get(span).ok_or("the trajectory lacks a part of the story")?;
-            let findings = self.find(story, legs, &scope, tokens).await?;
+            let findings = self.find(story, legs, &scope, &veil, tokens).await?;
             judgment.is_satisfactory &= is_satisfactory(&findings, self.settings(story).require.unwrap_or_default());
             judgment.findings.extend(findings);
         }
@@ -127,11 +135,11 @@ impl Judge<'_> {
         story: &Story,
         legs: &[(usize, &Leg)],
         scope: &Scope,
+        veil: &Veil,
         tokens: &mut Tokens,
     ) -> Result<Vec<Finding>> {
         // The model is not told which statements are the good ones, so it has no side to lean to.
-        let filled = |claim: &Claim| scope.fill(&claim.text, Place::Text).map_err(|cause| story.unfilled(&cause));
-        let statements: Vec<_> = story.claims().iter().map(filled).collect::<Result<_>>()?;
+        let statements = story.filled_statements(scope)?;
         let mut record = String::from("Events:");
         let mut numbers = vec![0];
         for (first, leg) in legs {
@@ -168,7 +176,7 @@ impl Judge<'_> {
             }
             () => Ok(Finding { claim, is_true, event: (event > 0).then_some(event), evidence }),
         };
-        self.ask_of_each(story, question, tokens, finding).await
+        self.ask_of_each(story, question, veil, tokens, finding).await
     }
 
     /// Asks the same about each of a story's statements, in one call.
@@ -176,6 +184,7 @@ impl Judge<'_> {
         &self,
         story: &Story,
         question: Question,
+        veil: &Veil,
         tokens: &mut Tokens,
         accept: impl Fn(Claim, T) -> Result<U>,
     ) -> Result<Vec<U>> {
@@ -186,15 +195,10 @@ impl Judge<'_> {
         let mut chat = Chat::new(&settings.model.unwrap_or_default(), instructions, name, schema);
         chat.temperature = settings.temperature;
 
-        let mut redactor = Redactor::default();
-        story.confide(&mut redactor);
-        let listed: Vec<_> = keys
-            .iter()
-            .zip(statements)
-            .map(|(key, text)| format!("{key}: {}", quoted(&redactor.text(&text))))
-            .collect();
+        let listed: Vec<_> =
+            keys.iter().zip(statements).map(|(key, text)| format!("{key}: {}", quoted(&veil.text(&text)))).collect();
         let parts = [
-            format!("The user: {}", quoted(&redactor.known_in(briefing))),
+            format!("The user: {}", quoted(&veil.known_in(briefing))),
             record,
             format!("Statements:\n{}", listed.join("\n")),
         ];
@@ -203,7 +207,7 @@ impl Judge<'_> {
         let accept_all = |mut answers: BTreeMap<String, T>| {
             let each = |(key, claim): (_, Claim)| {
                 let answer = answers.remove(key).ok_or(format!("it lacks `{key}`"))?;
-                accept(Claim { text: redactor.text(&claim.text), ..claim }, answer)
+                accept(Claim { text: veil.text(&claim.text), ..claim }, answer)
             };
             keys.iter().zip(story.claims()).map(each).collect()
         };

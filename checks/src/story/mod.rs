@@ -22,17 +22,17 @@ pub mod score;
 pub mod stats;
 pub mod store;
 pub mod trajectory;
+mod veil;
 
 use serde::Serialize;
 use serde_json::Value;
 use setpiece_common::json;
-use setpiece_common::redact::Redactor;
-use setpiece_common::text::{sha256_hex, tokens};
+use setpiece_common::text::sha256_hex;
 
 pub use composition::Plan;
 pub use file::{Composition, Status, Story, is_kebab_case};
 
-use crate::scope::Scope;
+use crate::scope::{Place, Scope};
 
 /// Why something could not be carried out.
 pub type Result<T> = std::result::Result<T, String>;
@@ -78,26 +78,16 @@ impl Story {
         scope.fill_value(&self.briefing()).map_err(|cause| self.unfilled(&cause))
     }
 
-    fn unfilled(&self, cause: &str) -> String {
-        format!("{}: {cause}. Tokens come from the instance of `--scenario`", self.file)
+    /// The criteria, and then the anti-patterns.
+    fn filled_statements(&self, scope: &Scope) -> Result<Vec<String>> {
+        self.claims()
+            .iter()
+            .map(|claim| scope.fill(&claim.text, Place::Text).map_err(|cause| self.unfilled(&cause)))
+            .collect()
     }
 
-    /// Teaches `redactor` the credentials that are written into the story. `token: expired` is none.
-    fn confide(&self, redactor: &mut Redactor) {
-        let briefing = self.briefing();
-        let mut unvisited = vec![&briefing];
-        while let Some(value) = unvisited.pop() {
-            unvisited.extend(value.as_array().into_iter().flatten());
-            for (key, value) in value.as_object().into_iter().flatten() {
-                unvisited.push(value);
-                let (key, text) = (key.to_lowercase().replace(['_', '-'], ""), json::plain(value));
-                let is_named_so = ["secret", "token", "apikey"].iter().any(|ending| key.ends_with(ending));
-                let is_credential = key.ends_with("password") || is_named_so && text.contains(char::is_numeric);
-                if is_credential && (value.is_string() || value.is_number()) && tokens(&text).next().is_none() {
-                    redactor.learn_text(&text);
-                }
-            }
-        }
+    fn unfilled(&self, cause: &str) -> String {
+        format!("{}: {cause}. Tokens come from the instance of `--scenario`", self.file)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Asking an OpenAI-compatible chat API for an answer of a given shape.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -23,7 +24,8 @@ pub struct Model {
     /// With the URL and the key, and no body yet.
     blank: Request,
     retries: u32,
-    outage: OnceCell<String>,
+    /// By the model's name, since one story may name a model that is not there.
+    outages: RefCell<HashMap<String, String>>,
     refuses_temperature: Cell<bool>,
 }
 
@@ -95,12 +97,12 @@ impl Model {
         ));
         let mut blank = Request { method: Method::POST, timeout, ..Request::get(url) };
         key.iter().try_for_each(|key| blank.set_header("authorization", &format!("Bearer {key}")))?;
-        Ok(Self { name, blank, retries, outage: OnceCell::new(), refuses_temperature: Cell::new(false) })
+        Ok(Self { name, blank, retries, outages: RefCell::default(), refuses_temperature: Cell::new(false) })
     }
 
-    /// Once a call has shown that the server is of no use, nothing more is sent.
-    pub fn check(&self) -> Result<()> {
-        self.outage.get().cloned().map_or(Ok(()), Err)
+    /// Once a call has shown that a model is out of reach, nothing more is sent to it.
+    pub fn check(&self, name: &str) -> Result<()> {
+        self.outages.borrow().get(name).cloned().map_or(Ok(()), Err)
     }
 
     /// An answer that is not of the shape, or that `accept` refuses, is asked for once more.
@@ -150,7 +152,7 @@ impl Model {
     async fn call(&self, chat: &Chat) -> Result<Response> {
         let mut retries_made = 0;
         loop {
-            self.check()?;
+            self.check(&chat.model)?;
             let temperature = chat.temperature.filter(|_| !self.refuses_temperature.get());
             let refusal = match self.request(chat, temperature).send().await {
                 Ok(response) if response.status.is_success() => return Ok(response),
@@ -166,7 +168,14 @@ impl Model {
             match retry::after(refusal.as_ref().ok(), retries_made) {
                 Next::RetryAfter(pause) if retries_made < self.retries => tokio::time::sleep(pause).await,
                 Next::Fail => return Err(self.describe(refusal)),
-                _ => return Err(self.outage.get_or_init(|| self.describe(refusal)).clone()),
+                _ => {
+                    return Err(self
+                        .outages
+                        .borrow_mut()
+                        .entry(chat.model.clone())
+                        .or_insert(self.describe(refusal))
+                        .clone());
+                }
             }
             retries_made += 1;
         }

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::judge::{Claim, Judge, Question};
 use super::model::Tokens;
+use super::veil::Veil;
 use super::{Result, Story};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -46,6 +47,9 @@ impl Judge<'_> {
             record: String::new(),
             statements: story.claims().into_iter().map(|claim| claim.text).collect(),
         };
-        self.ask_of_each(story, question, tokens, |claim, opinion| Ok(Advice { claim, opinion })).await
+        self.ask_of_each(story, question, &Veil::of(story, self.catalog), tokens, |claim, opinion| {
+            Ok(Advice { claim, opinion })
+        })
+        .await
     }
 }

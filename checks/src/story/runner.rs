@@ -26,11 +26,15 @@ const FALSE_STARTS: u32 = 3;
 
 /// Where trajectories come from.
 pub trait Performer {
+    const IS_LIVE: bool = true;
+
     fn perform(&self, story: &Story, number: u32, tokens: &mut Tokens) -> impl Future<Output = Result<Trajectory>>;
 }
 
 /// An earlier run gives those that it recorded.
 impl Performer for Run {
+    const IS_LIVE: bool = false;
+
     async fn perform(&self, story: &Story, number: u32, _: &mut Tokens) -> Result<Trajectory> {
         let record = self.record(&story.id, number).map_err(|error| error.to_string())?;
         record.trajectory.ok_or_else(|| format!("run {} did not record it", self.manifest.id))
@@ -118,7 +122,7 @@ impl<P: Performer> Runner<'_, P> {
 
     fn series(&self, story: &Story) -> String {
         let setup = &self.run.manifest.setup;
-        fingerprint(&(&setup.actor, &setup.scenario, self.judge.fingerprint(story)))
+        fingerprint(&(&setup.actor, &setup.app, &setup.scenario, self.judge.fingerprint(story)))
     }
 
     fn blank_score(&self, story: &Story) -> Score {
@@ -186,7 +190,7 @@ impl<'a, P: Performer> Underway<'a, P> {
             Ok(record) => record,
             Err(error) => return (Record::default(), Err(error.to_string())),
         };
-        let judgment = match (record.judgment.clone(), self.obstacle(false_starts)) {
+        let judgment = match (record.judgment.clone(), self.obstacle(story, false_starts)) {
             (Some(judgment), _) => Ok(judgment),
             (None, Err(obstacle)) => Err(obstacle),
             (None, Ok(())) => {
@@ -201,14 +205,13 @@ impl<'a, P: Performer> Underway<'a, P> {
         (record, judgment)
     }
 
-    fn obstacle(&self, false_starts: &Cell<Option<u32>>) -> Result<()> {
-        match false_starts.get() {
-            _ if self.runner.stop.is_cancelled() => Err(INTERRUPTED.into()),
-            Some(FALSE_STARTS..) => {
-                self.runner.judge.model.check().and(Err("not tried, since the first ones all failed".into()))
-            }
-            _ => self.runner.judge.model.check(),
+    fn obstacle(&self, story: &Story, false_starts: &Cell<Option<u32>>) -> Result<()> {
+        if self.runner.stop.is_cancelled() {
+            return Err(INTERRUPTED.into());
         }
+        self.runner.judge.check(story)?;
+        let is_hopeless = P::IS_LIVE && false_starts.get() >= Some(FALSE_STARTS);
+        if is_hopeless { Err("not tried, since the first ones all failed".into()) } else { Ok(()) }
     }
 
     async fn advance(

@@ -49,7 +49,7 @@ pub struct Summary {
     pub outcome: Outcome,
     pub seed: u32,
     pub tokens: Tokens,
-    /// Each is the mean of its stories.
+    /// Each is the mean of its stories. A group's parts count once.
     pub domains: BTreeMap<String, Estimate>,
     pub stories: Vec<Score>,
 }
@@ -122,8 +122,8 @@ impl Score {
         self.outcome = parts.iter().map(|part| part.outcome).fold(own, Outcome::max);
     }
 
-    /// Only then does it go into the history.
-    pub fn is_whole(&self) -> bool {
+    /// Every trajectory has a verdict, and every part has run.
+    pub(super) fn is_whole(&self) -> bool {
         self.errors.is_empty()
             && self.parts.iter().all(|(_, outcome)| matches!(outcome, Outcome::Passed | Outcome::Failed))
     }
@@ -200,7 +200,7 @@ impl Summary {
         let mut domains = BTreeMap::<_, Vec<_>>::new();
         stories
             .iter()
-            .for_each(|score| domains.entry(score.domain.clone()).or_default().extend(score.mark.satisfaction));
+            .for_each(|score| domains.entry(score.domain.clone()).or_default().extend(score.mark.tally.estimate()));
         Self {
             run: manifest.id.clone(),
             outcome: stories.iter().map(|score| score.outcome).max().unwrap_or(Outcome::Skipped),
@@ -218,10 +218,14 @@ impl Summary {
         Report::new(self.stories.iter().map(Score::check).collect())
     }
 
+    /// For the history, which takes no score that lacks verdicts.
     pub fn marks(&self) -> Vec<Mark> {
+        let is_settled =
+            |score: &&Score| score.errors.is_empty() && score.parts.iter().all(|(_, it)| *it != Outcome::Error);
         self.stories
             .iter()
-            .filter(|score| score.is_whole() && score.mark.satisfaction.is_some())
+            .filter(is_settled)
+            .filter(|score| score.mark.satisfaction.is_some())
             .map(|score| score.mark.clone())
             .collect()
     }

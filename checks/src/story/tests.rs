@@ -103,8 +103,10 @@ fn the_plugins_settings_are_read_and_a_misspelt_name_is_refused() {
         (config.runs(), config.threshold(story), judge.model.as_deref(), judge.temperature),
         (50, 0.8, Some("strict"), Some(0.5))
     );
+    let ahead = open(json!({ "thresholds": { "domains": { "billing": 1 } } })).unwrap();
+    assert_eq!(ahead.warnings[0].message, "there is no domain `billing`");
     for (thresholds, message) in [
-        (json!({ "domains": { "order": 1 } }), "c:4: no story has the domain `order`; did you mean `orders`?"),
+        (json!({ "domains": { "order": 1 } }), "c:4: there is no domain `order`; did you mean `orders`?"),
         (json!({ "scenarios": { "pays": 1 } }), "c:4: there is no story `pays`; did you mean `pay`?"),
         (json!({ "global_minimum": 80 }), "80 is not from 0 to 1"),
     ] {

@@ -45,6 +45,11 @@ pub fn fixed_login(tag: &str) -> Option<Actor> {
 }
 
 impl BorrowArgs {
+    /// What says where the instances come from.
+    pub fn source(&self) -> [&Option<String>; 3] {
+        [&self.deployment, &self.snapshot, &self.url]
+    }
+
     /// Runs `work` as the user of a new instance of `--scenario`, or as nobody.
     pub async fn with_actor<T>(
         &self,

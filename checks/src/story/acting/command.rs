@@ -9,13 +9,13 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
 use setpiece_common::json;
-use setpiece_common::redact::{Redactor, is_sensitive};
 use setpiece_common::text::variable_name;
 use tokio::io::AsyncReadExt;
 use url::Url;
 
 use super::{Detours, Stage};
 use crate::story::Result;
+use crate::story::veil::Veil;
 use crate::{family, files};
 
 /// More than any judge can read.
@@ -54,13 +54,11 @@ impl Drop for Running {
 
 impl Command {
     /// Gives the events, masked. One that prints a trajectory may exit as it likes: the judge decides.
-    pub(super) async fn run(&self, call: Call<'_>, redactor: &mut Redactor) -> Result<Vec<Value>> {
+    pub(super) async fn run(&self, call: Call<'_>, veil: &mut Veil) -> Result<Vec<Value>> {
         let variables =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        // It may print its environment. The short values and the paths there are settings, whatever their names.
-        let secrets =
-            variables.filter(|(name, value)| is_sensitive(name) && value.len() > 12 && !value.starts_with('/'));
-        secrets.for_each(|(_, value)| redactor.learn_text(&value));
+        // It may print its environment, in which `PWD` and any other path is no secret.
+        veil.learn(variables.filter(|(_, value)| !value.starts_with('/')).collect());
 
         let failed = |error: std::io::Error| format!("cannot run the actor: {error}");
         let log = tempfile::NamedTempFile::new().map_err(failed)?;
@@ -68,13 +66,13 @@ impl Command {
         let cause = match ending {
             Err(_) => format!("took more than {}", humantime::format_duration(self.time_limit)),
             Ok(Err(error)) => return Err(failed(error)),
-            Ok(Ok((status, output))) => match events(&output, redactor) {
+            Ok(Ok((status, output))) => match events(&output, veil) {
                 Ok(events) => return Ok(events),
                 Err(cause) if status.success() => cause,
                 Err(_) => format!("ended with {status}, and printed no trajectory"),
             },
         };
-        Err(redactor.text(format!("the actor {cause}\n{}", files::tail(log.path(), 5)).trim_end()))
+        Err(veil.mask_text(format!("the actor {cause}\n{}", files::tail(log.path(), 5)).trim_end()))
     }
 
     async fn output(
@@ -114,31 +112,35 @@ impl Command {
         let (pid, pipe) = child.id().zip(child.stdout.take()).expect("a new child has an id and the pipe");
         let mut running = Running { leader: Pid::from_raw(pid as i32), has_ended: false };
 
-        let waiting = async move {
-            let status = child.wait().await?;
-            running.has_ended = true;
-            // What it left running would hold the pipe open.
-            drop(running);
-            Ok(status)
-        };
-        let reading = async {
-            let mut output = Vec::new();
-            match pipe.take(OUTPUT_BYTES as u64 + 1).read_to_end(&mut output).await? {
-                ..=OUTPUT_BYTES => Ok(output),
-                _ => Err(std::io::Error::other(format!("its output is over the limit of {} MiB", OUTPUT_BYTES >> 20))),
+        let (mut pipe, mut output) = (pipe.take(OUTPUT_BYTES as u64 + 1), Vec::new());
+        let status = loop {
+            tokio::select! {
+                status = child.wait() => break status?,
+                read = pipe.read_buf(&mut output) => if read? == 0 {
+                    within_limit(&output)?;
+                    break child.wait().await?;
+                },
             }
         };
-        tokio::try_join!(waiting, reading)
+        running.has_ended = true;
+        drop(running);
+        // A daemon that it has started may hold the pipe open.
+        while let Ok(Ok(1..)) = tokio::time::timeout(Duration::from_millis(500), pipe.read_buf(&mut output)).await {}
+        within_limit(&output).map(|()| (status, output))
     }
 }
 
+fn within_limit(output: &[u8]) -> std::io::Result<()> {
+    let over = || std::io::Error::other(format!("its output is over the limit of {} MiB", OUTPUT_BYTES >> 20));
+    (output.len() <= OUTPUT_BYTES).then_some(()).ok_or_else(over)
+}
+
 /// From a list of events, or from an object in the plugin's trajectory format.
-fn events(output: &[u8], redactor: &mut Redactor) -> Result<Vec<Value>> {
+fn events(output: &[u8], veil: &mut Veil) -> Result<Vec<Value>> {
     let wanted = r#"print JSON such as {"events": […]} on standard output, and all else on standard error"#;
     let printed = json::lenient(&encoding_rs::UTF_8.decode(output).0)
         .map_err(|error| format!("printed no trajectory ({error}); {wanted}"))?;
-    redactor.learn_parameters(&printed.to_string());
-    let printed = redactor.json(printed);
+    let printed = veil.mask(printed);
     let events = printed.as_array().or(printed["events"].as_array()).filter(|events| !events.is_empty());
     let ending = ["final_state", "outcome_summary"]
         .into_iter()

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Map, Value};
 use setpiece_common::json::plain;
-use setpiece_common::redact::Redactor;
+use setpiece_common::text::closest;
 use url::Url;
 
 pub use command::Command;
@@ -21,8 +21,10 @@ use super::composition::Scene;
 use super::model::Tokens;
 use super::proxy::{self, Proxy};
 use super::trajectory::{Leg, Trajectory};
+use super::veil::Veil;
 use super::{Result, Story};
 use crate::http::Actor;
+use crate::openapi::Outline;
 use crate::scope::Scope;
 use crate::source::{At, Problem};
 
@@ -92,13 +94,22 @@ impl Acting<'_> {
                 .map(String::from)
                 .collect(),
         };
-        match self.services.get(&name) {
-            None if name != "app" && listed.iter().any(|listed| listed.trim().to_lowercase() == name) => Err(story.problem(
-                fault.line,
-                format!("the fault is for the service `{name}`. If that is the app itself, give `--service {name}`. If your `--actor` calls it, give `--service {name}=URL`"),
-            )),
-            service => Ok(service.and_then(Option::as_ref)),
-        }
+        let listed: Vec<_> = listed.iter().map(|name| name.trim().to_lowercase()).collect();
+        let meant = closest(&name, listed.iter().chain(self.services.keys()).map(String::as_str))
+            .filter(|_| name != "app" && !name.contains('/'));
+        let message = match (self.services.get(&name), meant) {
+            (None, Some(meant)) if meant == name => format!(
+                "the fault is for the service `{name}`. If that is the app itself, give `--service {name}`. If your `--actor` calls it, give `--service {name}=URL`"
+            ),
+            (None, Some(meant)) => format!("there is no service `{name}`; did you mean `{meant}`?"),
+            (service, _) => return Ok(service.and_then(Option::as_ref)),
+        };
+        Err(story.problem(fault.line, message))
+    }
+
+    /// Whether the model has had to guess at the API.
+    pub fn has_guessed(&self) -> bool {
+        matches!(&self.player, Player::Model(visitor) if visitor.outline.get().is_some_and(Outline::is_empty))
     }
 
     /// The faults that could not be injected.
@@ -137,11 +148,12 @@ impl Acting<'_> {
         }
 
         // A story's own words are searched only for what is written in it: an instance's password may be `admin`.
-        let mut for_story = Redactor::with_handles();
-        self.catalog.family(story).iter().for_each(|story| story.confide(&mut for_story));
-        let mut redactor = for_story.clone();
-        stage.actor.confide(&mut redactor);
-        let masked = Scope(redactor.json(stage.actor.values.clone().into()).as_object().cloned().unwrap_or_default());
+        let for_story = Veil::of(story, self.catalog);
+        let mut veil = for_story.clone();
+        veil.learn_login(&stage.actor);
+        let masked = Scope(veil.mask(stage.actor.values.clone().into()).as_object().cloned().unwrap_or_default());
+        // Nothing is acted out that could not be judged.
+        self.catalog.family(story).iter().try_for_each(|story| story.filled_statements(&masked).map(drop))?;
 
         let (mut legs, mut visit) = (Vec::new(), None);
         for (scene, faults) in scenes.iter().zip(faults) {
@@ -158,7 +170,7 @@ impl Acting<'_> {
                         detours: &detours,
                         services: &self.services,
                     };
-                    leg.events = command.run(call, &mut redactor).await?;
+                    leg.events = command.run(call, &mut veil).await?;
                 }
                 Player::Model(visitor) => {
                     let visit = match &mut visit {
@@ -166,16 +178,19 @@ impl Acting<'_> {
                         None => visit.insert(visitor.arrive(stage, &detours, &scenes).await?),
                     };
                     let briefing = super::model::quoted(&for_story.known_in(scene.briefing(&masked)?));
-                    visit.pursue(&briefing, &mut leg, &mut redactor, tokens).await?;
+                    visit.pursue(&briefing, &mut leg, &mut veil, tokens).await?;
                 }
             }
             leg.chaos_injected = std::mem::take(&mut dice.lock().unwrap_or_else(PoisonError::into_inner).injected);
-            leg.chaos_injected.iter_mut().for_each(|injected| injected.request = redactor.text(&injected.request));
+            leg.chaos_injected.iter_mut().for_each(|injected| injected.request = veil.mask_text(&injected.request));
+            if visit.is_some() {
+                visitor::check_reached(&leg)?;
+            }
             legs.push(leg);
         }
         // A later event may have shown what in an earlier one was a credential.
         for leg in &mut legs {
-            if let Value::Array(events) = redactor.known_in(std::mem::take(&mut leg.events).into()) {
+            if let Value::Array(events) = veil.known_in(std::mem::take(&mut leg.events).into()) {
                 leg.events = events;
             }
         }

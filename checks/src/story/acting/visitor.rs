@@ -6,7 +6,6 @@ use reqwest::header::SET_COOKIE;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use setpiece_common::json;
-use setpiece_common::redact::Redactor;
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -16,9 +15,11 @@ use crate::openapi::{Document, Outline};
 use crate::scope::{Place, Scope};
 use crate::source::Source;
 use crate::story::Result;
+use crate::story::chaos::Kind;
 use crate::story::composition::Scene;
 use crate::story::model::{Chat, Model, Tokens, object_schema, quoted};
 use crate::story::trajectory::Leg;
+use crate::story::veil::Veil;
 
 const FINISH: &str = "FINISH";
 const ACTIONS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", FINISH];
@@ -65,6 +66,17 @@ async fn published_outline(app: &Url) -> Option<Outline> {
     Some(Document::parse(&Source::decode("openapi.json", &response.body).ok()?).ok()?.outline())
 }
 
+/// An app that never answers has not been tried, and would meet any criterion that says what must not happen.
+pub(super) fn check_reached(leg: &Leg) -> Result<()> {
+    let injected = |kinds: &[Kind]| leg.chaos_injected.iter().filter(|fault| kinds.contains(&fault.kind)).count();
+    let having = |key| leg.events.iter().filter_map(move |event| event.get(key));
+    let is_answered = having("status").count() > injected(&[Kind::Error]);
+    match having("error").nth(injected(&[Kind::Timeout, Kind::PartialResponse])) {
+        Some(cause) if !is_answered => Err(format!("the app answered no request: {}", json::plain(cause))),
+        _ => Ok(()),
+    }
+}
+
 impl Visitor<'_> {
     pub(super) async fn arrive(&self, stage: &Stage, detours: &Detours, scenes: &[Scene<'_>]) -> Result<Visit<'_>> {
         let app = stage.base_url.as_ref().ok_or("there is no base URL; give `--base-url`")?;
@@ -97,7 +109,7 @@ impl Visit<'_> {
         &mut self,
         briefing: &str,
         leg: &mut Leg,
-        redactor: &mut Redactor,
+        veil: &mut Veil,
         tokens: &mut Tokens,
     ) -> Result<()> {
         let steps = self.visitor.steps;
@@ -106,8 +118,10 @@ impl Visit<'_> {
             if ACTIONS.contains(&&*next.action) { Ok(next) } else { Err("it names no known action".into()) }
         };
         for made in 0..=steps {
-            let next = self.visitor.model.ask(&mut self.chat, tokens, is_known).await?;
-            leg.thoughts.push(redactor.text(&next.thought));
+            let next = self.visitor.model.ask(&mut self.chat, tokens, is_known).await;
+            let next =
+                next.map_err(|cause| if made > 0 { format!("{cause} (after request {made})") } else { cause })?;
+            leg.thoughts.push(veil.text(&next.thought));
             if next.action == FINISH || made == steps {
                 let why = if next.action == FINISH {
                     "The user stopped here."
@@ -117,40 +131,38 @@ impl Visit<'_> {
                 leg.events.push(why.into());
                 break;
             }
-            let (asked, answered) = self.attempt(&next, redactor).await;
-            self.chat.say(quoted(&answered));
+            let (asked, answered) = self.attempt(&next, veil).await;
+            self.chat.say(format!("The app's answer: {}\nRequests left: {}", quoted(&answered), steps - made - 1));
             leg.events.push(asked.into_iter().chain(answered).collect());
         }
         Ok(())
     }
 
     /// What was asked and what came of it, both masked.
-    async fn attempt(&self, next: &Move, redactor: &mut Redactor) -> (Map<String, Value>, Map<String, Value>) {
-        let request = self.request(next, redactor);
-        request.iter().for_each(|request| request.confide(redactor));
+    async fn attempt(&self, next: &Move, veil: &mut Veil) -> (Map<String, Value>, Map<String, Value>) {
+        let request = self.request(next, veil);
         let mut asked =
-            Map::from_iter([("request".into(), redactor.text(&format!("{} {}", next.action, next.path)).into())]);
-        let error =
-            |key: &str, cause: &str, redactor: &Redactor| Map::from_iter([(key.into(), redactor.text(cause).into())]);
+            Map::from_iter([("request".into(), veil.mask_text(&format!("{} {}", next.action, next.path)).into())]);
+        let error = |key: &str, cause: &str, veil: &Veil| Map::from_iter([(key.into(), veil.text(cause).into())]);
         let request = match request {
             Ok(request) => request,
-            Err(cause) => return (asked, error("not_sent", &cause, redactor)),
+            Err(cause) => return (asked, error("not_sent", &cause, veil)),
         };
         asked.extend(
-            self.shown(&String::from_utf8_lossy(&request.body), redactor).map(|body| ("request_body".into(), body)),
+            self.shown(&String::from_utf8_lossy(&request.body), veil).map(|body| ("request_body".into(), body)),
         );
         let started = Instant::now();
         let mut answered = match self.session.send(&request).await {
-            Ok(response) => self.observe(&response, redactor),
-            Err(cause) => error("error", &cause, redactor),
+            Ok(response) => self.observe(&response, veil),
+            Err(cause) => error("error", &cause, veil),
         };
         answered.insert("duration_ms".into(), (started.elapsed().as_millis() as u64).into());
         (asked, answered)
     }
 
-    fn request(&self, next: &Move, redactor: &Redactor) -> Result<Request> {
+    fn request(&self, next: &Move, veil: &Veil) -> Result<Request> {
         let mut secrets = Scope::default();
-        secrets.set("secret", redactor.revealed());
+        secrets.set("secret", veil.revealed());
         let (method, link) = (parse_method(&next.action)?, secrets.fill(next.path.trim(), Place::Url)?);
         // The app's own links lead to the app, and have to go through the proxy as well.
         let under = |text: &'_ str, start: &str| {
@@ -178,26 +190,19 @@ impl Visit<'_> {
         Ok(request)
     }
 
-    fn observe(&self, response: &Response, redactor: &mut Redactor) -> Map<String, Value> {
-        for cookie in response.headers.get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok()) {
-            cookie
-                .split(';')
-                .next()
-                .and_then(|pair| pair.split_once('='))
-                .inspect(|(_, value)| redactor.learn_text(value.trim()));
-        }
-        let body = self.shown(&response.text(), redactor).map(|body| ("response_body".to_owned(), body));
+    fn observe(&self, response: &Response, veil: &mut Veil) -> Map<String, Value> {
+        let cookies = response.headers.get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok());
+        cookies.for_each(|cookie| veil.learn_cookies(cookie));
+        let body = self.shown(&response.text(), veil).map(|body| ("response_body".to_owned(), body));
         let headers = ["location", "link", "retry-after", "content-disposition"]
             .into_iter()
-            .filter_map(|name| Some((name.to_owned(), self.shown(&response.header(name)?, redactor)?)));
+            .filter_map(|name| Some((name.to_owned(), self.shown(&response.header(name)?, veil)?)));
         [("status".to_owned(), response.status.as_u16().into())].into_iter().chain(headers).chain(body).collect()
     }
 
     /// It is masked before it is cut, so that no half of a credential is left.
-    fn shown(&self, body: &str, redactor: &mut Redactor) -> Option<Value> {
-        redactor.learn_parameters(body);
-        let masked =
-            json::lenient(body).map(|document| redactor.json(document)).unwrap_or_else(|_| redactor.text(body).into());
+    fn shown(&self, body: &str, veil: &mut Veil) -> Option<Value> {
+        let masked = veil.mask(json::lenient(body).unwrap_or_else(|_| body.into()));
         let (text, limit) = (json::plain(&masked), self.visitor.body_limit);
         match text.chars().count() {
             0 => None,

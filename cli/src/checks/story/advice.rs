@@ -84,14 +84,13 @@ pub async fn calibrate(store: &Store, least: f64, args: &JudgeArgs, as_json: boo
     let bar = output::bar(suites.iter().map(|suite| suite.case_count() as u64).sum());
     let calibration = judge.calibrate(&suites, args.jobs(), |trial| {
         bar.inc(1);
-        if !as_json && model.check().is_ok() {
+        if !as_json && judge.check_for(&suites).is_ok() {
             output::print(trial);
         }
     });
     let calibration = calibration.await;
     drop(bar);
-    // An outage says nothing of how well the model judges.
-    model.check().map_err(anyhow::Error::msg)?;
+    judge.check_for(&suites).map_err(anyhow::Error::msg)?;
     if as_json {
         output::print_exactly(json::text(&calibration))
     } else {

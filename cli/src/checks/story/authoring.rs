@@ -113,7 +113,7 @@ pub fn check(store: &Store, names: &[String], as_json: bool) -> Result<()> {
         let doubts = |story: &&Story| {
             [story.gaps.clone(), story.warnings.clone(), Vec::from_iter(history.stale_version(story))].concat()
         };
-        let warnings: Vec<_> = stories.iter().flat_map(doubts).collect();
+        let warnings: Vec<_> = stories.iter().flat_map(doubts).chain(library.catalog.warnings.clone()).collect();
         storage_doubt(store, library.catalog.config.storage).into_iter().for_each(output::warn);
         if as_json {
             output::print_exactly(

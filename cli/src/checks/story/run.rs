@@ -1,5 +1,6 @@
 //! `story run`, `judge` and `report`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -95,8 +96,15 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
         return Err(usage("no story is active; name one, or set its `status` to `active`"));
     }
     let (plan, model) = (catalog.plan(&chosen)?, model()?);
+    catalog.warnings.iter().for_each(output::warn);
     let (stories, mut acting, login) =
         (plan.stories(catalog), args.acting.acting(catalog, &model).await?, args.acting.login()?);
+    let used: HashSet<_> = stories.iter().map(|story| story.id.as_str()).collect();
+    let idle: Vec<_> =
+        library.all_chosen()?.into_iter().map(|story| story.id.as_str()).filter(|id| !used.contains(id)).collect();
+    if !idle.is_empty() {
+        output::note(format_args!("Not active, and so left out: {}.", idle.join(", ")));
+    }
     let unaimed: Vec<_> = stories.iter().flat_map(|story| acting.check(story)).collect();
     anyhow::ensure!(unaimed.is_empty(), Invalid(unaimed));
 
@@ -115,7 +123,9 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
     };
     let setup = Setup {
         actor: args.acting.label(&model),
+        app: globals.app.clone(),
         scenario,
+        target: args.acting.target(),
         runs: args.runs.unwrap_or(catalog.config.runs()),
         roots: plan.roots.iter().map(|story| story.id.clone()).collect(),
         stories: stories.into_iter().map(Script::from).collect(),
@@ -133,7 +143,11 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
             signals: signals.fork(),
             stop: &sitting.stop,
         };
-        sitting.carry_out(&run, &troupe, &mut signals).await
+        let code = sitting.carry_out(&run, &troupe, &mut signals).await;
+        if acting.has_guessed() {
+            output::warn("the app gave no `openapi.json`, so the model had only the story to go by; give `--openapi`");
+        }
+        code
     };
     if borrows {
         globals.connect(Role::Command, async |context| carry_out(Some(context)).await).await
@@ -203,8 +217,7 @@ impl Sitting<'_> {
                 acted_in.as_ref().map_or(run.acted_in == run.id, |id| *id == run.acted_in && *id != run.id);
             !run.is_finished && is_same_kind && run.setup == setup && run.judging == judging
         };
-        let none =
-            || usage("there is no unfinished run with these stories, this actor, this judge and as many `--runs`");
+        let none = || usage("there is no unfinished run with the same stories, app, actor, judge and `--runs`");
         self.store.find_run(is_this)?.ok_or_else(none)
     }
 

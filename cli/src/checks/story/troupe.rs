@@ -93,6 +93,10 @@ impl ActingArgs {
         self.credential.as_deref().map_or(Ok(Actor::default()), |tag| fixed_login(tag).ok_or_else(|| unset(tag)))
     }
 
+    pub fn target(&self) -> String {
+        sha256_hex(setpiece_core::json::text(&(&self.base_url, &self.service, self.borrow.source())))
+    }
+
     /// Scores of different actors are not compared. A command is named by its hash, since it may hold a key.
     pub fn label(&self, model: &Model) -> String {
         let actor = match &self.actor {

@@ -57,7 +57,7 @@ fn stored_secrets(site: &Site) -> String {
 async fn credentials_are_used_by_the_model_without_reaching_it() {
     let ((mut site, endpoint), app) = (Site::with_app(Engine::Sqlite).await, App::start().await);
     let model = Model::start(&mut site).await;
-    let intent = r#"POST /form | {"p": "{{phrase}}", "q": "PLANTED-written"}; GET /login; GET /mine | | Authorization: Bearer $TOKEN"#;
+    let intent = r#"POST /form | {"p": "{{phrase}}", "q": "PLANTED-written"}; GET /login; GET /mine | | Authorization: Bearer GRANTED"#;
     story(&site, "log-in", intent, &["lacks {{phrase}}!", "lacks PLANTED-written!"], "");
     edit(&site, "log-in", "context: {}", "context: { data: { old_password: PLANTED-written, token: expired } }");
     let summary = site.json(&app.run("--runs 1 --scenario standard")).await;
@@ -155,4 +155,33 @@ async fn a_command_that_gives_no_trajectory_gives_no_verdict_and_is_not_left_run
     let state = || std::process::Command::new("ps").args(["-o", "state=", "-p", pid.trim()]).output().unwrap().stdout;
     until_true("its child has ended", async || matches!(state().first(), None | Some(b'Z'))).await;
     assert!(model.heard("judgment").is_empty());
+}
+
+#[tokio::test]
+async fn nothing_is_judged_when_the_app_is_down_or_a_token_has_no_value() {
+    let (site, model, app) = stage().await;
+    let run = format!("story run --runs 1 --base-url http://127.0.0.1:{}", setpiece_testing::free_port());
+    for chaos in ["", "chaos: [{ type: error, target: /a, probability: 1 }]"] {
+        story(&site, "quiet", "GET /a; GET /b", &["lacks Traceback"], chaos);
+        site.run(&run).await.exits(3).says("the app answered no request").says("give `--openapi`");
+    }
+    story(&site, "quiet", "GET /a", &["shows {{refs.User.0.email}}"], "");
+    site.run(&app.run("")).await.exits(3).says("Tokens come from the instance");
+    assert!(model.heard("judgment").is_empty() && app.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_daemon_does_not_hold_a_trajectory_up_and_a_leaked_password_can_be_judged() {
+    let (mut site, model, _) = stage().await;
+    story(&site, "own", "Anything", &["lacks x!"], "anti_patterns: [shows PLANTED]");
+    edit(&site, "own", "context: {}", "context: { password: PLANTED }");
+    let daemon = r#"python3 -c 'import os, time
+if not os.fork():
+    os.setsid()
+    while os.path.exists("actor.sh"): time.sleep(0.1)'"#;
+    let script = format!("{daemon}\nsleep 0.2; echo \"[\\\"PLANTED and $TEST_PASSWORD\\\"]\"");
+    let run = format!("story run --runs 1 --time-limit 60s {}", actor(&site, &script));
+    let output = site.set("TEST_PASSWORD", "hunter").run(&run).await;
+    output.exits(1).says("anti-pattern in 1: shows {{secret.1}}");
+    assert!(!model.heard("judgment")[0].contains("hunter"));
 }

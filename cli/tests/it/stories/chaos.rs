@@ -65,6 +65,8 @@ echo "[\"app $(status "$SETPIECE_BASE_URL") tracker $(status "$SETPIECE_SERVICE_
     assert_eq!((app.requests(), tracker.requests()), (vec!["GET /x".to_owned()], vec![]));
     site.run(&format!("{run} --service tracker")).await.exits(1).says("faults injected: 2");
 
-    edit(&site, "file-a-bug", "target: Tracker", "target: /nowhere");
+    edit(&site, "file-a-bug", "target: Tracker", "target: trakcer");
+    site.run(&run).await.exits(2).says("did you mean `tracker`?");
+    edit(&site, "file-a-bug", "target: trakcer", "target: /nowhere");
     site.run(&run).await.exits(1).says("no fault was injected");
 }

@@ -57,6 +57,8 @@ async fn a_conditional_story_goes_on_only_past_a_part_that_met_its_threshold() {
         ["first passed 2/2", "second failed 0/2", "third skipped 0/0", "gated failed 0/0", "whole failed 0/0"]
     );
     assert_eq!(app.requests(), ["GET /1", "GET /1", "GET /2", "GET /2"]);
+    assert_eq!(summary["domains"]["shop"]["value"], 0.5);
+    assert_eq!(site.json("story ls gated").await[0]["last"]["satisfaction"]["value"], 0.5);
 
     site.write(
         ".scenarios/config.json",

@@ -152,3 +152,13 @@ async fn review_points_at_the_line_and_calibration_exposes_a_judge_that_always_s
         site.run(command).await.exits(3).says("503");
     }
 }
+
+#[tokio::test]
+async fn one_storys_missing_model_does_not_stop_the_others() {
+    let (site, model, _) = stage().await;
+    story(&site, "a", "Pay", &["shows paid"], "judge_config: { model: gone }");
+    story(&site, "b", "Pay", &["shows paid"], "");
+    model.transcript().script.push_back(Turn::Reply(404, json!({})));
+    let summary = site.run(&format!("story run --runs 2 --json {}", actor(&site, PRINTS))).await.exits(3).json();
+    assert_eq!(scores(&summary), ["a error 0/0", "b passed 2/2"]);
+}

@@ -28,7 +28,9 @@ async fn an_interrupted_run_cleans_up_and_resumes_without_repeating_itself() {
     assert_eq!((scores(&stopped), endpoint.live()), (vec!["look error 1/1".into()], vec![]));
     // While the third is being judged.
     hang_after(5, &format!("{run} --resume")).await.end_with(Signal::SIGKILL).await;
-    site.run(&format!("{run} --resume --require any")).await.exits(2);
+    for changed in [format!("{run} --require any"), run.replace("127.0.0.1", "localhost")] {
+        site.run(&format!("{changed} --resume")).await.exits(2);
+    }
 
     let resumed = site.ok(&format!("{run} --resume")).await.json();
     assert_eq!((scores(&resumed), &resumed["run"]), (vec!["look passed 5/5".into()], &stopped["run"]));
@@ -90,4 +92,13 @@ async fn only_a_significant_drop_within_one_version_is_a_regression() {
     run(8).await.exits(0);
     site.ok("story history pay").await.says("Cards may be declined");
     assert_eq!(site.json("story ls").await[0]["last"]["satisfaction"]["value"], 0.6);
+}
+
+#[tokio::test]
+async fn every_recorded_trajectory_is_judged_again_even_after_gaps() {
+    let (site, _model, _) = stage().await;
+    story(&site, "pay", "Pay", &["shows paid"], "");
+    let script = r#"grep -q '"number":[123],' || echo '["paid"]'"#;
+    site.run(&format!("story run --runs 6 -j 6 {}", actor(&site, script))).await.exits(3);
+    assert_eq!(scores(&site.run("story judge -j 1 --json").await.exits(3).json()), ["pay error 3/3"]);
 }
