@@ -20,7 +20,7 @@ def answer(request: Json) -> Json:
         action = "GET" if len(request["messages"]) < 8 else "FINISH"
         return {"thought": "Look", "action": action, "path": "/ledger", "body": "", "headers": []}
     if shape == "judgment":
-        return {"statement_1": {"event": 1, "evidence": "It is listed so", "is_true": True}}
+        return {"statement_1": {"event": 1, "quote": "Event 1", "reason": "It is listed so", "is_true": True}}
     return {"reason": "It is listed so", "pass": True, "score": 1}
 
 

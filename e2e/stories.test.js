@@ -24,7 +24,7 @@ chaos: [{ type: error, code: 503, probability: 0.5 }]
 async function judge(request, response) {
   const { messages } = await json(request);
   const event = Number(/^Event (\d+).*Teapot: unpaid/m.exec(messages[1].content)?.[1] ?? 0);
-  const content = JSON.stringify({ statement_1: { event, evidence: `It shows ${MARKUP}`, is_true: event > 0 } });
+  const content = JSON.stringify({ statement_1: { event, quote: "Teapot: unpaid", reason: `It shows ${MARKUP}`, is_true: event > 0 } });
   response.end(JSON.stringify({ choices: [{ message: { content } }] }));
 }
 

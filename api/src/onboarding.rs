@@ -11,7 +11,7 @@ use setpiece_core::store::calls::CallLog;
 use setpiece_core::store::catalog::{App, Deployment};
 use setpiece_core::store::tokens::Caller;
 use setpiece_core::vault::Secret;
-use setpiece_core::{Refusal, clock, ids, limits};
+use setpiece_core::{Error, Refusal, clock, ids, limits};
 use uuid::Uuid;
 
 use crate::access::Session;
@@ -19,6 +19,19 @@ use crate::problem::Result;
 
 /// Custom headers, by name.
 pub type HeaderFields = BTreeMap<String, Secret>;
+
+/// From lines such as `Name: value`. A malformed one is not repeated in the error, since it may be a secret.
+pub fn parse_headers<'a>(lines: impl IntoIterator<Item = &'a str>) -> Result<HeaderFields> {
+    let mut headers = HeaderFields::new();
+    for line in lines.into_iter().filter(|line| !line.trim().is_empty()) {
+        let (name, value) =
+            line.split_once(':').ok_or_else(|| Error::invalid("write each header as `Name: value`, with a colon"))?;
+        if headers.insert(name.trim().to_ascii_lowercase(), value.trim().into()).is_some() {
+            return Err(Error::invalid(format!("the header `{}` is given twice", name.trim())).into());
+        }
+    }
+    Ok(headers)
+}
 
 /// A person who has mistyped a URL should hear of it sooner than a CI run gives up.
 #[derive(Clone, Copy)]

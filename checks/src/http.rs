@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use setpiece_common::http::{self, Clients};
 use setpiece_common::json;
 use setpiece_common::redact::{MASK, Redactor, is_sensitive};
-use setpiece_common::text::shell_quoted;
+use setpiece_common::text::{shell_quoted, shortened};
 use url::Url;
 
 use crate::scope::Place;
@@ -63,10 +63,7 @@ pub struct Session {
 }
 
 pub fn parse_base_url(text: &str) -> Result<Url, String> {
-    let url =
-        Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
-    let url = url.filter(|url| url.username().is_empty() && url.password().is_none());
-    url.ok_or_else(|| {
+    http::parse_url(text).ok().filter(|url| url.query().is_none()).ok_or_else(|| {
         "a base URL is an http:// or https:// address with no login and no query, such as http://localhost:3000".into()
     })
 }
@@ -75,6 +72,19 @@ pub fn parse_method(text: &str) -> Result<Method, String> {
     const KNOWN: [&str; 9] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY"];
     let known = KNOWN.iter().find(|known| known.eq_ignore_ascii_case(text.trim())).and_then(|known| known.parse().ok());
     known.ok_or_else(|| format!("unknown method `{text}`{}", setpiece_common::text::suggest(text, KNOWN)))
+}
+
+/// With all cookies in one header.
+pub fn login_headers(headers: &[(String, String)], cookies: &[(String, String)]) -> Vec<(String, String)> {
+    let (given, others): (Vec<_>, Vec<_>) =
+        headers.iter().cloned().partition(|(name, _)| name.eq_ignore_ascii_case("cookie"));
+    let cookie = http::cookie_header(given.last().map(|(_, value)| value.as_str()), cookies);
+    others.into_iter().chain(cookie.map(|cookie| ("cookie".into(), cookie))).collect()
+}
+
+/// The rest of a link that leads to `start`, or under it.
+pub fn under<'a>(link: &'a str, start: &str) -> Option<&'a str> {
+    link.strip_prefix(start).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
 }
 
 impl Session {
@@ -110,12 +120,9 @@ impl Session {
             ));
         }
         let mut request = Request { method, ..Request::get(url) };
-        self.headers.iter().try_for_each(|(name, value)| request.set_header(name, value))?;
-        let cookies: Vec<_> = self.cookies().iter().map(|(name, value)| format!("{name}={value}")).collect();
-        if !cookies.is_empty() {
-            let given = request.headers.get(header::COOKIE).and_then(|given| given.to_str().ok()).map(str::to_owned);
-            request.set_header("cookie", &given.into_iter().chain(cookies).collect::<Vec<_>>().join("; "))?;
-        }
+        login_headers(&self.headers, &self.cookies())
+            .iter()
+            .try_for_each(|(name, value)| request.set_header(name, value))?;
         request.headers.values_mut().for_each(|value| value.set_sensitive(true));
         Ok(request)
     }
@@ -274,8 +281,4 @@ impl Response {
 pub fn masked(body: &[u8], redactor: &Redactor) -> String {
     let text = String::from_utf8_lossy(body);
     json::lenient(&text).map_or_else(|_| redactor.text(&text), |document| redactor.clone().json(document).to_string())
-}
-
-pub fn shortened(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -26,6 +26,18 @@ pub struct Problem {
 #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
 pub struct Invalid(pub Vec<Problem>);
 
+impl Invalid {
+    /// Everything, or the problems of everything.
+    pub fn collect<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let mut problems = Vec::new();
+        let all = results
+            .into_iter()
+            .filter_map(|result| result.map_err(|invalid| problems.extend(invalid.0)).ok())
+            .collect();
+        if problems.is_empty() { Ok(all) } else { Err(Self(problems)) }
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}: {}", self.file, self.line, self.message)
@@ -86,6 +98,7 @@ impl Source {
                 (", set DuplicateKeyPolicy in Options if acceptable", ""),
                 ("expected sequence start", "expected a list, with `- ` before each item"),
                 ("expected mapping start", "expected a map, with lines such as `key: value`"),
+                ("invalid u32", "expected a whole number, with no quotes"),
                 ("unexpected end of input", "the file is empty, or ends too soon"),
             ];
             let message = in_plain_words

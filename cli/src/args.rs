@@ -409,9 +409,7 @@ pub struct ServeArgs {
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let duration = humantime::parse_duration(&text.replace('H', "h").replace('S', "s"))
-        .ok()
-        .filter(|duration| duration.as_secs() > 0);
+    let duration = setpiece_common::text::duration(text).filter(|duration| duration.as_secs() > 0);
     duration.ok_or_else(|| "give a duration of a second or more, with its unit: 90s, 30m, 2h".into())
 }
 

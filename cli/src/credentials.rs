@@ -61,8 +61,7 @@ pub fn cookie_pairs(auth: &Value) -> Vec<(String, String)> {
 
 /// The value of a `Cookie` header that holds them all.
 pub fn cookie_header(auth: &Value) -> Option<String> {
-    let pairs: Vec<_> = cookie_pairs(auth).iter().map(|(name, value)| format!("{name}={value}")).collect();
-    (!pairs.is_empty()).then(|| pairs.join("; "))
+    setpiece_common::http::cookie_header(None, &cookie_pairs(auth))
 }
 
 /// The URL of the instance's SDK endpoint.

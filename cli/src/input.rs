@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use setpiece_api::onboarding::HeaderFields;
+use setpiece_api::onboarding::{HeaderFields, parse_headers};
 use setpiece_core::limits;
 use setpiece_core::recipe::RecipeFile;
 use setpiece_core::settings::variable;
@@ -29,13 +29,7 @@ pub fn secret() -> Result<Secret> {
 }
 
 impl HeaderArgs {
-    /// A malformed one is not repeated in the error, since it may be a secret.
     pub fn read(&self) -> Result<HeaderFields> {
-        let literal = self.header.iter().map(|header| {
-            let (name, value) =
-                header.split_once(':').ok_or_else(|| usage("`--header` takes 'Name: value', with a colon"))?;
-            Ok((name, value.to_owned()))
-        });
         let from_env = self.header_env.iter().map(|header| {
             let (name, source) = header.split_once('=').ok_or_else(|| usage("`--header-env` takes Name=VARIABLE"))?;
             let unset = || {
@@ -43,16 +37,10 @@ impl HeaderArgs {
                     "the variable named for the header `{name}` is not set; `--header-env` takes its name, without `$`"
                 ))
             };
-            Ok((name, variable(source.trim()).ok_or_else(unset)?))
+            Ok(format!("{name}: {}", variable(source.trim()).ok_or_else(unset)?))
         });
-        let mut headers = HeaderFields::new();
-        for header in literal.chain(from_env) {
-            let (name, value): (&str, String) = (header as Result<_>)?;
-            if headers.insert(name.trim().to_ascii_lowercase(), value.into()).is_some() {
-                return Err(usage(format!("the header `{}` is given twice", name.trim())));
-            }
-        }
-        Ok(headers)
+        let from_env = from_env.collect::<Result<Vec<_>>>()?;
+        Ok(parse_headers(self.header.iter().chain(&from_env).map(String::as_str))?)
     }
 }
 

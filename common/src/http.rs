@@ -16,6 +16,24 @@ const CONNECT: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct Clients([OnceLock<Client>; 3]);
 
+/// An error is the rule that it breaks, and does not repeat the URL.
+pub fn parse_url(text: &str) -> Result<Url, &'static str> {
+    match Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+        None => Err("must be a whole http:// or https:// address"),
+        Some(url) if !url.username().is_empty() || url.password().is_some() => {
+            Err("must not hold a user name or password")
+        }
+        Some(url) => Ok(url),
+    }
+}
+
+/// The value of a `Cookie` header, with the cookies that a login gives as a header first.
+pub fn cookie_header(given: Option<&str>, cookies: &[(String, String)]) -> Option<String> {
+    let pairs = cookies.iter().map(|(name, value)| format!("{name}={value}"));
+    Some(given.map(str::to_owned).into_iter().chain(pairs).collect::<Vec<_>>().join("; "))
+        .filter(|header| !header.is_empty())
+}
+
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),

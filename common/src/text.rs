@@ -53,3 +53,19 @@ pub fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Str
         None => String::new(),
     }
 }
+
+pub fn shortened(text: &str, characters: usize) -> String {
+    text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// Safe in a URL, as the name of a folder, and in a shell.
+pub fn is_slug(text: &str, most_bytes: usize) -> bool {
+    text.len() <= most_bytes
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+/// Such as `90s`, `2H` or `1h 30m`. A capital M stays what it is to humantime, which is a month.
+pub fn duration(text: &str) -> Option<std::time::Duration> {
+    humantime::parse_duration(&text.replace('H', "h").replace('S', "s")).ok()
+}

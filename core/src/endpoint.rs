@@ -119,18 +119,14 @@ impl Endpoint {
 
 pub fn parse_url(text: &str) -> Result<Url> {
     let wrong = |rule: &str| Error::invalid(format!("the URL {rule}"));
-    let mut url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.as_mut().ok_or_else(|| {
-        wrong("must be a whole http:// or https:// address, such as http://localhost:3000/api/autonoma")
-    })?;
+    let example = "such as http://localhost:3000/api/autonoma. A login goes in an Authorization header";
+    let mut url =
+        setpiece_common::http::parse_url(text).map_err(|rule| wrong(&format!("{rule}. Give one {example}")))?;
     if url.as_str().len() > limits::URL_BYTES {
         return Err(wrong(&format!("may have {} bytes at most", limits::URL_BYTES)));
     }
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err(wrong("must not hold a user name or password; give an Authorization header instead"));
-    }
     url.set_fragment(None);
-    Ok(url.clone())
+    Ok(url)
 }
 
 pub fn check_secret(secret: Secret) -> Result<Secret> {

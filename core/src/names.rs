@@ -11,10 +11,8 @@ pub fn label(text: &str) -> Result<(), String> {
 
 /// A name that goes into URLs and metrics: an app's or a deployment's.
 pub fn slug(text: &str) -> Result<(), String> {
-    let fits = text.len() <= 64
-        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
-    fits.then_some(())
+    setpiece_common::text::is_slug(text, 64)
+        .then_some(())
         .ok_or_else(|| "must be 1 to 64 letters, digits, `-`, `_` or `.`, and start with a letter or digit".into())
 }
 

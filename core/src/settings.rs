@@ -130,7 +130,7 @@ pub fn variable(name: &str) -> Option<String> {
 fn span(name: &str, default: Millis, least: Millis) -> Result<Millis> {
     let Some(text) = variable(name) else { return Ok(default) };
     let span =
-        humantime::parse_duration(&text).map(clock::millis).ok().filter(|span| (least..=3_650 * DAY).contains(span));
+        setpiece_common::text::duration(&text).map(clock::millis).filter(|span| (least..=3_650 * DAY).contains(span));
     span.ok_or_else(|| {
         Error::Setting(format!(
             "{name} must be a duration such as `30s` or `2h`, from {} s to ten years; it is `{text}`",

@@ -122,12 +122,13 @@ fn assess(question: &str, is_review: bool) -> Value {
         let statement: String = serde_json::from_str(statement).unwrap();
         let (verb, text) = statement.split_once(' ').unwrap();
         let found = record.iter().find(|(_, event)| event.replace('"', "").contains(text));
-        let event = found.map_or(0, |(number, _)| number.parse().unwrap());
+        let (event, quote) =
+            found.or(record.first()).map_or((0, ""), |(number, event)| (number.parse().unwrap(), *event));
         let flaw = if statement.contains("works") { "too_vague" } else { "none" };
         let answer = match is_review {
             true => json!({ "reason": "It names nothing to see", "flaw": flaw, "rewrite": "shows paid" }),
             false => {
-                json!({ "evidence": format!("Looked for {text}"), "event": event, "is_true": found.is_some() == (verb == "shows") })
+                json!({ "event": event, "quote": quote, "reason": format!("Looked for {text}"), "is_true": found.is_some() == (verb == "shows") })
             }
         };
         (key.to_owned(), answer)

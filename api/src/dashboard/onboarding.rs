@@ -5,7 +5,6 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
-use setpiece_core::Error;
 use setpiece_core::sdk::Schema;
 use setpiece_core::store::catalog::DEFAULT;
 
@@ -14,7 +13,7 @@ use super::format;
 use super::page::{Page, Section};
 use crate::access::Session;
 use crate::extract::{Body, Path, Query, RawBody};
-use crate::onboarding::HeaderFields;
+use crate::onboarding::parse_headers;
 use crate::problem::{Problem, Result};
 use crate::routes::apps::{self, NewApp};
 use crate::routes::deployments;
@@ -74,7 +73,7 @@ pub async fn add_app(Extension(session): Extension<Session>, Form(given): Form<E
             name: name.clone(),
             url: url.clone(),
             secret: given.secret.into(),
-            headers: parse_headers(&given.headers)?,
+            headers: parse_headers(given.headers.lines())?,
             max_concurrent: None,
             max_live: None,
         };
@@ -85,14 +84,6 @@ pub async fn add_app(Extension(session): Extension<Session>, Form(given): Form<E
     };
     let form = Connect { name, url, refusal: Some(problem) };
     Ok(Page::new(Section::Apps, "Add an app", &form)?.refusing(form.refusal.as_ref()).into_response())
-}
-
-fn parse_headers(lines: &str) -> Result<HeaderFields> {
-    let header = |line: &str| {
-        let (name, value) = line.split_once(':').ok_or_else(|| Error::invalid("write each header as `Name: value`"))?;
-        Ok((name.trim().to_owned(), value.trim().into()))
-    };
-    lines.lines().filter(|line| !line.trim().is_empty()).map(header).collect()
 }
 
 pub async fn setup(Extension(session): Extension<Session>, Path(app): Path<String>) -> Result<(StatusCode, Page)> {

@@ -102,7 +102,8 @@ impl Checker<'_> {
         let mut duration = |line, text: &str| {
             self.accept(
                 line,
-                humantime::parse_duration(text).map_err(|_| format!("`{text}` is not a duration such as 10s or 200ms")),
+                setpiece_common::text::duration(text)
+                    .ok_or_else(|| format!("`{text}` is not a duration such as 10s or 200ms")),
             )
         };
         let timeout = written

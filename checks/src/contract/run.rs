@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value};
 use setpiece_common::json::{self, plain};
 use setpiece_common::redact::{MASK, Redactor, is_sensitive};
+use setpiece_common::text::shortened;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::condition::Condition;
 use super::file::Entries;
 use super::{Contract, NOBODY, Part, Step};
-use crate::http::{Actor, Request, Response, Session, masked, shortened};
+use crate::http::{Actor, Request, Response, Session, masked};
 use crate::report::{self, Check, Detail, Outcome, elapsed_ms};
 use crate::scope::{self, Place, Scope, url_escaped};
 use crate::source::At;

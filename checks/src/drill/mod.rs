@@ -11,6 +11,7 @@ pub mod meta;
 pub mod pack;
 pub mod results;
 mod services;
+mod stages;
 pub mod verifier;
 mod world;
 

@@ -49,11 +49,8 @@ struct Named {
     version: toml::Value,
 }
 
-/// Safe as the name of a folder, and in a shell.
 pub fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.len() <= 100
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    setpiece_common::text::is_slug(text, 100)
 }
 
 pub fn is_drill(folder: &Path) -> bool {

@@ -7,10 +7,11 @@ use futures_util::{StreamExt, stream};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use setpiece_common::redact::Redactor;
+use setpiece_common::text::shortened;
 use url::Url;
 
 use super::manifest::{Manifest, Step, StepType};
-use crate::http::{Actor, Request, Response, Session, parse_method, shortened};
+use crate::http::{Actor, Request, Response, Session, parse_method};
 use crate::report::{self, Detail, Outcome, elapsed_ms};
 use crate::scope::{Place, Scope, url_escaped};
 

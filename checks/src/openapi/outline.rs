@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use setpiece_common::json::plain;
+use setpiece_common::text::shortened;
 
 use super::{Document, Operation, entries, items};
-use crate::http::shortened;
 
 /// How far into nested objects a line goes.
 const DEPTH: usize = 3;

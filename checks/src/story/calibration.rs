@@ -73,8 +73,13 @@ impl Suite {
     }
 
     fn should_satisfy(&self, case: &Case) -> bool {
-        let finding =
-            |(claim, is_true): (_, &bool)| Finding { claim, is_true: *is_true, event: None, evidence: String::new() };
+        let finding = |(claim, is_true): (_, &bool)| Finding {
+            claim,
+            is_true: *is_true,
+            event: None,
+            quote: String::new(),
+            reason: String::new(),
+        };
         is_satisfactory(
             &self.story.claims().into_iter().zip(&case.truth).map(finding).collect::<Vec<_>>(),
             Require::All,

@@ -25,6 +25,8 @@ pub struct Mark {
     pub fingerprint: String,
     /// The same for scores that can be compared: one version, one kind of actor, one judge.
     pub series: String,
+    /// The model's name.
+    pub judge: String,
     /// Of its own trajectories. A group's satisfaction is the mean of this and its parts'.
     #[serde(flatten)]
     pub tally: Tally,

@@ -47,17 +47,44 @@ pub struct Finding {
     pub claim: Claim,
     pub is_true: bool,
     pub event: Option<usize>,
-    pub evidence: String,
+    /// Each word of it has been found in that event.
+    pub quote: String,
+    pub reason: String,
 }
 
 #[derive(Deserialize)]
 struct Answer {
-    evidence: String,
     event: usize,
+    quote: String,
+    reason: String,
     is_true: bool,
 }
 
+impl Answer {
+    /// Made-up evidence is nonsense. Words are compared one by one, since models tidy the JSON that they quote.
+    fn verify(self, claim: Claim, lines: &BTreeMap<usize, String>) -> Result<Finding> {
+        let Self { event, quote, reason, is_true } = self;
+        let line = lines.get(&event).map(|line| line.to_lowercase());
+        let words = quote.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let invented = words.map(str::to_lowercase).find(|word| !line.as_ref().is_some_and(|line| line.contains(word)));
+        match invented {
+            _ if line.is_none() && event > 0 => {
+                Err(format!("it cites event {event}, and there is none of that number"))
+            }
+            _ if is_true && (line.is_none() || quote.trim().is_empty()) => {
+                Err("it calls a statement true, and quotes no event".into())
+            }
+            Some(_) => Err("it quotes words that are not in the event that it cites".into()),
+            None => Ok(Finding { claim, is_true, event: line.map(|_| event), quote, reason }),
+        }
+    }
+}
+
 impl Finding {
+    pub fn evidence(&self) -> String {
+        if self.quote.is_empty() { self.reason.clone() } else { format!("“{}” {}", self.quote, self.reason) }
+    }
+
     pub fn is_bad(&self) -> bool {
         self.is_true == self.claim.is_anti_pattern
     }
@@ -99,12 +126,13 @@ impl Judge<'_> {
         self.overrides.clone().or(self.catalog.config.judge_for(story)).or(defaults)
     }
 
+    pub(super) fn model_for(&self, story: &Story) -> String {
+        self.settings(story).model.unwrap_or_else(|| self.model.name.clone())
+    }
+
     /// Whether the models that it needs for the story still answer.
     pub fn check(&self, story: &Story) -> Result<()> {
-        self.catalog
-            .family(story)
-            .iter()
-            .try_for_each(|it| self.model.check(&self.settings(it).model.unwrap_or_default()))
+        self.catalog.family(story).iter().try_for_each(|it| self.model.check(&self.model_for(it)))
     }
 
     /// Of all that a story's verdicts depend on, but for the trajectories.
@@ -141,14 +169,13 @@ impl Judge<'_> {
         // The model is not told which statements are the good ones, so it has no side to lean to.
         let statements = story.filled_statements(scope)?;
         let mut record = String::from("Events:");
-        let mut numbers = vec![0];
+        let mut lines = BTreeMap::new();
         for (first, leg) in legs {
             if legs.len() > 1 {
                 record += &format!("\nIn the part {}:", quoted(&leg.story));
             }
             for (number, event) in (*first..).zip(&leg.events) {
-                record += &format!("\nEvent {number}: {}", quoted(event));
-                numbers.push(number);
+                record += lines.entry(number).or_insert(format!("\nEvent {number}: {}", quoted(event)));
             }
             if !leg.chaos_injected.is_empty() {
                 record += &format!("\nFaults that were injected on purpose: {}", quoted(&leg.chaos_injected));
@@ -161,22 +188,15 @@ impl Judge<'_> {
                 .into(),
             shape: (
                 "judgment",
-                [("event", "integer"), ("evidence", "string"), ("is_true", "boolean")]
-                    .map(|(key, kind)| (key, json!({ "type": kind }))),
+                [("event", "integer"), ("quote", "string"), ("reason", "string"), ("is_true", "boolean")]
+                    .map(|(key, kind)| (key, json!({ "type": kind })))
+                    .into(),
             ),
             briefing: story.filled_briefing(scope)?,
             record,
             statements,
         };
-        let finding = |claim: Claim, Answer { evidence, event, is_true }| match () {
-            () if !numbers.contains(&event) => Err(format!("it cites event {event}, and there is none of that number")),
-            () if evidence.trim().is_empty() => Err("it gives no evidence".into()),
-            () if evidence.trim().trim_end_matches('.') == claim.text.trim_end_matches('.') => {
-                Err("its evidence only repeats the statement, where it should say what an event shows".into())
-            }
-            () => Ok(Finding { claim, is_true, event: (event > 0).then_some(event), evidence }),
-        };
-        self.ask_of_each(story, question, veil, tokens, finding).await
+        self.ask_of_each(story, question, veil, tokens, |claim, answer: Answer| answer.verify(claim, &lines)).await
     }
 
     /// Asks the same about each of a story's statements, in one call.
@@ -191,9 +211,8 @@ impl Judge<'_> {
         let Question { instructions, shape: (name, fields), briefing, record, statements } = question;
         let keys: Vec<_> = (1..=statements.len()).map(|number| format!("statement_{number}")).collect();
         let schema = object_schema(keys.iter().map(|key| (key, object_schema(fields.clone()))));
-        let settings = self.settings(story);
-        let mut chat = Chat::new(&settings.model.unwrap_or_default(), instructions, name, schema);
-        chat.temperature = settings.temperature;
+        let mut chat = Chat::new(&self.model_for(story), instructions, name, schema);
+        chat.temperature = self.settings(story).temperature;
 
         let listed: Vec<_> =
             keys.iter().zip(statements).map(|(key, text)| format!("{key}: {}", quoted(&veil.text(&text)))).collect();
@@ -218,7 +237,7 @@ impl Judge<'_> {
 pub(super) struct Question {
     pub instructions: String,
     /// The answer's name, and what it has for each statement.
-    pub shape: (&'static str, [(&'static str, Value); 3]),
+    pub shape: (&'static str, Vec<(&'static str, Value)>),
     pub briefing: Value,
     pub record: String,
     pub statements: Vec<String>,

@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use setpiece_common::json::{self, regex};
 use setpiece_common::redact::Redactor;
+use setpiece_common::text::shortened;
 use url::Url;
 
 use super::Result;
 use super::retry::{self, Next};
-use crate::http::{Request, Response, shortened};
+use crate::http::{Request, Response};
 
 pub struct Model {
     /// Used unless a story or an option names another.

@@ -78,7 +78,7 @@ impl Page<'_> {
                 is_enough: mark.is_enough(estimate),
                 version: before.is_none_or(|before| before.version != mark.version).then_some(mark.version),
                 from: from.map(|from| (x(index - 1), y(from.value))),
-                title: format!("{}, version {}: {estimate}", time_of(run), mark.version),
+                title: format!("{}, version {}, judged by {}: {estimate}", time_of(run), mark.version, mark.judge),
             })
         };
         points.iter().enumerate().filter_map(dot).collect()

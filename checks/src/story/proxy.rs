@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use super::chaos::{Dice, Kind};
-use crate::http::{BODY_BYTES, Request};
+use crate::http::{BODY_BYTES, Request, under};
 
 pub const HOST: &str = "127.0.0.1";
 /// The client's own patience should end first.
@@ -107,8 +107,7 @@ fn passed_on(mut headers: HeaderMap, links: &[HeaderName], from: &Url, to: &Url)
     }
     let (from, to) = (from.origin().ascii_serialization(), to.origin().ascii_serialization());
     for name in links {
-        let rest = headers.get(name).and_then(|link| link.to_str().ok()?.strip_prefix(&from));
-        let rest = rest.filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']));
+        let rest = headers.get(name).and_then(|link| under(link.to_str().ok()?, &from));
         if let Some(link) = rest.and_then(|rest| HeaderValue::try_from(format!("{to}{rest}")).ok()) {
             headers.insert(name, link);
         }

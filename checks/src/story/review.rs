@@ -41,7 +41,7 @@ impl Judge<'_> {
             instructions: include_str!("../../prompts/review.md").into(),
             shape: (
                 "review",
-                [("reason", text.clone()), ("flaw", json!({ "type": "string", "enum": flaws })), ("rewrite", text)],
+                vec![("reason", text.clone()), ("flaw", json!({ "type": "string", "enum": flaws })), ("rewrite", text)],
             ),
             briefing: story.briefing(),
             record: String::new(),

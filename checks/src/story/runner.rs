@@ -122,11 +122,11 @@ impl<P: Performer> Runner<'_, P> {
 
     fn series(&self, story: &Story) -> String {
         let setup = &self.run.manifest.setup;
-        fingerprint(&(&setup.actor, &setup.app, &setup.scenario, self.judge.fingerprint(story)))
+        fingerprint(&(&setup.actor, &setup.scenario, self.judge.fingerprint(story)))
     }
 
     fn blank_score(&self, story: &Story) -> Score {
-        Score::new(story, self.series(story), self.judge.catalog.config.threshold(story))
+        Score::new(story, self.series(story), self.judge.model_for(story), self.judge.catalog.config.threshold(story))
     }
 }
 
@@ -139,9 +139,7 @@ impl<'a, P: Performer> Underway<'a, P> {
         let (runner, started) = (self.runner, Instant::now());
         let parts = self.parts(story).await;
         let mut score = runner.blank_score(story);
-        if !story.is_group()
-            || story.has_statements() && parts.iter().all(|part| part.mark.satisfaction.is_some() && part.is_whole())
-        {
+        if !story.is_group() || story.has_statements() && parts.iter().all(Score::is_whole) {
             let false_starts = Cell::new(Some(0));
             let numbers = stream::iter(1..=runner.run.manifest.setup.runs);
             let mut ended = numbers

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use setpiece_common::text::shortened;
 
 use super::history::Mark;
 use super::judge::{Finding, Judgment};
@@ -11,7 +12,6 @@ use super::model::Tokens;
 use super::stats::{Comparison, Estimate, Tally, percent};
 use super::store::Manifest;
 use super::{Result, Story};
-use crate::http::shortened;
 use crate::report::{Check, Detail, Outcome, Report, Step};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ pub struct Summary {
 
 impl Score {
     /// Of a story that has not run.
-    pub(super) fn new(story: &Story, series: String, threshold: f64) -> Self {
+    pub(super) fn new(story: &Story, series: String, judge: String, threshold: f64) -> Self {
         let (id, version, fingerprint) = (story.id.clone(), story.version(), story.fingerprint());
         Self {
             mark: Mark {
@@ -64,6 +64,7 @@ impl Score {
                 version,
                 fingerprint,
                 series,
+                judge,
                 tally: Tally::default(),
                 satisfaction: None,
                 threshold,
@@ -102,7 +103,7 @@ impl Score {
         let (tally, unjudged) = (self.mark.tally, self.errors.values().sum::<u64>());
         let is_enough = |estimate: Option<Estimate>| estimate.is_none_or(|it| self.mark.is_enough(it));
         let at_best = Tally { satisfactory: tally.satisfactory + unjudged, judged: tally.judged + unjudged };
-        let is_whole = unjudged == 0 && parts.iter().all(|part| part.mark.satisfaction.is_some() && part.is_whole());
+        let is_whole = unjudged == 0 && parts.iter().all(Self::is_whole);
         let satisfaction =
             Estimate::mean(parts.iter().filter_map(|part| part.mark.satisfaction).chain(tally.estimate()));
         let falls_short = !is_enough(at_best.estimate()) || is_whole && !is_enough(satisfaction);
@@ -124,7 +125,8 @@ impl Score {
 
     /// Every trajectory has a verdict, and every part has run.
     pub(super) fn is_whole(&self) -> bool {
-        self.errors.is_empty()
+        self.mark.satisfaction.is_some()
+            && self.errors.is_empty()
             && self.parts.iter().all(|(_, outcome)| matches!(outcome, Outcome::Passed | Outcome::Failed))
     }
 
@@ -156,7 +158,7 @@ impl Score {
             .then(|| format!("parts: {}", parts.into_iter().chain(own).collect::<Vec<_>>().join(", ")));
         let shortfalls = self.shortfalls.iter().map(|Shortfall { times, trajectory, finding }| {
             let event = finding.event.map(|event| format!(", event {event}")).unwrap_or_default();
-            let evidence = shortened(&finding.evidence.replace('\n', " "), 300);
+            let evidence = shortened(&finding.evidence().replace('\n', " "), 300);
             format!(
                 "{} in {times}: {}\n  trajectory {trajectory}{event}: {evidence}",
                 finding.label(),

@@ -49,7 +49,6 @@ pub struct Manifest {
 #[serde(rename_all = "camelCase")]
 pub struct Setup {
     pub actor: String,
-    pub app: Option<String>,
     pub scenario: Option<String>,
     /// A hash of where the app is. Scores from two previews are compared, but never make one run.
     pub target: String,

@@ -77,6 +77,7 @@ fn each_mistake_is_named_with_its_line() {
     let changed = [
         ("id: pay", "id: Pay Now"),
         ("version: 1", "version: 0"),
+        ("version: 1", "version: 1.2.0"),
         ("role", "rol"),
         ("{ role: owner, goals: [Be paid, { soon: yes }] }", "An owner"),
         ("context: { state: Logged in }", ""),
@@ -163,7 +164,8 @@ fn intervals_and_chances_agree_with_a_reference() {
 
 /// For each run in a row, with its own chance of satisfying: in which share of trials is any story called a regression?
 fn alarms(stories: usize, trajectories: u64, chances: &[f64], trials: u32) -> Vec<f64> {
-    let (blank, mut random) = (Score::new(&parse(STORY).unwrap(), "series".into(), 0.0), ChaCha8Rng::seed_from_u64(1));
+    let (blank, mut random) =
+        (Score::new(&parse(STORY).unwrap(), "series".into(), "judge".into(), 0.0), ChaCha8Rng::seed_from_u64(1));
     let mut shares = vec![0.0; chances.len()];
     for _ in 0..trials {
         let mut histories: Vec<_> = (0..stories).map(|_| History::default()).collect();

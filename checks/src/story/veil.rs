@@ -141,7 +141,7 @@ impl Veil {
         static PAIR: LazyLock<Regex> = LazyLock::new(|| {
             let name = r"[\w-]*(?:pass|pw|pin|otp|secret|token|credential|session|auth|jwt|key|hash)[\w-]*";
             regex(&format!(
-                r#"(?i-u)({name})\\?["']? ?[:=] ?\\?["']?(?:(?:Bearer|Basic) )?((?u:[^\s"'\\&;,<>#{{}}\[\]])+)"#
+                r#"(?i-u)({name})\\?["']? ?([:=]) ?\\?["']?(?:(?:Bearer|Basic) )?((?u:[^\s"'\\&;,<>#{{}}\[\]])+)"#
             ))
         });
         static BEARER: LazyLock<Regex> = LazyLock::new(|| regex(r"(?-u)Bearer ([\w.~+/=-]+)"));
@@ -151,8 +151,11 @@ impl Veil {
         static ATTRIBUTE: LazyLock<Regex> =
             LazyLock::new(|| regex(r#"(?i)\s(name|type|value|content)=["']?([^"'\s>]*)"#));
 
-        PAIR.captures_iter(text)
-            .for_each(|found| self.learn_in_text(Secrecy::of(&found[1]).min(Secrecy::Codes), &found[2]));
+        for found in PAIR.captures_iter(text) {
+            // `Password: required` is a sentence.
+            let most = if &found[2] == ":" { Secrecy::Codes } else { Secrecy::All };
+            self.learn_in_text(Secrecy::of(&found[1]).min(most), &found[3]);
+        }
         BEARER
             .captures_iter(text)
             .chain(LOGIN.captures_iter(text))
@@ -167,7 +170,7 @@ impl Veil {
     }
 
     fn learn_in_text(&mut self, secrecy: Secrecy, value: &str) {
-        if value.len() >= SHORTEST_IN_TEXT && secrecy.covers(value) {
+        if (value.len() >= SHORTEST_IN_TEXT || secrecy == Secrecy::All) && secrecy.covers(value) {
             // The decoded form comes last, so that it is what the handle stands for if the two spell the same.
             self.0.learn_text(value);
             self.0.learn_text(&percent_encoding::percent_decode_str(value).decode_utf8_lossy());
@@ -194,6 +197,7 @@ mod tests {
     fn a_credential_is_hidden_wherever_a_name_gives_it_away() {
         for document in [
             json!({ "password": "leak" }),
+            json!("user=a&password=leak"),
             json!({ "pin": 7353, "note": "7353" }),
             json!({ "secret_key": "leak-1", "privateKey": "leakleakleakleak", "credentials": { "pair": ["leak.2"] } }),
             json!({ "sessionId": "leak0123456789abcdef", "session": { "id": "leak9876543210abcdef" } }),

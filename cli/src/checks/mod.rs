@@ -1,4 +1,4 @@
-//! The commands for checks, and what they share: borrowing instances, and reporting.
+//! The commands for checks, and what they share: reading files, borrowing instances, and reporting.
 
 pub mod borrow;
 pub mod contract;
@@ -8,7 +8,9 @@ pub mod story;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use setpiece_checks::openapi::Document;
+use setpiece_checks::playbook::Playbook;
 use setpiece_checks::report::{Check, Report};
 use setpiece_checks::source::{self, Source};
 
@@ -56,10 +58,13 @@ pub fn print_problems(error: &anyhow::Error, as_json: bool) {
 }
 
 pub fn read_source(path: &Path) -> Result<Source> {
-    Ok(Source::decode(
-        if path == "-" { "(input)".into() } else { path.display().to_string() },
-        &input::read_file(path, source::FILE_BYTES)?,
-    )?)
+    Ok(try_source(path)??)
+}
+
+/// The inner error is in the file's content, and can be told with the problems of other files.
+pub fn try_source(path: &Path) -> Result<Result<Source, source::Invalid>> {
+    let name = if path == "-" { "(input)".into() } else { path.display().to_string() };
+    Ok(Source::decode(name, &input::read_file(path, source::FILE_BYTES)?))
 }
 
 /// The files that were named, with each folder replaced by the files in it whose names end like this.
@@ -83,4 +88,27 @@ pub fn expand(paths: &[PathBuf], endings: &[&str]) -> Result<Vec<PathBuf>> {
         files.extend(expand(&inside, endings)?);
     }
     Ok(files)
+}
+
+pub async fn document(spec: &str) -> Result<Document> {
+    let source = match spec.parse::<url::Url>() {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => {
+            let shown = setpiece_core::endpoint::shown(&url);
+            Source::decode(
+                &shown,
+                &Document::download(url).await.map_err(|cause| anyhow!("cannot download {shown}: {cause}"))?,
+            )?
+        }
+        _ => read_source(Path::new(spec))?,
+    };
+    Ok(Document::parse(&source)?)
+}
+
+/// The guide is a comment, so that the output can be saved as the contract.
+pub fn print_playbook(playbook: &Playbook) {
+    output::print(format_args!("# {}\n#", playbook.title));
+    playbook.steps.iter().zip(1..).for_each(|(step, number)| output::print(format_args!("# {number}. {step}")));
+    let parameters: Vec<_> = playbook.parameters.iter().map(|(name, value)| format!("--set {name}={value}")).collect();
+    output::print(format_args!("#\n# Made with {}", parameters.join(" ")));
+    playbook.artifact_template.iter().for_each(|template| output::print(template.trim_end()));
 }

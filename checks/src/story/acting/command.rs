@@ -14,6 +14,7 @@ use tokio::io::AsyncReadExt;
 use url::Url;
 
 use super::{Detours, Stage};
+use crate::http::login_headers;
 use crate::story::Result;
 use crate::story::veil::Veil;
 use crate::{family, files};
@@ -84,16 +85,10 @@ impl Command {
         let address = |service: Option<&Url>| {
             service.or(stage.base_url.as_ref()).map(|url| detours.to(url).as_str().trim_end_matches('/').to_owned())
         };
-        let mut headers: serde_json::Map<_, _> =
-            stage.actor.headers.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect();
-        let cookies: Vec<_> = stage.actor.cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        headers.extend((!cookies.is_empty()).then(|| ("cookie".into(), cookies.join("; ").into())));
-        for (key, value) in [
-            ("id", story.into()),
-            ("number", number.into()),
-            ("base_url", address(None).into()),
-            ("headers", headers.into()),
-        ] {
+        let headers: Value = login_headers(&stage.actor.headers, &stage.actor.cookies).into_iter().collect();
+        for (key, value) in
+            [("id", story.into()), ("number", number.into()), ("base_url", address(None).into()), ("headers", headers)]
+        {
             briefing[key] = value;
         }
         // A file and not a pipe, which a command that does not read it would block.

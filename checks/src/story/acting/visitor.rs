@@ -6,11 +6,12 @@ use reqwest::header::SET_COOKIE;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use setpiece_common::json;
+use setpiece_common::text::shortened;
 use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{Detours, Stage};
-use crate::http::{Request, Response, Session, parse_method, shortened};
+use crate::http::{Request, Response, Session, parse_method, under};
 use crate::openapi::{Document, Outline};
 use crate::scope::{Place, Scope};
 use crate::source::Source;
@@ -165,11 +166,8 @@ impl Visit<'_> {
         secrets.set("secret", veil.revealed());
         let (method, link) = (parse_method(&next.action)?, secrets.fill(next.path.trim(), Place::Url)?);
         // The app's own links lead to the app, and have to go through the proxy as well.
-        let under = |text: &'_ str, start: &str| {
-            text.strip_prefix(start).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?'])).map(str::to_owned)
-        };
         let mut request = match under(&link, &self.app.origin().ascii_serialization()) {
-            Some(path) => self.session.follow(method, &path)?,
+            Some(path) => self.session.follow(method, path)?,
             None if Url::parse(&link).is_ok() || under(&link, self.app.path().trim_end_matches('/')).is_some() => {
                 self.session.follow(method, &link)?
             }

@@ -4,16 +4,16 @@ mod run;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde_json::json;
 use setpiece_checks::contract::{self, Contract};
 use setpiece_checks::files::write_whole;
-use setpiece_checks::openapi::{Digest, Document, Operation};
-use setpiece_checks::playbook::{self, Playbook};
-use setpiece_checks::source::{Invalid, Source};
+use setpiece_checks::openapi::{Digest, Operation};
+use setpiece_checks::playbook;
+use setpiece_checks::source::Invalid;
 use setpiece_core::json;
 
-use super::{expand, print_problems, read_source};
+use super::{document, expand, print_playbook, print_problems, read_source, try_source};
 use crate::commands::Globals;
 use crate::context::repository;
 use crate::exit::{self, Code, usage};
@@ -127,14 +127,8 @@ fn load(paths: &[PathBuf], has_scenario: bool) -> Result<Vec<Contract>> {
             "there is no contract to read; name files, or save some into `{FOLDER}` with `setpiece contract save`"
         )));
     }
-    let (mut contracts, mut problems) = (Vec::new(), Vec::new());
-    for file in files {
-        match read_source(&file).and_then(|source| Ok(contract::check(&source, has_scenario)?)) {
-            Ok(contract) => contracts.push(contract),
-            Err(error) => problems.extend(error.downcast::<Invalid>()?.0),
-        }
-    }
-    if problems.is_empty() { Ok(contracts) } else { Err(Invalid(problems).into()) }
+    let sources = files.iter().map(|file| try_source(file)).collect::<Result<Vec<_>>>()?;
+    Ok(Invalid::collect(sources.into_iter().map(|source| contract::check(&source?, has_scenario)))?)
 }
 
 fn check(paths: &[PathBuf], has_scenario: bool, as_json: bool) -> Result<()> {
@@ -173,20 +167,6 @@ fn save(file: &Path, force: bool) -> Result<PathBuf> {
     Ok(path)
 }
 
-pub async fn document(spec: &str) -> Result<Document> {
-    let source = match spec.parse::<url::Url>() {
-        Ok(url) if matches!(url.scheme(), "http" | "https") => {
-            let shown = setpiece_core::endpoint::shown(&url);
-            Source::decode(
-                &shown,
-                &Document::download(url).await.map_err(|cause| anyhow!("cannot download {shown}: {cause}"))?,
-            )?
-        }
-        _ => read_source(Path::new(spec))?,
-    };
-    Ok(Document::parse(&source)?)
-}
-
 fn print_digest(digest: &Digest) {
     digest.warnings.iter().for_each(output::warn);
     output::print(format_args!(
@@ -202,13 +182,4 @@ fn print_digest(digest: &Digest) {
             summary.or(*operation_id).unwrap_or_default().replace('\n', " ")
         ));
     }
-}
-
-/// The guide is a comment, so that the output can be saved as the contract.
-pub fn print_playbook(playbook: &Playbook) {
-    output::print(format_args!("# {}\n#", playbook.title));
-    playbook.steps.iter().zip(1..).for_each(|(step, number)| output::print(format_args!("# {number}. {step}")));
-    let parameters: Vec<_> = playbook.parameters.iter().map(|(name, value)| format!("--set {name}={value}")).collect();
-    output::print(format_args!("#\n# Made with {}", parameters.join(" ")));
-    playbook.artifact_template.iter().for_each(|template| output::print(template.trim_end()));
 }

@@ -1,24 +1,20 @@
 //! `drill play`, `run` and `test`: each is a list of attempts, in a process each.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use futures_util::{StreamExt, stream};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, getppid};
-use setpiece_checks::drill::attempt::{Job, Repairer};
+use setpiece_checks::drill::attempt::Repairer;
 use setpiece_checks::drill::results::{Attempt, Results};
 use setpiece_checks::drill::{Drill, Kind};
 use setpiece_checks::family;
 use setpiece_checks::files::write_whole;
-use setpiece_checks::http::Actor;
 use setpiece_checks::report::Report;
 use setpiece_common::text::suggest;
 use setpiece_core::json;
 
+use super::child::spawn;
 use super::packs::PackArgs;
 use crate::args::duration;
 use crate::checks::ReportArgs;
@@ -93,14 +89,11 @@ pub struct TestArgs {
     common: Common,
 }
 
-/// The attempts' processes. Any other child was adopted from one that was killed.
-static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
-
-struct Planned<'a> {
-    drill: &'a Drill,
-    fault: usize,
+pub struct Planned<'a> {
+    pub drill: &'a Drill,
+    pub fault: usize,
     label: String,
-    repairer: Repairer,
+    pub repairer: Repairer,
 }
 
 impl Common {
@@ -234,66 +227,4 @@ async fn carry_out(
 /// After each attempt, and whole, so that an interrupted run keeps what it has.
 fn store(results: &Results, path: &Path) -> Result<()> {
     Ok(write_whole(path, json::text(results))?)
-}
-
-/// Each of the two processes cleans up if the other is killed.
-async fn spawn(planned: &Planned<'_>, time_limit: Duration, actor: Actor, signals: &mut Signals) -> Result<Attempt> {
-    let (scratch, mailbox) = (tempfile::Builder::new().prefix("drill-").tempdir()?, tempfile::tempdir()?);
-    let job = Job {
-        drill: planned.drill.copy.clone(),
-        fault: planned.fault,
-        repairer: planned.repairer.clone(),
-        time_limit,
-        actor,
-        scratch: scratch.path().canonicalize()?,
-    };
-    let letter = mailbox.path().join("job");
-    std::fs::write(&letter, json::text(&(std::process::id(), &job)))?;
-
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
-    command.args(["drill", "attempt"]).arg(&letter);
-    let is_played = matches!(job.repairer, Repairer::Player);
-    if !is_played {
-        command.stdin(Stdio::null()).stdout(Stdio::null()).process_group(0);
-    }
-    let mut child = command.spawn()?;
-    RUNNING.lock().unwrap_or_else(PoisonError::into_inner).extend(child.id().map(|pid| Pid::from_raw(pid as i32)));
-    let status = loop {
-        tokio::select! {
-            status = child.wait() => break status?,
-            // What a player types is for their shell.
-            signal = signals.next() => if let (Some(pid), false) = (child.id(), is_played && signal.is_typed) {
-                _ = kill(Pid::from_raw(pid as i32), Signal::SIGTERM);
-            },
-        }
-    };
-    let Ok(answer) = std::fs::read(letter.with_file_name("answer")) else {
-        family::kill_all_but(&RUNNING.lock().unwrap_or_else(PoisonError::into_inner));
-        return Err(anyhow!("the attempt's process ended early ({status})"));
-    };
-    serde_json::from_slice::<Result<Attempt, String>>(&answer)?.map_err(anyhow::Error::msg)
-}
-
-/// The other side of `spawn`.
-pub async fn work(letter: &Path) -> Result<()> {
-    let mut signals = Signals::catch()?;
-    let (parent, job): (i32, Job) = serde_json::from_slice(&std::fs::read(letter)?)?;
-    // It holds the answer to the drill.
-    std::fs::remove_file(letter)?;
-    setpiece_core::process::allow_many_sockets();
-    let is_orphan = || getppid().as_raw() != parent;
-    let stop = async {
-        while !is_orphan()
-            && !tokio::time::timeout(Duration::from_millis(100), signals.next())
-                .await
-                .is_ok_and(|signal| !signal.is_typed)
-        {}
-    };
-    let answer = job.run(stop).await;
-    if is_orphan() {
-        return Ok([job.scratch.as_path(), letter.parent().unwrap_or(letter)]
-            .iter()
-            .try_for_each(std::fs::remove_dir_all)?);
-    }
-    Ok(std::fs::write(letter.with_file_name("answer"), json::text(&answer))?)
 }

@@ -1,6 +1,7 @@
 //! `drill`.
 
 mod attempts;
+mod child;
 mod new;
 mod packs;
 mod verify;
@@ -72,11 +73,11 @@ pub async fn drill(command: DrillCommand, globals: &Globals) -> Result<Code> {
         DrillCommand::Run(args) => return attempts::run(args, globals).await,
         DrillCommand::Test(args) => return attempts::test(args, globals).await,
         DrillCommand::Verify(args) => return verify::verify(args, globals).await,
-        DrillCommand::Attempt { job } => attempts::work(&job).await?,
+        DrillCommand::Attempt { job } => child::work(&job).await?,
         DrillCommand::Add { source } => packs::add(&source, as_json)?,
         DrillCommand::New { name, pack } => new::new(&name, &pack)?,
         DrillCommand::Report { files } => report(&files, as_json)?,
-        DrillCommand::Playbook => super::contract::print_playbook(
+        DrillCommand::Playbook => super::print_playbook(
             &playbook::get("DRILL_AUTHORING").and_then(|guide| guide.instantiate([])).map_err(usage)?,
         ),
         DrillCommand::Control { words } => match drill::ask(&words).await?.map_err(anyhow::Error::msg)? {

@@ -36,11 +36,7 @@ fn drills_in(folder: &Path) -> Result<Vec<DrillCopy>> {
 }
 
 fn check_all(copies: Vec<DrillCopy>) -> Result<Vec<Drill>> {
-    let (mut drills, mut problems) = (Vec::new(), Vec::new());
-    for copy in copies {
-        copy.check().map_or_else(|invalid| problems.extend(invalid.0), |drill| drills.push(drill));
-    }
-    if problems.is_empty() { Ok(drills) } else { Err(Invalid(problems).into()) }
+    Ok(Invalid::collect(copies.into_iter().map(DrillCopy::check))?)
 }
 
 impl PackArgs {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use setpiece_checks::drill::MANIFEST;
 use setpiece_checks::drill::manifest::Manifest;
@@ -69,8 +69,7 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
     };
     let check = match args.borrow.with_actor(globals, &mut signals, run).await {
         Ok(state) => {
-            std::fs::write(&state_file, setpiece_core::json::text(&state))
-                .with_context(|| format!("cannot write {}", state_file.display()))?;
+            setpiece_checks::files::write_whole(&state_file, setpiece_core::json::text(&state))?;
             Check::new(&id, &source.name, started, findings.steps)
         }
         Err(error) => Check::not_carried_out(&id, &source.name, error),

@@ -9,7 +9,7 @@ use setpiece_checks::story::Story;
 use setpiece_checks::story::catalog::Catalog;
 use setpiece_checks::story::store::Store;
 
-use crate::checks::{expand, read_source};
+use crate::checks::{expand, read_source, try_source};
 use crate::exit::usage;
 
 const ENDINGS: [&str; 2] = [".yaml", ".yml"];
@@ -42,7 +42,7 @@ impl Library {
         let mut take_in = |path: &PathBuf| -> Result<String> {
             let real = path.canonicalize().unwrap_or(path.clone());
             if !known.contains_key(&real) {
-                let source = read_source(path).map(Ok).or_else(|error| error.downcast::<Invalid>().map(Err))?;
+                let source = try_source(path)?;
                 known.insert(
                     real.clone(),
                     source.as_ref().map_or_else(|invalid| invalid.0[0].file.clone(), |it| it.name.clone()),

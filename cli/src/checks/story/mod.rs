@@ -4,6 +4,7 @@ mod advice;
 mod authoring;
 mod library;
 mod run;
+mod storage;
 mod troupe;
 
 use std::path::PathBuf;
@@ -115,7 +116,7 @@ pub async fn story(args: StoryArgs, globals: &Globals) -> Result<Code> {
     let as_json = globals.json;
     let done = |()| exit::DONE;
     let result = match args.command {
-        StoryCommand::Init { storage } => authoring::init(store, storage.as_deref()).map(done),
+        StoryCommand::Init { storage } => storage::init(store, storage.as_deref()).map(done),
         StoryCommand::New { name, intent } => authoring::new(store, &name, intent, as_json).map(done),
         StoryCommand::Check(choice) => authoring::check(store, &choice.stories, as_json).map(done),
         StoryCommand::Ls(choice) => authoring::list(store, &choice.stories, as_json).map(done),
@@ -141,9 +142,7 @@ fn model() -> Result<Model> {
             "there is no judge: set SETPIECE_LLM_URL to an OpenAI-compatible API, such as http://localhost:8080/v1, and SETPIECE_LLM_MODEL. A key goes in SETPIECE_LLM_KEY"
         );
     };
-    let url =
-        url.parse::<url::Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
-    let url = url.ok_or_else(|| usage("SETPIECE_LLM_URL is an http:// or https:// address with no login"))?;
+    let url = setpiece_common::http::parse_url(&url).map_err(|rule| usage(format!("SETPIECE_LLM_URL {rule}")))?;
     let retries = variable("SETPIECE_LLM_RETRIES").map_or(Ok(5), |text| text.parse());
     let retries = retries.map_err(|_| usage("SETPIECE_LLM_RETRIES is a whole number"))?;
     let timeout = crate::args::duration(&variable("SETPIECE_LLM_TIMEOUT").unwrap_or("10m".into()));

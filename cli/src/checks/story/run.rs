@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::library::Library;
 use super::troupe::{ActingArgs, Troupe};
-use super::{Choice, JudgeArgs, authoring, model};
+use super::{Choice, JudgeArgs, model, storage};
 use crate::checks::{ReportArgs, write_report};
 use crate::commands::Globals;
 use crate::context::Context;
@@ -123,9 +123,8 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
     };
     let setup = Setup {
         actor: args.acting.label(&model),
-        app: globals.app.clone(),
         scenario,
-        target: args.acting.target(),
+        target: args.acting.target(globals.app.as_deref()),
         runs: args.runs.unwrap_or(catalog.config.runs()),
         roots: plan.roots.iter().map(|story| story.id.clone()).collect(),
         stories: stories.into_iter().map(Script::from).collect(),
@@ -209,7 +208,7 @@ impl Sitting<'_> {
     fn open(&self, setup: Setup, seed: u32, acted_in: Option<String>) -> Result<Run> {
         let judging = self.plan.judging(&self.judge);
         if !self.args.resume {
-            authoring::make_folder(self.store)?;
+            storage::make_folder(self.store)?;
             return Ok(self.store.start_run(setup, judging, seed, acted_in)?);
         }
         let is_this = |run: &Manifest| {

@@ -80,7 +80,7 @@ impl ActingArgs {
             None => {
                 let mut outline = OnceCell::new();
                 if let Some(spec) = &self.openapi {
-                    outline = crate::checks::contract::document(spec).await?.outline().into();
+                    outline = crate::checks::document(spec).await?.outline().into();
                 }
                 Player::Model(Visitor { model, steps: self.max_steps, body_limit: self.max_body, outline })
             }
@@ -93,8 +93,8 @@ impl ActingArgs {
         self.credential.as_deref().map_or(Ok(Actor::default()), |tag| fixed_login(tag).ok_or_else(|| unset(tag)))
     }
 
-    pub fn target(&self) -> String {
-        sha256_hex(setpiece_core::json::text(&(&self.base_url, &self.service, self.borrow.source())))
+    pub fn target(&self, app: Option<&str>) -> String {
+        sha256_hex(setpiece_core::json::text(&(app, &self.base_url, &self.service, self.borrow.source())))
     }
 
     /// Scores of different actors are not compared. A command is named by its hash, since it may hold a key.

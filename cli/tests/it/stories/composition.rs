@@ -31,7 +31,7 @@ async fn a_sequence_shares_one_instance_and_parallel_parts_have_their_own() {
         .iter()
         .map(|it| format!("{} {}", it["story"].as_str().unwrap(), it["event"]))
         .collect();
-    assert_eq!(cited, ["order 1", "find 3", "find null", "in-turn 1", "in-turn 3"]);
+    assert_eq!(cited, ["order 1", "find 3", "find 3", "in-turn 1", "in-turn 3"]);
     assert!(model.heard("move").iter().all(|heard| !heard.contains("shows ")));
 
     let summary = run("apart").await.exits(1).json();

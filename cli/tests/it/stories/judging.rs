@@ -47,15 +47,16 @@ async fn nonsense_and_outages_give_exit_code_3_no_verdict_and_leave_no_instance(
 
     let model = Model::start(&mut site).await;
     let both = |answer: Value| Turn::Say(json!({ "statement_1": answer, "statement_2": answer }).to_string());
-    let fine = json!({ "evidence": "seen", "event": 1, "is_true": true });
+    let fine = json!({ "quote": "Paid…", "reason": "Seen", "event": 1, "is_true": true });
     let choice = |choice: Value| Turn::Reply(200, json!({ "choices": [choice] }));
     for (turn, cause) in [
         (Turn::Say("Satisfactory!".into()), "makes no sense"),
         (Turn::Say(json!({ "statement_1": fine }).to_string()), "lacks `statement_2`"),
-        (both(json!({ "evidence": "seen", "event": 1, "is_true": "yes" })), "expected a boolean"),
-        (both(json!({ "evidence": "seen", "event": 3, "is_true": true })), "cites event 3"),
-        (both(json!({ "evidence": " ", "event": 1, "is_true": true })), "no evidence"),
-        (both(json!({ "evidence": "shows paid.", "event": 1, "is_true": true })), "only repeats the statement"),
+        (both(json!({ "quote": "Paid…", "reason": "Seen", "event": 1, "is_true": "yes" })), "expected a boolean"),
+        (both(json!({ "quote": "", "reason": "Seen", "event": 3, "is_true": true })), "cites event 3"),
+        (both(json!({ "quote": " ", "reason": "Seen", "event": 1, "is_true": true })), "quotes no event"),
+        (both(json!({ "quote": "paid", "reason": "Seen", "event": 0, "is_true": true })), "quotes no event"),
+        (both(json!({ "quote": "paid", "reason": "Seen", "event": 2, "is_true": false })), "not in the event"),
         (choice(json!({ "finish_reason": "length", "message": { "content": "{}" } })), "cut off"),
         (choice(json!({ "message": { "content": null, "refusal": "No" } })), "refused"),
         (Turn::Reply(200, json!("<html>")), "no message"),
@@ -99,7 +100,7 @@ async fn passing_trouble_is_ridden_out_and_calls_are_bounded() {
     let run = format!("story run {}", actor(&site, PRINTS));
     let fixed = json!({ "error": { "param": "temperature", "code": "unsupported_value" } });
     let fenced = r#"```json
-{"statement_1": {"evidence": "seen", "event": 1, "is_true": true}}
+{"statement_1": {"quote": "Paid…", "reason": "Seen", "event": 1, "is_true": true}}
 ```"#;
     let turns = [
         Turn::Reply(429, json!({})),
@@ -137,7 +138,7 @@ async fn review_points_at_the_line_and_calibration_exposes_a_judge_that_always_s
     edit(&site, "pay", "It works badly", "shows refund");
     site.ok("story review pay").await;
 
-    let no = json!({ "evidence": "unseen", "event": 0, "is_true": false });
+    let no = json!({ "quote": "", "reason": "Unseen", "event": 0, "is_true": false });
     model.transcript().then =
         Some(Turn::Say(json!({ "statement_1": no, "statement_2": no, "statement_3": no }).to_string()));
     let result = site.run("story calibrate --json").await.exits(1).json();

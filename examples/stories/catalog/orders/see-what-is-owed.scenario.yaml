@@ -18,5 +18,5 @@ anti_patterns:
   - The user is shown a password
 
 chaos:
-  - { type: error, target: GET /orders, code: 503, probability: 0.3 }
-  - { type: latency, delay_ms: 200, probability: 0.5 }
+  - { type: error, target: app, code: 503, probability: 0.3 }
+  - { type: latency, target: GET /orders, delay_ms: 200, probability: 0.5 }
