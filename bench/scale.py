@@ -1,11 +1,12 @@
 """Many calls, many workers, many apps and much history."""
 
 import json
+import resource
 import statistics
 from functools import partial
 
 from clients import Client, api, for_each, ledger, lifecycles_per_second, milliseconds
-from rig import SECRET, SHARED, Rig, peak_rss_mb, until
+from rig import SECRET, SHARED, Rig, until
 from versus import LOAD, Figures
 
 PAGES = [
@@ -33,18 +34,17 @@ def page_times(rig: Rig, paths: list[str]) -> Figures:
 
 
 def in_flight() -> Figures:
-    with Rig(delay_ms=2000, max_concurrent=10_000) as rig:
-        # Two processes, since one would need more than the 20,000 open files that some systems allow.
-        rig.serve("--no-worker")
-        worker = rig.worker("--concurrency", 10_000)
-        report = rig.drive("--clients", 10_000, "--warmup", 6, "--seconds", 12)
+    # Each call is two sockets in the one process, and some systems allow no more than 20,000 open files.
+    calls = min(10_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1] // 2 - 50)
+    with Rig(delay_ms=2000, max_concurrent=calls) as rig:
+        rig.serve("--concurrency", calls)
+        report = rig.drive("--clients", calls, "--warmup", 6, "--seconds", 12)
         return {
             "per_second": report["per_second"],
             # Each client's ceiling is one lifecycle in 4 s.
             "share_of_ceiling": 4000 / (report["up_ms"]["p50"] + report["down_ms"]["p50"]),
             "peak_in_flight": ledger(rig)["peak_in_flight"],
-            "rss_mb.server": report["rss_mb"],
-            "rss_mb.worker": peak_rss_mb(worker),
+            "rss_mb": report["rss_mb"],
             "connections": rig.sql("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'setpiece'"),
         }
 

@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::Story;
 use super::config::Require;
-use super::judge::{Finding, Judge, is_satisfactory};
+use super::judge::Judge;
 use super::model::Tokens;
 use super::stats::{Estimate, Tally};
 use super::trajectory::{Leg, Trajectory};
+use super::verdict::{Finding, is_satisfactory};
 use crate::source::Source;
 
 const CASES: &str = include_str!("../../calibration.yaml");

@@ -6,9 +6,9 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use setpiece_common::json;
 
-use super::Story;
 use super::stats::{Comparison, Estimate, Tally};
 use super::store::{FORMAT, Manifest, Store, check_format, listing, read};
+use super::{Status, Story};
 use crate::files::write_whole;
 use crate::source::Problem;
 
@@ -21,6 +21,7 @@ const RUNS_IN_BASELINE: usize = 10;
 pub struct Mark {
     pub id: String,
     pub version: u32,
+    pub status: Status,
     /// Of the story's content.
     pub fingerprint: String,
     /// The same for scores that can be compared: one version, one kind of actor, one judge.
@@ -111,14 +112,17 @@ impl History {
         Some(tallies.rev().take(RUNS_IN_BASELINE).sum::<Tally>()).filter(|tally| tally.judged > 0)
     }
 
-    /// A warning for an active story that has changed under the same version.
+    /// A warning for an active story that has changed under the same version. A draft may change freely.
     pub fn stale_version(&self, story: &Story) -> Option<Problem> {
-        let first = self.of(&story.id).iter().find(|point| point.mark.version == story.version())?;
+        let first = self
+            .of(&story.id)
+            .iter()
+            .find(|point| (point.mark.version, point.mark.status) == (story.version(), Status::Active))?;
         let message = format!(
             "the story has changed since version {} was first scored; raise `version`, and say why in `changelog`",
             story.version()
         );
-        (story.status == super::Status::Active && first.mark.fingerprint != story.fingerprint())
+        (story.status == Status::Active && first.mark.fingerprint != story.fingerprint())
             .then(|| story.problem(story.id.line, message))
     }
 }

@@ -1,9 +1,8 @@
-//! The model says of each statement whether the events show it. The verdict follows from that by rule.
+//! Asking the model, of each of a story's statements, whether the events show it.
 
 use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::catalog::Catalog;
@@ -11,6 +10,7 @@ use super::config::{JudgeConfig, Require};
 use super::model::{Chat, Model, Tokens, object_schema, quoted};
 use super::trajectory::{Leg, Trajectory};
 use super::veil::Veil;
+use super::verdict::{Answer, Claim, Finding, Judgment, is_satisfactory};
 use super::{Result, Story, fingerprint};
 use crate::scope::Scope;
 
@@ -21,98 +21,6 @@ pub struct Judge<'a> {
     pub catalog: &'a Catalog,
     /// From the command line.
     pub overrides: JudgeConfig,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Judgment {
-    pub is_satisfactory: bool,
-    pub findings: Vec<Finding>,
-}
-
-/// A criterion or an anti-pattern, as it is written.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Claim {
-    pub story: String,
-    pub line: u64,
-    pub is_anti_pattern: bool,
-    pub text: String,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Finding {
-    #[serde(flatten)]
-    pub claim: Claim,
-    pub is_true: bool,
-    pub event: Option<usize>,
-    /// Each word of it has been found in that event.
-    pub quote: String,
-    pub reason: String,
-}
-
-#[derive(Deserialize)]
-struct Answer {
-    event: usize,
-    quote: String,
-    reason: String,
-    is_true: bool,
-}
-
-impl Answer {
-    /// Made-up evidence is nonsense. Words are compared one by one, since models tidy the JSON that they quote.
-    fn verify(self, claim: Claim, lines: &BTreeMap<usize, String>) -> Result<Finding> {
-        let Self { event, quote, reason, is_true } = self;
-        let line = lines.get(&event).map(|line| line.to_lowercase());
-        let words = quote.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let invented = words.map(str::to_lowercase).find(|word| !line.as_ref().is_some_and(|line| line.contains(word)));
-        match invented {
-            _ if line.is_none() && event > 0 => {
-                Err(format!("it cites event {event}, and there is none of that number"))
-            }
-            _ if is_true && (line.is_none() || quote.trim().is_empty()) => {
-                Err("it calls a statement true, and quotes no event".into())
-            }
-            Some(_) => Err("it quotes words that are not in the event that it cites".into()),
-            None => Ok(Finding { claim, is_true, event: line.map(|_| event), quote, reason }),
-        }
-    }
-}
-
-impl Finding {
-    pub fn evidence(&self) -> String {
-        if self.quote.is_empty() { self.reason.clone() } else { format!("“{}” {}", self.quote, self.reason) }
-    }
-
-    pub fn is_bad(&self) -> bool {
-        self.is_true == self.claim.is_anti_pattern
-    }
-
-    pub fn label(&self) -> &'static str {
-        [["unmet", "met"], ["avoided", "anti-pattern"]][usize::from(self.claim.is_anti_pattern)]
-            [usize::from(self.is_true)]
-    }
-}
-
-impl Story {
-    pub(super) fn claims(&self) -> Vec<Claim> {
-        let criteria = self.satisfaction_criteria.iter().map(|it| (it, false));
-        let all = criteria.chain(self.anti_patterns.iter().map(|it| (it, true)));
-        all.map(|(it, is_anti_pattern)| Claim {
-            story: self.id.clone(),
-            line: it.line,
-            is_anti_pattern,
-            text: it.0.clone(),
-        })
-        .collect()
-    }
-}
-
-pub(super) fn is_satisfactory(findings: &[Finding], require: Require) -> bool {
-    let (anti_patterns, criteria): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.claim.is_anti_pattern);
-    let met = criteria.iter().filter(|it| it.is_true).count();
-    !anti_patterns.iter().any(|it| it.is_true) && (met == criteria.len() || require == Require::Any && met > 0)
 }
 
 impl Judge<'_> {
@@ -227,6 +135,7 @@ impl Judge<'_> {
             let each = |(key, claim): (_, Claim)| {
                 let answer = answers.remove(key).ok_or(format!("it lacks `{key}`"))?;
                 accept(Claim { text: veil.text(&claim.text), ..claim }, answer)
+                    .map_err(|cause| format!("for {key}, {cause}"))
             };
             keys.iter().zip(story.claims()).map(each).collect()
         };

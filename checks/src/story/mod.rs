@@ -23,6 +23,7 @@ pub mod stats;
 pub mod store;
 pub mod trajectory;
 mod veil;
+pub mod verdict;
 
 use serde::Serialize;
 use serde_json::Value;

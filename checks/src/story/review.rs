@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::judge::{Claim, Judge, Question};
+use super::judge::{Judge, Question};
 use super::model::Tokens;
 use super::veil::Veil;
+use super::verdict::Claim;
 use super::{Result, Story};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -11,12 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::composition::once_each;
 use super::history::History;
-use super::judge::{Judge, Judgment};
+use super::judge::Judge;
 use super::model::Tokens;
 use super::score::{Score, Summary};
 use super::stats::Tally;
 use super::store::{Record, Run, Script};
 use super::trajectory::Trajectory;
+use super::verdict::Judgment;
 use super::{Composition, Plan, Result, Story, fingerprint};
 use crate::report::elapsed_ms;
 

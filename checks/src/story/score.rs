@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use setpiece_common::text::shortened;
 
 use super::history::Mark;
-use super::judge::{Finding, Judgment};
 use super::model::Tokens;
 use super::stats::{Comparison, Estimate, Tally, percent};
 use super::store::Manifest;
+use super::verdict::{Finding, Judgment};
 use super::{Result, Story};
 use crate::report::{Check, Detail, Outcome, Report, Step};
 
@@ -62,6 +62,7 @@ impl Score {
             mark: Mark {
                 id,
                 version,
+                status: story.status,
                 fingerprint,
                 series,
                 judge,

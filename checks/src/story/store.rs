@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use setpiece_common::json;
 
-use super::judge::Judgment;
 use super::model::Tokens;
 use super::score::Summary;
 use super::trajectory::Trajectory;
+use super::verdict::Judgment;
 use crate::files::write_whole;
 
 /// Of the files that are stored.

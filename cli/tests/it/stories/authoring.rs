@@ -24,7 +24,7 @@ async fn a_draft_becomes_active_and_git_sees_what_the_storage_allows() {
     site.run(&app.run("")).await.exits(2).says("no story is active");
     assert!(model.transcript().requests.is_empty());
     site.ok(&app.run("shop/123 --runs 1")).await;
-    edit(&site, "123", "Review", "active");
+    story(&site, "123", "GET /b", &["shows /b"], "status: active");
     assert!(!site.ok(&app.run("SHOP --runs 1")).await.stderr.contains("warning"));
     site.ok("story init").await;
     assert_eq!(git(&site, "status --porcelain"), "");
