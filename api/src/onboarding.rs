@@ -23,7 +23,7 @@ pub type HeaderFields = BTreeMap<String, Secret>;
 /// From lines such as `Name: value`. A malformed one is not repeated in the error, since it may be a secret.
 pub fn parse_headers<'a>(lines: impl IntoIterator<Item = &'a str>) -> Result<HeaderFields> {
     let mut headers = HeaderFields::new();
-    for line in lines.into_iter().filter(|line| !line.trim().is_empty()) {
+    for line in lines {
         let (name, value) =
             line.split_once(':').ok_or_else(|| Error::invalid("write each header as `Name: value`, with a colon"))?;
         if headers.insert(name.trim().to_ascii_lowercase(), value.trim().into()).is_some() {

@@ -73,7 +73,7 @@ pub async fn add_app(Extension(session): Extension<Session>, Form(given): Form<E
             name: name.clone(),
             url: url.clone(),
             secret: given.secret.into(),
-            headers: parse_headers(given.headers.lines())?,
+            headers: parse_headers(given.headers.lines().filter(|line| !line.trim().is_empty()))?,
             max_concurrent: None,
             max_live: None,
         };

@@ -166,3 +166,9 @@ async fn operators_get_json_logs_and_metrics() {
         assert!(metrics.contains(&format!("setpiece_{name}{{app=\"shop\"}} 1\n")), "{name} in {metrics}");
     }
 }
+
+#[tokio::test]
+async fn an_empty_header_is_refused_and_not_left_out() {
+    let (site, endpoint) = (Site::new(Engine::Sqlite).await, setpiece_testing::Endpoint::start().await);
+    site.run(&format!("app add shop --url {} --header=", endpoint.url("sdk"))).await.exits(2).says("with a colon");
+}
