@@ -19,6 +19,8 @@ pub struct Plan<'a> {
     pub roots: Vec<&'a Story>,
     /// The roots and the parts of groups, each once, and parts first.
     pub scored: Vec<&'a Story>,
+    /// The roots and their parts at all depths, each once.
+    pub stories: Vec<&'a Story>,
 }
 
 /// A story with no parts, and the composed stories around it.
@@ -99,13 +101,6 @@ impl Catalog {
         if !broken.is_empty() {
             return Err(Invalid([broken, self.problems.clone()].concat()));
         }
-        let gaps: Vec<_> = once_each(chosen.iter().flat_map(|story| self.family(story)))
-            .iter()
-            .flat_map(|story| story.gaps.clone())
-            .collect();
-        if !gaps.is_empty() {
-            return Err(Invalid(gaps));
-        }
         let scored = once_each(chosen.iter().flat_map(|story| self.members(story)));
         let started: HashSet<_> = scored
             .iter()
@@ -113,7 +108,10 @@ impl Catalog {
             .flat_map(|group| self.parts(group))
             .map(|part| &*part.id)
             .collect();
-        Ok(Plan { roots: scored.iter().copied().filter(|story| !started.contains(&*story.id)).collect(), scored })
+        let roots: Vec<_> = scored.iter().copied().filter(|story| !started.contains(&*story.id)).collect();
+        let stories = once_each(roots.iter().flat_map(|story| self.family(story)));
+        let gaps: Vec<_> = stories.iter().flat_map(|story| story.gaps.clone()).collect();
+        if gaps.is_empty() { Ok(Plan { roots, scored, stories }) } else { Err(Invalid(gaps)) }
     }
 
     /// The story, after the parts that run on their own.
@@ -122,7 +120,7 @@ impl Catalog {
     }
 }
 
-pub(super) fn once_each<'a>(stories: impl IntoIterator<Item = &'a Story>) -> Vec<&'a Story> {
+pub fn once_each<'a>(stories: impl IntoIterator<Item = &'a Story>) -> Vec<&'a Story> {
     let mut seen = HashSet::new();
     stories.into_iter().filter(|story| seen.insert(story.id.as_str())).collect()
 }

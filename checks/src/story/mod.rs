@@ -30,7 +30,7 @@ use serde_json::Value;
 use setpiece_common::json;
 use setpiece_common::text::sha256_hex;
 
-pub use composition::Plan;
+pub use composition::{Plan, once_each};
 pub use file::{Composition, Status, Story, is_kebab_case};
 
 use crate::scope::{Place, Scope};

@@ -9,7 +9,7 @@ use setpiece_common::json::plain;
 use super::history::{History, Point};
 use super::score::{Score, Summary};
 use super::stats::{Estimate, percent};
-use super::store::{Record, Run};
+use super::store::{Record, Run, time_of};
 use super::trajectory::Trajectory;
 use crate::report::Outcome;
 
@@ -55,12 +55,6 @@ fn y(share: f64) -> f64 {
 
 fn tone(outcome: Outcome) -> &'static str {
     ["plain", "good", "warn", "bad"][outcome as usize]
-}
-
-/// A run's id as a time.
-pub fn time_of(run: &str) -> String {
-    let time = chrono::NaiveDateTime::parse_from_str(run, "%Y%m%dT%H%M%S%.3fZ");
-    time.map_or(run.into(), |time| time.format("%Y-%m-%d %H:%M UTC").to_string())
 }
 
 impl Page<'_> {

@@ -9,7 +9,6 @@ use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::composition::once_each;
 use super::history::History;
 use super::judge::Judge;
 use super::model::Tokens;
@@ -72,11 +71,6 @@ struct Underway<'a, P> {
 impl Plan<'_> {
     pub fn trajectories(&self, runs: u32) -> u64 {
         self.scored.iter().filter(|story| !story.is_group() || story.has_statements()).count() as u64 * u64::from(runs)
-    }
-
-    /// Every story that is read for it.
-    pub fn stories<'a>(&'a self, catalog: &'a super::catalog::Catalog) -> Vec<&'a Story> {
-        once_each(self.roots.iter().flat_map(|story| catalog.family(story)))
     }
 
     pub fn judging(&self, judge: &Judge) -> String {

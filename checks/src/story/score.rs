@@ -217,6 +217,10 @@ impl Summary {
         }
     }
 
+    pub fn lacks_verdicts(&self) -> bool {
+        self.stories.iter().any(|score| !score.errors.is_empty())
+    }
+
     pub fn report(&self) -> Report {
         Report::new(self.stories.iter().map(Score::check).collect())
     }

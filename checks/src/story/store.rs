@@ -16,6 +16,7 @@ use crate::files::write_whole;
 
 /// Of the files that are stored.
 pub(super) const FORMAT: u32 = 1;
+const ID_FORMAT: &str = "%Y%m%dT%H%M%S%.3fZ";
 /// The plugin keeps its own runs in the same folder, with other file names.
 const MANIFEST: &str = "run.json";
 const SUMMARY: &str = "summary.json";
@@ -74,6 +75,12 @@ pub struct Record {
     pub tokens: Tokens,
 }
 
+/// A run's id as a time.
+pub fn time_of(run: &str) -> String {
+    let time = chrono::NaiveDateTime::parse_from_str(run, ID_FORMAT);
+    time.map_or(run.into(), |time| time.format("%Y-%m-%d %H:%M UTC").to_string())
+}
+
 /// `None` if there is no such file.
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
     match std::fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
@@ -122,7 +129,7 @@ impl Store {
         // Trajectories hold the app's data, so they stay out of git however the stories are stored.
         write_whole(&self.0.join("runs/.gitignore"), "*\n")?;
         loop {
-            let id = chrono::Utc::now().format("%Y%m%dT%H%M%S%.3fZ").to_string();
+            let id = chrono::Utc::now().format(ID_FORMAT).to_string();
             let folder = self.0.join("runs").join(&id);
             match std::fs::create_dir(&folder) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
@@ -174,7 +181,7 @@ impl Run {
     /// It can be resumed for as long as a trajectory has no verdict.
     pub fn end(&self, summary: &Summary) -> io::Result<()> {
         write_whole(&self.folder.join(SUMMARY), json::text(summary))?;
-        let is_finished = summary.stories.iter().all(|score| score.errors.is_empty());
+        let is_finished = !summary.lacks_verdicts();
         write_whole(&self.folder.join(MANIFEST), json::text(&Manifest { is_finished, ..self.manifest.clone() }))
     }
 }

@@ -46,7 +46,6 @@ pub struct Acting<'a> {
 pub struct Stage {
     pub actor: Actor,
     pub base_url: Option<Url>,
-    pub instance: Option<String>,
     /// For a command.
     pub env: Vec<(&'static str, OsString)>,
 }
@@ -189,11 +188,9 @@ impl Acting<'_> {
             legs.push(leg);
         }
         // A later event may have shown what in an earlier one was a credential.
-        for leg in &mut legs {
-            if let Value::Array(events) = veil.known_in(std::mem::take(&mut leg.events).into()) {
-                leg.events = events;
-            }
+        for event in legs.iter_mut().flat_map(|leg| &mut leg.events) {
+            *event = veil.known_in(event.take());
         }
-        Ok(Trajectory { instance: stage.instance.clone(), values: masked.0, legs })
+        Ok(Trajectory { instance: stage.actor.values.get("testRunId").map(plain), values: masked.0, legs })
     }
 }

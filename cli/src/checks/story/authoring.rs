@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 use setpiece_checks::files::write_whole;
 use setpiece_checks::scope::{Place, Scope};
 use setpiece_checks::source::Invalid;
-use setpiece_checks::story::page::time_of;
 use setpiece_checks::story::stats::percent;
-use setpiece_checks::story::store::Store;
+use setpiece_checks::story::store::{Store, time_of};
 use setpiece_checks::story::{Story, is_kebab_case};
 use setpiece_core::json;
 

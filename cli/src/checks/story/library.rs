@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use setpiece_checks::source::{Invalid, Source};
-use setpiece_checks::story::Story;
 use setpiece_checks::story::catalog::Catalog;
 use setpiece_checks::story::store::Store;
+use setpiece_checks::story::{Story, once_each};
 
 use crate::checks::{expand, read_source, try_source};
 use crate::exit::usage;
@@ -80,8 +80,8 @@ impl Library {
         for (name, files) in &self.named {
             let files: HashSet<_> = files.iter().collect();
             if !files.is_empty() {
-                chosen
-                    .extend(all(&|story| files.contains(&story.file) && (!Path::new(name).is_dir() || in_bulk(story))));
+                let is_folder = Path::new(name).is_dir();
+                chosen.extend(all(&|story| files.contains(&story.file) && (!is_folder || in_bulk(story))));
             } else if let Some(story) = self.catalog.find(name) {
                 chosen.push(story);
             } else {
@@ -96,9 +96,7 @@ impl Library {
                 chosen.extend(domain.into_iter().filter(|story| in_bulk(story)));
             }
         }
-        let mut seen = HashSet::new();
-        chosen.retain(|story| seen.insert(&*story.id));
-        Ok(chosen)
+        Ok(once_each(chosen))
     }
 
     /// Every story that was asked for. It is an error if there is none.

@@ -98,7 +98,7 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
     let (plan, model) = (catalog.plan(&chosen)?, model()?);
     catalog.warnings.iter().for_each(output::warn);
     let (stories, mut acting, login) =
-        (plan.stories(catalog), args.acting.acting(catalog, &model).await?, args.acting.login()?);
+        (&plan.stories, args.acting.acting(catalog, &model).await?, args.acting.login()?);
     let used: HashSet<_> = stories.iter().map(|story| story.id.as_str()).collect();
     let idle: Vec<_> =
         library.all_chosen()?.into_iter().map(|story| story.id.as_str()).filter(|id| !used.contains(id)).collect();
@@ -127,7 +127,7 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
         target: args.acting.target(globals.app.as_deref()),
         runs: args.runs.unwrap_or(catalog.config.runs()),
         roots: plan.roots.iter().map(|story| story.id.clone()).collect(),
-        stories: stories.into_iter().map(Script::from).collect(),
+        stories: stories.iter().copied().map(Script::from).collect(),
     };
     let mut signals = Signals::catch()?;
     let borrows = setup.scenario.is_some();
@@ -223,8 +223,7 @@ impl Sitting<'_> {
     async fn carry_out(&self, run: &Run, performer: &impl Performer, signals: &mut Signals) -> Result<Code> {
         let Self { store, plan, judge, stop, .. } = self;
         let (_lock, history) = (run.lock()?, store.history()?);
-        let stories = plan.stories(judge.catalog);
-        stories
+        plan.stories
             .iter()
             .flat_map(|story| story.warnings.iter().cloned().chain(history.stale_version(story)))
             .for_each(output::warn);
@@ -256,7 +255,7 @@ impl Sitting<'_> {
             }
         }
         let code = self.args.output.tell(store, run, &summary, self.as_json)?;
-        if summary.stories.iter().any(|score| !score.errors.is_empty()) {
+        if summary.lacks_verdicts() {
             output::note("To get the missing verdicts alone, repeat the command with `--resume`.");
         }
         Ok(if signals.first.is_some() { signals.exit_code() } else { code })

@@ -126,7 +126,6 @@ impl Performer for Troupe<'_> {
         let attempt = async {
             stage.actor =
                 loans.borrow(scenario).await.map_err(|error| anyhow!("no instance of `{scenario}`: {error:#}"))?;
-            stage.instance = stage.actor.values.get("testRunId").map(setpiece_core::json::plain);
             if stage.base_url.is_none() {
                 stage.base_url = loans.origin().await?;
             }
