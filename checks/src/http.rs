@@ -166,7 +166,7 @@ impl Request {
     }
 
     /// How values are to be escaped in a body that is written as text.
-    pub fn place_in(&self, body: &str) -> Place {
+    fn place_in(&self, body: &str) -> Place {
         match self
             .headers
             .get(header::CONTENT_TYPE)
@@ -180,8 +180,18 @@ impl Request {
         }
     }
 
-    pub fn set_text_body(&mut self, body: String, place: Place) {
-        self.set_body(body, if place == Place::Json { "application/json" } else { "text/plain; charset=utf-8" });
+    /// `fill` is told how values are to be escaped in `template`.
+    pub fn set_text_body(
+        &mut self,
+        template: &str,
+        fill: impl FnOnce(&str, Place) -> Result<String, String>,
+    ) -> Result<(), String> {
+        let place = self.place_in(template);
+        self.set_body(
+            fill(template, place)?,
+            if place == Place::Json { "application/json" } else { "text/plain; charset=utf-8" },
+        );
+        Ok(())
     }
 
     /// An error means that no whole answer came.

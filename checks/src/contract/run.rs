@@ -193,8 +193,7 @@ impl Run<'_> {
         }
         match &written.body {
             Some(At { line, value: Value::String(text) }) => {
-                let place = request.place_in(text);
-                request.set_text_body(scope.fill(text, place).map_err(Miss::at(*line))?, place);
+                request.set_text_body(text, |text, place| scope.fill(text, place)).map_err(Miss::at(*line))?
             }
             Some(body) => {
                 request.set_body(scope.fill_value(body).map_err(Miss::at(body.line))?.to_string(), "application/json")

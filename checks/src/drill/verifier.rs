@@ -248,8 +248,7 @@ impl<'a> Verifier<'a> {
             request.set_header(name, &fill(value, id, Place::Text)?)?;
         }
         if let Some(body) = &step.body {
-            let place = request.place_in(body);
-            request.set_text_body(fill(body, id, place)?, place);
+            request.set_text_body(body, |body, place| fill(body, id, place))?;
         }
         Ok(request)
     }

@@ -182,8 +182,7 @@ impl Visit<'_> {
         }
         let body = if next.body.is_null() { String::new() } else { json::plain(&next.body) };
         if !body.trim().is_empty() && request.method != reqwest::Method::GET {
-            let place = request.place_in(&body);
-            request.set_text_body(secrets.fill(&body, place)?, place);
+            request.set_text_body(&body, |body, place| secrets.fill(body, place))?;
         }
         Ok(request)
     }
