@@ -36,11 +36,17 @@ impl Session {
                 )
                 .into());
             }
-            Some(token) => {
-                api.queue.store.caller(token.trim()).await?.ok_or_else(|| refused("the token is unknown or revoked"))?
-            }
+            Some(token) => api
+                .queue
+                .store
+                .caller(token.trim())
+                .await?
+                .ok_or_else(|| refused("the token is unknown or revoked"))?,
         };
-        Ok(Self { api: api.clone(), caller })
+        Ok(Self {
+            api: api.clone(),
+            caller,
+        })
     }
 
     pub fn store(&self) -> &Store {
@@ -74,7 +80,10 @@ impl Session {
     pub async fn narrowed(&self, name: Option<&str>) -> Result<Option<Arc<App>>> {
         Ok(match (name, self.scope()) {
             (Some(name), _) => Some(self.app(name).await?),
-            (None, Some(id)) => Some(self.app(&self.store().app_since(id, 0).await?.row.name).await?),
+            (None, Some(id)) => Some(
+                self.app(&self.store().app_since(id, 0).await?.row.name)
+                    .await?,
+            ),
             (None, None) => None,
         })
     }
@@ -82,13 +91,20 @@ impl Session {
     pub fn admin(self) -> Result<Admin> {
         match self.caller {
             Caller::Admin => Ok(Admin(self)),
-            Caller::Ci { .. } => Err(Refusal::Forbidden.because("admin_required", "this needs an admin token").into()),
+            Caller::Ci { .. } => Err(Refusal::Forbidden
+                .because("admin_required", "this needs an admin token")
+                .into()),
         }
     }
 }
 
 pub fn bearer(parts: &Parts) -> Option<&str> {
-    let (scheme, token) = parts.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let (scheme, token) = parts
+        .headers
+        .get(AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 

@@ -26,7 +26,11 @@ pub struct RawBody(pub Bytes);
 
 /// PostgreSQL cannot compare text that holds a NUL.
 fn refuse_nul(encoded: &str) -> Result<()> {
-    if encoded.contains("%00") { Err(Error::invalid("the URL holds a NUL character").into()) } else { Ok(()) }
+    if encoded.contains("%00") {
+        Err(Error::invalid("the URL holds a NUL character").into())
+    } else {
+        Ok(())
+    }
 }
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
@@ -35,8 +39,9 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         refuse_nul(parts.uri.path())?;
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0))
-            .map_err(|rejection| Problem::new(StatusCode::NOT_FOUND, "not_found", rejection.body_text()))
+        path.map(|path| Self(path.0)).map_err(|rejection| {
+            Problem::new(StatusCode::NOT_FOUND, "not_found", rejection.body_text())
+        })
     }
 }
 
@@ -46,11 +51,11 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let query = parts.uri.query().unwrap_or_default();
         refuse_nul(query)?;
-        let fields = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(query.as_bytes()));
-        Ok(Self(
-            serde_path_to_error::deserialize(fields)
-                .map_err(|error| Error::invalid(format!("in the query, {error}")))?,
-        ))
+        let fields =
+            serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(query.as_bytes()));
+        Ok(Self(serde_path_to_error::deserialize(fields).map_err(
+            |error| Error::invalid(format!("in the query, {error}")),
+        )?))
     }
 }
 
@@ -59,13 +64,23 @@ impl<S: Sync> FromRequest<S> for RawBody {
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let too_large = || {
-            Refusal::TooLarge
-                .because("too_large", format!("a request's body may have {} MiB at most", limits::FILE_BYTES >> 20))
+            Refusal::TooLarge.because(
+                "too_large",
+                format!(
+                    "a request's body may have {} MiB at most",
+                    limits::FILE_BYTES >> 20
+                ),
+            )
         };
         if axum::body::HttpBody::size_hint(request.body()).lower() > BODY_BYTES as u64 {
             return Err(too_large().into());
         }
-        match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), BODY_BYTES)).await {
+        match tokio::time::timeout(
+            BODY_TIMEOUT,
+            axum::body::to_bytes(request.into_body(), BODY_BYTES),
+        )
+        .await
+        {
             Ok(body) => Ok(Self(body.map_err(|_| too_large())?)),
             Err(_) => Err(Problem::new(
                 StatusCode::REQUEST_TIMEOUT,
@@ -83,10 +98,16 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         let RawBody(body) = RawBody::from_request(request, state).await?;
         let (text, _, _) = encoding_rs::UTF_8.decode(&body);
         serde_json::from_str(&text).map(Self).map_err(|error| {
-            let place = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(&text))
-                .err()
-                .map(|error| error.path().to_string());
-            let status = if error.is_data() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::BAD_REQUEST };
+            let place = serde_path_to_error::deserialize::<_, T>(
+                &mut serde_json::Deserializer::from_str(&text),
+            )
+            .err()
+            .map(|error| error.path().to_string());
+            let status = if error.is_data() {
+                StatusCode::UNPROCESSABLE_ENTITY
+            } else {
+                StatusCode::BAD_REQUEST
+            };
             let place = place
                 .filter(|place| place != "." && place != "?")
                 .map(|place| format!(" at `{place}`"))
@@ -103,7 +124,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 /// serde quotes a value of the wrong type, and that may be a secret.
 fn without_value(message: &str) -> String {
     match message.rsplit_once(", expected") {
-        Some((found, expected)) if found.starts_with("invalid type") => format!("expected{expected}"),
+        Some((found, expected)) if found.starts_with("invalid type") => {
+            format!("expected{expected}")
+        }
         _ => message.to_owned(),
     }
 }
@@ -112,12 +135,19 @@ impl<S: Sync> FromRequestParts<S> for Delivery {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let text = |name| parts.headers.get(name).map(|value| value.to_str().map(str::to_owned));
+        let text = |name| {
+            parts
+                .headers
+                .get(name)
+                .map(|value| value.to_str().map(str::to_owned))
+        };
         Ok(Self {
             idempotency_key: text("idempotency-key")
                 .transpose()
                 .map_err(|_| Error::invalid("Idempotency-Key must be ASCII"))?,
-            traceparent: text("traceparent").and_then(|value| value.ok()).filter(|value| is_traceparent(value)),
+            traceparent: text("traceparent")
+                .and_then(|value| value.ok())
+                .filter(|value| is_traceparent(value)),
         })
     }
 }
@@ -126,9 +156,13 @@ impl<S: Sync> FromRequestParts<S> for Delivery {
 fn is_traceparent(value: &str) -> bool {
     let parts: Vec<_> = value.split('-').collect();
     parts.iter().map(|part| part.len()).eq([2, 32, 16, 2])
-        && value.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
+        && value
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
         && parts[0] != "ff"
-        && parts[1..3].iter().all(|id| id.bytes().any(|digit| digit != b'0'))
+        && parts[1..3]
+            .iter()
+            .all(|id| id.bytes().any(|digit| digit != b'0'))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -141,7 +175,15 @@ pub struct Waiting {
 
 impl Waiting {
     pub fn until(&self, goal: Goal) -> Result<Wait> {
-        let seconds = names::check_range("`wait`", self.wait.unwrap_or(0.0), 0.0, limits::WAIT_SECONDS.into())?;
-        Ok(Wait { goal, limit: Duration::from_secs_f64(seconds) })
+        let seconds = names::check_range(
+            "`wait`",
+            self.wait.unwrap_or(0.0),
+            0.0,
+            limits::WAIT_SECONDS.into(),
+        )?;
+        Ok(Wait {
+            goal,
+            limit: Duration::from_secs_f64(seconds),
+        })
     }
 }

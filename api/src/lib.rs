@@ -39,10 +39,18 @@ pub fn router(queue: Queue, stopping: CancellationToken) -> Router {
         .route("/openapi.json", get(async || Json(routes::describe())))
         .merge(dashboard::router(&api))
         .fallback(async || {
-            Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; /openapi.json lists them")
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                "not_found",
+                "there is no such route; /openapi.json lists them",
+            )
         })
         .method_not_allowed_fallback(async || {
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "this route does not take that method")
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method_not_allowed",
+                "this route does not take that method",
+            )
         })
         .with_state(api)
 }

@@ -24,10 +24,16 @@ pub type HeaderFields = BTreeMap<String, Secret>;
 pub fn parse_headers<'a>(lines: impl IntoIterator<Item = &'a str>) -> Result<HeaderFields> {
     let mut headers = HeaderFields::new();
     for line in lines {
-        let (name, value) =
-            line.split_once(':').ok_or_else(|| Error::invalid("write each header as `Name: value`, with a colon"))?;
-        if headers.insert(name.trim().to_ascii_lowercase(), value.trim().into()).is_some() {
-            return Err(Error::invalid(format!("the header `{}` is given twice", name.trim())).into());
+        let (name, value) = line
+            .split_once(':')
+            .ok_or_else(|| Error::invalid("write each header as `Name: value`, with a colon"))?;
+        if headers
+            .insert(name.trim().to_ascii_lowercase(), value.trim().into())
+            .is_some()
+        {
+            return Err(
+                Error::invalid(format!("the header `{}` is given twice", name.trim())).into(),
+            );
         }
     }
     Ok(headers)
@@ -50,14 +56,26 @@ pub fn target(url: &str, secret: Secret, headers: HeaderFields) -> Result<Target
 
 impl Session {
     /// Rides out a cold start.
-    pub async fn discover(&self, target: &Target, asker: Asker, calls: &mut Vec<Exchange>) -> Result<Schema> {
+    pub async fn discover(
+        &self,
+        target: &Target,
+        asker: Asker,
+        calls: &mut Vec<Exchange>,
+    ) -> Result<Schema> {
         let started = Instant::now();
         loop {
-            let call = Call { target, timeout: self.store().timings.up_timeout, traceparent: None };
+            let call = Call {
+                target,
+                timeout: self.store().timings.up_timeout,
+                traceparent: None,
+            };
             match self.api.sdk.discover(call, calls).await {
-                Err(failure) if started.elapsed() < clock::duration(failure.patience() / asker as i64) => {
+                Err(failure)
+                    if started.elapsed() < clock::duration(failure.patience() / asker as i64) =>
+                {
                     tokio::time::sleep(
-                        (Duration::from_millis(100) + started.elapsed() / 2).min(Duration::from_secs(2)),
+                        (Duration::from_millis(100) + started.elapsed() / 2)
+                            .min(Duration::from_secs(2)),
                     )
                     .await;
                 }
@@ -67,15 +85,21 @@ impl Session {
     }
 
     pub async fn log_calls(&self, deployment_id: Uuid, calls: &[Exchange]) {
-        CallLog::of_exchanges(self.store(), deployment_id, calls).save().await;
+        CallLog::of_exchanges(self.store(), deployment_id, calls)
+            .save()
+            .await;
     }
 
     /// Asks a stored deployment, and stores what it answers.
     pub async fn rediscover(&self, deployment: &Deployment) -> Result<Schema> {
         let mut calls = Vec::new();
-        let schema = self.discover(deployment.endpoint.current(), Asker::Person, &mut calls).await;
+        let schema = self
+            .discover(deployment.endpoint.current(), Asker::Person, &mut calls)
+            .await;
         self.log_calls(deployment.row.id, &calls).await;
-        self.store().save_schema(deployment, schema.as_ref().map_err(Clone::clone)?).await?;
+        self.store()
+            .save_schema(deployment, schema.as_ref().map_err(Clone::clone)?)
+            .await?;
         schema
     }
 
@@ -106,7 +130,11 @@ impl Session {
         let url = endpoint::parse_url(url)?;
         let is_admin = self.caller == Caller::Admin;
         let own_target = |secret_now: &Secret, headers_now: &Headers| -> Result<Target> {
-            let headers = if headers.is_empty() { headers_now.clone() } else { Headers::new(headers.clone())? };
+            let headers = if headers.is_empty() {
+                headers_now.clone()
+            } else {
+                Headers::new(headers.clone())?
+            };
             Ok(Target {
                 url: url.clone(),
                 secret: endpoint::check_secret(secret.unwrap_or(secret_now).clone())?,
@@ -124,12 +152,17 @@ impl Session {
             if target == *now {
                 return Ok((app, found));
             }
-            let renewed =
-                NewDeployment { preview: found.row.preview, ..NewDeployment::new(&found.row.name, target, None) };
+            let renewed = NewDeployment {
+                preview: found.row.preview,
+                ..NewDeployment::new(&found.row.name, target, None)
+            };
             return self.save_deployment(&app, renewed, Asker::Run).await;
         }
 
-        let pattern = app.patterns.iter().find(|pattern| pattern.pattern.matches(&url));
+        let pattern = app
+            .patterns
+            .iter()
+            .find(|pattern| pattern.pattern.matches(&url));
         let target = match pattern {
             Some(pattern) => Target {
                 url: url.clone(),
@@ -142,7 +175,9 @@ impl Session {
                     "{} matches no pattern that an admin has allowed for this app; see `setpiece pattern add`",
                     endpoint::shown(&url)
                 );
-                return Err(Refusal::Forbidden.because("url_not_allowed", message).into());
+                return Err(Refusal::Forbidden
+                    .because("url_not_allowed", message)
+                    .into());
             }
         };
         if app.deployments.len() >= limits::PREVIEWS_PER_APP {
@@ -150,17 +185,25 @@ impl Session {
                 "the app has {} deployments, which is the limit; remove some with `setpiece deployment rm`",
                 limits::PREVIEWS_PER_APP
             );
-            return Err(Refusal::TooMany.because("too_many_deployments", message).into());
+            return Err(Refusal::TooMany
+                .because("too_many_deployments", message)
+                .into());
         }
         let pattern_id = pattern.map(|pattern| pattern.row.id);
         let name = format!(
             "preview-{}",
-            &ids::derived_id(pattern_id.unwrap_or(app.row.id), &[url.as_str()]).simple().to_string()[20..]
+            &ids::derived_id(pattern_id.unwrap_or(app.row.id), &[url.as_str()])
+                .simple()
+                .to_string()[20..]
         );
         let new = NewDeployment {
             pattern_id,
             preview: true,
-            ..NewDeployment::new(&name, target, pattern.map(|pattern| pattern.row.max_concurrent))
+            ..NewDeployment::new(
+                &name,
+                target,
+                pattern.map(|pattern| pattern.row.max_concurrent),
+            )
         };
         self.save_deployment(&app, new, Asker::Run).await
     }

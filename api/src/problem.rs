@@ -23,7 +23,13 @@ pub struct Problem {
 impl Problem {
     pub fn new(status: StatusCode, code: &str, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default().into();
-        Self { title, status: status.as_u16(), code: code.into(), detail: detail.into(), problems: Vec::new() }
+        Self {
+            title,
+            status: status.as_u16(),
+            code: code.into(),
+            detail: detail.into(),
+            problems: Vec::new(),
+        }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -49,9 +55,10 @@ impl From<Error> for Problem {
         let detail = error.to_string();
         match error {
             Error::Refused { kind, code, .. } => Self::new(status_of(kind), code, detail),
-            Error::Recipes(problems) => {
-                Self { problems, ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_recipes", detail) }
-            }
+            Error::Recipes(problems) => Self {
+                problems,
+                ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_recipes", detail)
+            },
             Error::Database(_) => {
                 tracing::warn!("{detail}");
                 Error::unavailable("the log has the cause").into()
@@ -81,11 +88,19 @@ fn status_of(refusal: Refusal) -> StatusCode {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response =
-            (self.status(), [(header::CONTENT_TYPE, "application/problem+json")], json::text(&self)).into_response();
+        let mut response = (
+            self.status(),
+            [(header::CONTENT_TYPE, "application/problem+json")],
+            json::text(&self),
+        )
+            .into_response();
         match self.status {
-            401 => response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
-            429 | 503 => response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1")),
+            401 => response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            429 | 503 => response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, HeaderValue::from_static("1")),
             _ => None,
         };
         response

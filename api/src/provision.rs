@@ -61,14 +61,23 @@ impl InstanceRequest {
         let labels = [
             ("`scenario`", Some(self.scenario.as_str())),
             ("`snapshot`", self.snapshot.as_deref()),
-            ("`subject.id`", self.subject.as_ref().map(|subject| subject.id.as_str())),
+            (
+                "`subject.id`",
+                self.subject.as_ref().map(|subject| subject.id.as_str()),
+            ),
             ("Idempotency-Key", delivery.idempotency_key.as_deref()),
         ];
         for (what, text) in labels {
-            text.map(|text| names::check(what, text, names::label)).transpose()?;
+            text.map(|text| names::check(what, text, names::label))
+                .transpose()?;
         }
-        self.ttl_seconds.map(|ttl| names::check_range("`ttlSeconds`", ttl, 1, limits::TTL_SECONDS)).transpose()?;
-        match (self.url.is_some() && self.deployment.is_some(), self.recipes.is_some() && self.snapshot.is_some()) {
+        self.ttl_seconds
+            .map(|ttl| names::check_range("`ttlSeconds`", ttl, 1, limits::TTL_SECONDS))
+            .transpose()?;
+        match (
+            self.url.is_some() && self.deployment.is_some(),
+            self.recipes.is_some() && self.snapshot.is_some(),
+        ) {
             (true, _) => Err(Error::invalid("give `deployment` or `url`, not both").into()),
             (_, true) => Err(Error::invalid("give `snapshot` or `recipes`, not both").into()),
             _ => Ok(()),
@@ -77,7 +86,14 @@ impl InstanceRequest {
 
     /// Secrets are left out, since a digest of them could be guessed at.
     fn digest(&self, app_id: Uuid) -> Uuid {
-        ids::derived_id(app_id, &[&json::text(&Self { secret: None, headers: HeaderFields::new(), ..self.clone() })])
+        ids::derived_id(
+            app_id,
+            &[&json::text(&Self {
+                secret: None,
+                headers: HeaderFields::new(),
+                ..self.clone()
+            })],
+        )
     }
 }
 
@@ -96,13 +112,20 @@ impl Session {
     ) -> Result<Arc<Instance>> {
         asked.check(&delivery)?;
         let own_recipe = match &asked.recipes {
-            Some(file) => Some(parse_recipes(file.get().to_owned()).await?.recipe(&asked.scenario)?.clone()),
+            Some(file) => Some(
+                parse_recipes(file.get().to_owned())
+                    .await?
+                    .recipe(&asked.scenario)?
+                    .clone(),
+            ),
             None => None,
         };
         // The remembered app is tried first. The commit checks it, and a refusal that it led to is
         // checked here. A URL is called before any commit, so it never goes by memory.
-        let mut remembered =
-            self.store().remembered_app(app_name).filter(|app| self.may_see(app.row.id) && asked.url.is_none());
+        let mut remembered = self
+            .store()
+            .remembered_app(app_name)
+            .filter(|app| self.may_see(app.row.id) && asked.url.is_none());
         let mut tries = 0;
         loop {
             let is_fresh = remembered.is_none();
@@ -111,8 +134,13 @@ impl Session {
                 None => Box::pin(self.app(app_name)).await?,
             };
             tries += 1;
-            match self.request(app, asked, own_recipe.as_ref(), &delivery, wait).await {
-                Err(problem) if (problem.code == STALE && tries < TRIES) || (!is_fresh && problem.status < 429) => {}
+            match self
+                .request(app, asked, own_recipe.as_ref(), &delivery, wait)
+                .await
+            {
+                Err(problem)
+                    if (problem.code == STALE && tries < TRIES)
+                        || (!is_fresh && problem.status < 429) => {}
                 result => return result,
             }
         }
@@ -127,32 +155,59 @@ impl Session {
         wait: Wait,
     ) -> Result<Arc<Instance>> {
         let (store, queue) = (self.store(), self.queue());
-        let request_digest = delivery.idempotency_key.as_ref().map(|_| asked.digest(app.row.id));
+        let request_digest = delivery
+            .idempotency_key
+            .as_ref()
+            .map(|_| asked.digest(app.row.id));
         if let Some(key) = &delivery.idempotency_key
             && let Some(earlier) = Box::pin(store.instance_with_key(app.row.id, key)).await?
         {
             if earlier.request_digest != request_digest {
                 return Err(Refusal::Invalid
-                    .because("idempotency_key_reused", "this Idempotency-Key was used with another body")
+                    .because(
+                        "idempotency_key_reused",
+                        "this Idempotency-Key was used with another body",
+                    )
                     .into());
             }
             return Ok(queue.watch(earlier, wait).await?);
         }
 
         let (app, deployment) = match &asked.url {
-            Some(url) => Box::pin(self.deployment_at(app, url, asked.secret.as_ref(), &asked.headers)).await?,
-            None => (app.clone(), app.deployment(asked.deployment.as_deref().unwrap_or(DEFAULT))?.clone()),
+            Some(url) => {
+                Box::pin(self.deployment_at(app, url, asked.secret.as_ref(), &asked.headers))
+                    .await?
+            }
+            None => (
+                app.clone(),
+                app.deployment(asked.deployment.as_deref().unwrap_or(DEFAULT))?
+                    .clone(),
+            ),
         };
         if deployment.row.closed_at.is_some() {
             return Err(Refusal::Conflict
-                .because("deployment_closed", format!("the deployment `{}` is being removed", deployment.row.name))
+                .because(
+                    "deployment_closed",
+                    format!("the deployment `{}` is being removed", deployment.row.name),
+                )
                 .into());
         }
         let (recipe_id, snapshot) = match own_recipe {
             Some(recipe) => (Box::pin(store.keep_recipe(app.row.id, recipe)).await?, None),
             None => {
-                let id = store.scenario_version(&app, asked.snapshot.as_deref(), &asked.scenario).await?;
-                (id, Some(asked.snapshot.as_ref().unwrap_or(&app.row.active_snapshot).clone()))
+                let id = store
+                    .scenario_version(&app, asked.snapshot.as_deref(), &asked.scenario)
+                    .await?;
+                (
+                    id,
+                    Some(
+                        asked
+                            .snapshot
+                            .as_ref()
+                            .unwrap_or(&app.row.active_snapshot)
+                            .clone(),
+                    ),
+                )
             }
         };
 
@@ -171,17 +226,33 @@ impl Session {
             ..new
         };
         // A dry run is there to try the endpoint as it is now.
-        let is_dry_run = asked.subject.as_ref().is_some_and(|subject| subject.kind == crate::view::SubjectKind::DryRun);
+        let is_dry_run = asked
+            .subject
+            .as_ref()
+            .is_some_and(|subject| subject.kind == crate::view::SubjectKind::DryRun);
         let has_pool = !is_dry_run
-            && app.pools.iter().any(|pool| pool.deployment_id == deployment.row.id && pool.scenario == asked.scenario);
+            && app.pools.iter().any(|pool| {
+                pool.deployment_id == deployment.row.id && pool.scenario == asked.scenario
+            });
         let request = Request {
             instance,
             revision: app.row.revision,
-            cap: app
-                .row
-                .max_live
-                .map(|cap| (cap, app.deployments.iter().map(|deployment| deployment.row.id).collect())),
-            pool: if has_pool { PoolUse::Take { targets: deployment.fresh_targets() } } else { PoolUse::None },
+            cap: app.row.max_live.map(|cap| {
+                (
+                    cap,
+                    app.deployments
+                        .iter()
+                        .map(|deployment| deployment.row.id)
+                        .collect(),
+                )
+            }),
+            pool: if has_pool {
+                PoolUse::Take {
+                    targets: deployment.fresh_targets(),
+                }
+            } else {
+                PoolUse::None
+            },
         };
         Ok(queue.request(request, wait).await?)
     }

@@ -57,8 +57,11 @@ pub enum SubjectKind {
     DryRun,
 }
 
-const SUBJECT_KINDS: [(&str, SubjectKind); 3] =
-    [("run", SubjectKind::Run), ("generation", SubjectKind::Generation), ("dry-run", SubjectKind::DryRun)];
+const SUBJECT_KINDS: [(&str, SubjectKind); 3] = [
+    ("run", SubjectKind::Run),
+    ("generation", SubjectKind::Generation),
+    ("dry-run", SubjectKind::DryRun),
+];
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -71,9 +74,15 @@ impl FromStr for Subject {
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
         let (kind, id) = text.split_once(':').unwrap_or_default();
-        let kind = SUBJECT_KINDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(kind)).filter(|_| !id.is_empty());
-        kind.map(|(_, kind)| Self { kind: *kind, id: id.into() })
-            .ok_or_else(|| "a subject is `run:ID`, `generation:ID` or `dry-run:ID`".into())
+        let kind = SUBJECT_KINDS
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(kind))
+            .filter(|_| !id.is_empty());
+        kind.map(|(_, kind)| Self {
+            kind: *kind,
+            id: id.into(),
+        })
+        .ok_or_else(|| "a subject is `run:ID`, `generation:ID` or `dry-run:ID`".into())
     }
 }
 
@@ -123,14 +132,19 @@ pub struct Instance {
 impl Instance {
     /// Without credentials.
     pub async fn summary(store: &Store, instance: &lifecycle::Instance) -> Result<Self> {
-        let (app, deployment) = store.place(instance.app_id, instance.deployment_id, 0).await?;
+        let (app, deployment) = store
+            .place(instance.app_id, instance.deployment_id, 0)
+            .await?;
         Ok(Self {
             id: instance.id,
             app: app.row.name.clone(),
             deployment: deployment.row.name.clone(),
             scenario: instance.scenario.clone(),
             snapshot: instance.snapshot.clone(),
-            subject: instance.subject.as_deref().and_then(|subject| subject.parse().ok()),
+            subject: instance
+                .subject
+                .as_deref()
+                .and_then(|subject| subject.parse().ok()),
             status: instance.status,
             auth: None,
             refs: None,
@@ -153,7 +167,11 @@ impl Instance {
     pub async fn whole(store: &Store, instance: &lifecycle::Instance) -> Result<Self> {
         let recipe = store.recipe(instance.recipe_id).await?;
         let is_handed_over = !instance.pooled && instance.status != Status::DownSuccess;
-        let reply = if is_handed_over { store.reply(instance).await? } else { None };
+        let reply = if is_handed_over {
+            store.reply(instance).await?
+        } else {
+            None
+        };
         let part = |part: Option<&RawValue>| Some(part.unwrap_or(RawValue::NULL).to_owned());
         Ok(Self {
             auth: part(reply.as_ref().and_then(|reply| reply.auth())),
@@ -165,13 +183,30 @@ impl Instance {
     }
 
     /// 200 if the work has ended, and 202 if it goes on.
-    pub async fn response(store: &Store, instance: &lifecycle::Instance, goal: Goal) -> Result<Response> {
+    pub async fn response(
+        store: &Store,
+        instance: &lifecycle::Instance,
+        goal: Goal,
+    ) -> Result<Response> {
         let view = Self::whole(store, instance).await?;
-        let mut body = Vec::with_capacity(1_024 + view.refs.as_ref().map_or(0, |refs| refs.get().len()));
+        let mut body =
+            Vec::with_capacity(1_024 + view.refs.as_ref().map_or(0, |refs| refs.get().len()));
         serde_json::to_writer(&mut body, &view).map_err(setpiece_core::Error::from)?;
-        let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")];
-        let status = if goal.is_met(instance) { StatusCode::OK } else { StatusCode::ACCEPTED };
-        Ok((status, headers.map(|(name, value)| (name, header::HeaderValue::from_static(value))), body).into_response())
+        let headers = [
+            (header::CONTENT_TYPE, "application/json"),
+            (header::CACHE_CONTROL, "no-store"),
+        ];
+        let status = if goal.is_met(instance) {
+            StatusCode::OK
+        } else {
+            StatusCode::ACCEPTED
+        };
+        Ok((
+            status,
+            headers.map(|(name, value)| (name, header::HeaderValue::from_static(value))),
+            body,
+        )
+            .into_response())
     }
 
     /// What is worth saying beside the status.
@@ -182,7 +217,10 @@ impl Instance {
             (self.expired_at.is_some(), "expired"),
             (self.leaked_at.is_some(), "leak"),
         ];
-        flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag)
+        flags
+            .into_iter()
+            .filter(|(is_set, _)| *is_set)
+            .map(|(_, flag)| flag)
     }
 
     pub fn status_name(&self) -> String {

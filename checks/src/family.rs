@@ -25,7 +25,12 @@ fn parents() -> Vec<(i32, i32)> {
         fields.next().filter(|state| *state != "Z")?;
         Some((pid, fields.next()?.parse().ok()?))
     };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
+    std::fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(read)
+        .collect()
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -40,12 +45,17 @@ fn parents() -> Vec<(i32, i32)> {
         }
         _ => None,
     };
-    String::from_utf8_lossy(&listed.unwrap_or_default()).lines().filter_map(read).collect()
+    String::from_utf8_lossy(&listed.unwrap_or_default())
+        .lines()
+        .filter_map(read)
+        .collect()
 }
 
 pub fn descendants(of: Pid) -> Vec<Pid> {
     let mut children = HashMap::<_, Vec<_>>::new();
-    parents().into_iter().for_each(|(pid, parent)| children.entry(parent).or_default().push(pid));
+    parents()
+        .into_iter()
+        .for_each(|(pid, parent)| children.entry(parent).or_default().push(pid));
     let (mut found, mut unvisited) = (Vec::new(), vec![of.as_raw()]);
     while let Some(parent) = unvisited.pop() {
         let own = children.remove(&parent).unwrap_or_default();
@@ -57,14 +67,21 @@ pub fn descendants(of: Pid) -> Vec<Pid> {
 
 /// Kills a child with all that it has started.
 pub fn kill_tree(child: Pid) {
-    descendants(child).into_iter().chain([child]).for_each(|pid| _ = kill(pid, Signal::SIGKILL));
+    descendants(child)
+        .into_iter()
+        .chain([child])
+        .for_each(|pid| _ = kill(pid, Signal::SIGKILL));
 }
 
 /// Kills every child but these, with all that they have started.
 pub fn kill_all_but(spared: &[Pid]) {
-    let children =
-        parents().into_iter().filter(|(_, parent)| *parent == getpid().as_raw()).map(|(pid, _)| Pid::from_raw(pid));
-    children.filter(|child| !spared.contains(child)).for_each(kill_tree);
+    let children = parents()
+        .into_iter()
+        .filter(|(_, parent)| *parent == getpid().as_raw())
+        .map(|(pid, _)| Pid::from_raw(pid));
+    children
+        .filter(|child| !spared.contains(child))
+        .for_each(kill_tree);
 }
 
 /// For a caller that no longer waits for any child.
@@ -74,7 +91,8 @@ pub fn kill_all() {
         let left = descendants(getpid());
         left.iter().for_each(|pid| _ = kill(*pid, Signal::SIGKILL));
         // A zombie still answers to its id, which PostgreSQL takes for a server that is running.
-        while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {}
+        while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {
+        }
         if left.is_empty() || started.elapsed() > Duration::from_secs(10) {
             return;
         }

@@ -34,7 +34,10 @@ pub struct Actor {
 impl Actor {
     /// Teaches `redactor` every credential of theirs.
     pub fn confide(&self, redactor: &mut Redactor) {
-        self.headers.iter().chain(&self.cookies).for_each(|(_, value)| redactor.learn_text(value));
+        self.headers
+            .iter()
+            .chain(&self.cookies)
+            .for_each(|(_, value)| redactor.learn_text(value));
         redactor.learn(json::text(&self.values).as_bytes());
     }
 }
@@ -69,27 +72,50 @@ pub fn parse_base_url(text: &str) -> Result<Url, String> {
 }
 
 pub fn parse_method(text: &str) -> Result<Method, String> {
-    const KNOWN: [&str; 9] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY"];
-    let known = KNOWN.iter().find(|known| known.eq_ignore_ascii_case(text.trim())).and_then(|known| known.parse().ok());
-    known.ok_or_else(|| format!("unknown method `{text}`{}", setpiece_common::text::suggest(text, KNOWN)))
+    const KNOWN: [&str; 9] = [
+        "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY",
+    ];
+    let known = KNOWN
+        .iter()
+        .find(|known| known.eq_ignore_ascii_case(text.trim()))
+        .and_then(|known| known.parse().ok());
+    known.ok_or_else(|| {
+        format!(
+            "unknown method `{text}`{}",
+            setpiece_common::text::suggest(text, KNOWN)
+        )
+    })
 }
 
 /// With all cookies in one header.
-pub fn login_headers(headers: &[(String, String)], cookies: &[(String, String)]) -> Vec<(String, String)> {
-    let (given, others): (Vec<_>, Vec<_>) =
-        headers.iter().cloned().partition(|(name, _)| name.eq_ignore_ascii_case("cookie"));
+pub fn login_headers(
+    headers: &[(String, String)],
+    cookies: &[(String, String)],
+) -> Vec<(String, String)> {
+    let (given, others): (Vec<_>, Vec<_>) = headers
+        .iter()
+        .cloned()
+        .partition(|(name, _)| name.eq_ignore_ascii_case("cookie"));
     let cookie = http::cookie_header(given.last().map(|(_, value)| value.as_str()), cookies);
-    others.into_iter().chain(cookie.map(|cookie| ("cookie".into(), cookie))).collect()
+    others
+        .into_iter()
+        .chain(cookie.map(|cookie| ("cookie".into(), cookie)))
+        .collect()
 }
 
 /// The rest of a link that leads to `start`, or under it.
 pub fn under<'a>(link: &'a str, start: &str) -> Option<&'a str> {
-    link.strip_prefix(start).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
+    link.strip_prefix(start)
+        .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
 }
 
 impl Session {
     pub fn new(base: Url, actor: &Actor) -> Self {
-        Self { base, headers: actor.headers.clone(), cookies: actor.cookies.clone().into() }
+        Self {
+            base,
+            headers: actor.headers.clone(),
+            cookies: actor.cookies.clone().into(),
+        }
     }
 
     fn cookies(&self) -> MutexGuard<'_, Vec<(String, String)>> {
@@ -99,17 +125,41 @@ impl Session {
     /// `path` goes after the base URL's own.
     pub fn request(&self, method: Method, path: &str) -> Result<Request, String> {
         // The URL parser would resolve these, and the request would reach something else.
-        let is_dots = |segment: &str| matches!(segment.to_ascii_lowercase().replace("%2e", ".").as_str(), "." | "..");
-        if path.split('?').next().unwrap_or_default().split(['/', '\\']).any(is_dots) {
+        let is_dots = |segment: &str| {
+            matches!(
+                segment.to_ascii_lowercase().replace("%2e", ".").as_str(),
+                "." | ".."
+            )
+        };
+        if path
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .split(['/', '\\'])
+            .any(is_dots)
+        {
             return Err(format!("the path {path} has `.` or `..` as a segment"));
         }
-        let url = format!("{}/{}", self.base.as_str().trim_end_matches('/'), path.strip_prefix('/').unwrap_or(path));
-        self.request_at(method, url.parse().map_err(|error| format!("the path {path} does not make a URL: {error}"))?)
+        let url = format!(
+            "{}/{}",
+            self.base.as_str().trim_end_matches('/'),
+            path.strip_prefix('/').unwrap_or(path)
+        );
+        self.request_at(
+            method,
+            url.parse()
+                .map_err(|error| format!("the path {path} does not make a URL: {error}"))?,
+        )
     }
 
     /// For a link that the app itself gave, as in a `Location` header.
     pub fn follow(&self, method: Method, link: &str) -> Result<Request, String> {
-        self.request_at(method, self.base.join(link).map_err(|error| format!("{link} is not a link: {error}"))?)
+        self.request_at(
+            method,
+            self.base
+                .join(link)
+                .map_err(|error| format!("{link} is not a link: {error}"))?,
+        )
     }
 
     fn request_at(&self, method: Method, url: Url) -> Result<Request, String> {
@@ -119,28 +169,51 @@ impl Session {
                 url.origin().ascii_serialization()
             ));
         }
-        let mut request = Request { method, ..Request::get(url) };
+        let mut request = Request {
+            method,
+            ..Request::get(url)
+        };
         login_headers(&self.headers, &self.cookies())
             .iter()
             .try_for_each(|(name, value)| request.set_header(name, value))?;
-        request.headers.values_mut().for_each(|value| value.set_sensitive(true));
+        request
+            .headers
+            .values_mut()
+            .for_each(|value| value.set_sensitive(true));
         Ok(request)
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response, String> {
         let response = request.send().await?;
-        for cookie in response.headers.get_all(header::SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok()) {
-            let Some((name, value)) = cookie.split(';').next().and_then(|pair| pair.split_once('=')) else { continue };
-            let has_ended = |(key, value): (&str, &str)| match key.trim().to_ascii_lowercase().as_str() {
-                "max-age" => value.trim().parse().is_ok_and(|seconds: i64| seconds <= 0),
-                "expires" => value.contains("1970"),
-                _ => false,
+        for cookie in response
+            .headers
+            .get_all(header::SET_COOKIE)
+            .iter()
+            .filter_map(|cookie| cookie.to_str().ok())
+        {
+            let Some((name, value)) = cookie
+                .split(';')
+                .next()
+                .and_then(|pair| pair.split_once('='))
+            else {
+                continue;
             };
+            let has_ended =
+                |(key, value): (&str, &str)| match key.trim().to_ascii_lowercase().as_str() {
+                    "max-age" => value.trim().parse().is_ok_and(|seconds: i64| seconds <= 0),
+                    "expires" => value.contains("1970"),
+                    _ => false,
+                };
             let is_removal = value.trim_matches('"').is_empty()
-                || cookie.split(';').skip(1).filter_map(|pair| pair.split_once('=')).any(has_ended);
+                || cookie
+                    .split(';')
+                    .skip(1)
+                    .filter_map(|pair| pair.split_once('='))
+                    .any(has_ended);
             let mut cookies = self.cookies();
             cookies.retain(|(kept, _)| kept != name.trim());
-            cookies.extend((!is_removal).then(|| (name.trim().to_owned(), value.trim().to_owned())));
+            cookies
+                .extend((!is_removal).then(|| (name.trim().to_owned(), value.trim().to_owned())));
         }
         Ok(response)
     }
@@ -148,20 +221,30 @@ impl Session {
 
 impl Request {
     pub fn get(url: Url) -> Self {
-        Self { method: Method::GET, url, headers: HeaderMap::new(), body: Bytes::new(), timeout: DEFAULT_TIMEOUT }
+        Self {
+            method: Method::GET,
+            url,
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
+            timeout: DEFAULT_TIMEOUT,
+        }
     }
 
     pub fn set_header(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let name = HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header's name"))?;
-        let value = HeaderValue::try_from(value)
-            .map_err(|_| format!("the value of the header `{name}` holds a line break or a control character"))?;
+        let name =
+            HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header's name"))?;
+        let value = HeaderValue::try_from(value).map_err(|_| {
+            format!("the value of the header `{name}` holds a line break or a control character")
+        })?;
         self.headers.insert(name, value);
         Ok(())
     }
 
     /// `content_type` applies unless a header names another.
     pub fn set_body(&mut self, body: String, content_type: &'static str) {
-        self.headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
+        self.headers
+            .entry(header::CONTENT_TYPE)
+            .or_insert(HeaderValue::from_static(content_type));
         self.body = body.into();
     }
 
@@ -189,7 +272,11 @@ impl Request {
         let place = self.place_in(template);
         self.set_body(
             fill(template, place)?,
-            if place == Place::Json { "application/json" } else { "text/plain; charset=utf-8" },
+            if place == Place::Json {
+                "application/json"
+            } else {
+                "text/plain; charset=utf-8"
+            },
         );
         Ok(())
     }
@@ -197,7 +284,11 @@ impl Request {
     /// An error means that no whole answer came.
     pub async fn send(&self) -> Result<Response, String> {
         let failed = |error: reqwest::Error| {
-            format!("no answer from {}: {}", self.url.origin().ascii_serialization(), http::cause(&error))
+            format!(
+                "no answer from {}: {}",
+                self.url.origin().ascii_serialization(),
+                http::cause(&error)
+            )
         };
         let sending = async {
             let mut request = reqwest::Request::new(self.method.clone(), self.url.clone());
@@ -206,12 +297,25 @@ impl Request {
                 || matches!(self.method, Method::POST | Method::PUT | Method::PATCH))
             .then(|| self.body.clone().into());
             if request.body().is_some() {
-                request.headers_mut().insert(header::CONTENT_LENGTH, self.body.len().into());
+                request
+                    .headers_mut()
+                    .insert(header::CONTENT_LENGTH, self.body.len().into());
             }
-            let mut response = CLIENTS.for_url(&self.url).map_err(failed)?.execute(request).await.map_err(failed)?;
+            let mut response = CLIENTS
+                .for_url(&self.url)
+                .map_err(failed)?
+                .execute(request)
+                .await
+                .map_err(failed)?;
             let mut body = Vec::new();
-            if !http::read_capped(&mut response, &mut body, BODY_BYTES).await.map_err(failed)? {
-                return Err(format!("the answer is over the limit of {} MiB", BODY_BYTES >> 20));
+            if !http::read_capped(&mut response, &mut body, BODY_BYTES)
+                .await
+                .map_err(failed)?
+            {
+                return Err(format!(
+                    "the answer is over the limit of {} MiB",
+                    BODY_BYTES >> 20
+                ));
             }
             Ok(Response {
                 status: response.status(),
@@ -221,20 +325,31 @@ impl Request {
         };
         tokio::time::timeout(self.timeout, sending)
             .await
-            .unwrap_or_else(|_| Err(format!("no answer within {}", humantime::format_duration(self.timeout))))
+            .unwrap_or_else(|_| {
+                Err(format!(
+                    "no answer within {}",
+                    humantime::format_duration(self.timeout)
+                ))
+            })
     }
 
     /// Teaches `redactor` the credentials that it carries.
     pub fn confide(&self, redactor: &mut Redactor) {
         redactor.learn(&self.body);
-        let form = url::form_urlencoded::parse(if self.body.starts_with(b"{") { &[] } else { &self.body });
+        let form = url::form_urlencoded::parse(if self.body.starts_with(b"{") {
+            &[]
+        } else {
+            &self.body
+        });
         self.url
             .query_pairs()
             .chain(form)
             .filter(|(name, _)| is_sensitive(name))
             .for_each(|(_, value)| redactor.learn_text(&value));
-        for (name, value) in
-            self.headers.iter().filter(|(name, value)| value.is_sensitive() || is_sensitive(name.as_str()))
+        for (name, value) in self
+            .headers
+            .iter()
+            .filter(|(name, value)| value.is_sensitive() || is_sensitive(name.as_str()))
         {
             let value = String::from_utf8_lossy(value.as_bytes());
             let cookies = value
@@ -242,7 +357,9 @@ impl Request {
                 .filter_map(|pair| pair.split_once('='))
                 .filter(|_| name == header::COOKIE)
                 .map(|(_, value)| value);
-            cookies.chain([&*value]).for_each(|secret| redactor.learn_text(secret));
+            cookies
+                .chain([&*value])
+                .for_each(|secret| redactor.learn_text(secret));
         }
     }
 
@@ -250,16 +367,25 @@ impl Request {
     pub fn curl(&self, redactor: &Redactor) -> String {
         let mut words = vec![
             "curl --globoff".to_owned(),
-            if self.method == Method::HEAD { "--head".into() } else { format!("-X {}", self.method) },
+            if self.method == Method::HEAD {
+                "--head".into()
+            } else {
+                format!("-X {}", self.method)
+            },
         ];
         words.push(shell_quoted(&redactor.text(self.url.as_str())));
         for (name, value) in &self.headers {
             let is_secret = value.is_sensitive() || is_sensitive(name.as_str());
-            let value = if is_secret { MASK.into() } else { redactor.text(&String::from_utf8_lossy(value.as_bytes())) };
+            let value = if is_secret {
+                MASK.into()
+            } else {
+                redactor.text(&String::from_utf8_lossy(value.as_bytes()))
+            };
             words.push(format!("-H {}", shell_quoted(&format!("{name}: {value}"))));
         }
         words.extend(
-            (!self.body.is_empty()).then(|| format!("--data-raw {}", shell_quoted(&masked(&self.body, redactor)))),
+            (!self.body.is_empty())
+                .then(|| format!("--data-raw {}", shell_quoted(&masked(&self.body, redactor)))),
         );
         words.join(" ")
     }
@@ -276,19 +402,32 @@ impl Response {
 
     /// All of the header's values, as one.
     pub fn header(&self, name: &str) -> Option<String> {
-        let values: Vec<_> =
-            self.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        let values: Vec<_> = self
+            .headers
+            .get_all(name)
+            .iter()
+            .map(|value| String::from_utf8_lossy(value.as_bytes()))
+            .collect();
         (!values.is_empty()).then(|| values.join(", "))
     }
 
     /// The status, and the start of the body with its credentials masked.
     pub fn excerpt(&self, redactor: &Redactor) -> String {
-        format!("{} {}", self.status, shortened(&masked(&self.body, redactor), EXCERPT)).trim_end().to_owned()
+        format!(
+            "{} {}",
+            self.status,
+            shortened(&masked(&self.body, redactor), EXCERPT)
+        )
+        .trim_end()
+        .to_owned()
     }
 }
 
 /// A body without its credentials.
 pub fn masked(body: &[u8], redactor: &Redactor) -> String {
     let text = String::from_utf8_lossy(body);
-    json::lenient(&text).map_or_else(|_| redactor.text(&text), |document| redactor.clone().json(document).to_string())
+    json::lenient(&text).map_or_else(
+        |_| redactor.text(&text),
+        |document| redactor.clone().json(document).to_string(),
+    )
 }

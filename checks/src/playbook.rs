@@ -31,15 +31,25 @@ pub fn all() -> Vec<Playbook> {
     FILES
         .iter()
         .map(|text| {
-            Source { name: "playbook".into(), text: text.to_string() }.yaml().expect("the playbooks are tested")
+            Source {
+                name: "playbook".into(),
+                text: text.to_string(),
+            }
+            .yaml()
+            .expect("the playbooks are tested")
         })
         .collect()
 }
 
 pub fn get(id: &str) -> Result<Playbook, String> {
-    let found = all().into_iter().find(|playbook| playbook.id.eq_ignore_ascii_case(&id.replace('-', "_")));
+    let found = all()
+        .into_iter()
+        .find(|playbook| playbook.id.eq_ignore_ascii_case(&id.replace('-', "_")));
     found.ok_or_else(|| {
-        format!("there is no playbook `{id}`{}", suggest(id, all().iter().map(|playbook| playbook.id.as_str())))
+        format!(
+            "there is no playbook `{id}`{}",
+            suggest(id, all().iter().map(|playbook| playbook.id.as_str()))
+        )
     })
 }
 
@@ -48,7 +58,11 @@ pub fn find(intent: &str) -> Vec<Playbook> {
     let intent = intent.to_lowercase();
     let words: Vec<_> = intent.split(|c: char| !c.is_alphanumeric()).collect();
     let score = |playbook: &Playbook| {
-        playbook.keywords.iter().filter(|keyword| words.iter().any(|word| word.starts_with(keyword.as_str()))).count()
+        playbook
+            .keywords
+            .iter()
+            .filter(|keyword| words.iter().any(|word| word.starts_with(keyword.as_str())))
+            .count()
     };
     let mut playbooks = all();
     playbooks.sort_by_key(|playbook| std::cmp::Reverse(score(playbook)));
@@ -60,12 +74,21 @@ pub fn find(intent: &str) -> Vec<Playbook> {
 
 impl Playbook {
     /// Fills in these parameters, and the defaults of the others.
-    pub fn instantiate(mut self, given: impl IntoIterator<Item = (String, String)>) -> Result<Self, String> {
+    pub fn instantiate(
+        mut self,
+        given: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self, String> {
         for (name, value) in given {
             let known = suggest(&name, self.parameters.keys().map(String::as_str));
             // They land in YAML and in shell commands, where no other character is sure to stay text.
-            if value.is_empty() || !value.chars().all(|c| c.is_alphanumeric() || "-_./:".contains(c)) {
-                return Err(format!("the parameter `{name}` may have letters, digits and - _ . / : only"));
+            if value.is_empty()
+                || !value
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "-_./:".contains(c))
+            {
+                return Err(format!(
+                    "the parameter `{name}` may have letters, digits and - _ . / : only"
+                ));
             }
             *self
                 .parameters
@@ -76,7 +99,9 @@ impl Playbook {
             *text = self
                 .parameters
                 .iter()
-                .fold(text.clone(), |text, (name, value)| text.replace(&format!("<{name}>"), value));
+                .fold(text.clone(), |text, (name, value)| {
+                    text.replace(&format!("<{name}>"), value)
+                });
         }
         Ok(self)
     }
@@ -88,15 +113,24 @@ mod tests {
 
     #[test]
     fn each_template_is_a_valid_contract_once_it_is_filled_in() {
-        for playbook in all().into_iter().map(|playbook| playbook.instantiate([]).unwrap()) {
+        for playbook in all()
+            .into_iter()
+            .map(|playbook| playbook.instantiate([]).unwrap())
+        {
             assert!(!playbook.steps.concat().contains('<'), "{}", playbook.id);
             if let Some(text) = playbook.artifact_template {
                 assert!(
                     !text.contains('<')
-                        && crate::contract::check(&Source { name: playbook.id, text }, false)
-                            .unwrap()
-                            .warnings
-                            .is_empty()
+                        && crate::contract::check(
+                            &Source {
+                                name: playbook.id,
+                                text
+                            },
+                            false
+                        )
+                        .unwrap()
+                        .warnings
+                        .is_empty()
                 );
             }
         }

@@ -67,11 +67,16 @@ pub fn elapsed_ms(since: Instant) -> f64 {
 
 impl Detail {
     pub fn saying(message: impl Into<String>) -> Self {
-        Self { message: Some(message.into()), ..Self::default() }
+        Self {
+            message: Some(message.into()),
+            ..Self::default()
+        }
     }
 
     fn describe(&self, file: &str) -> String {
-        let place = self.line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"));
+        let place = self
+            .line
+            .map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"));
         let mut text = format!("{place}: {}", self.message.as_deref().unwrap_or_default());
         for (label, value) in [
             ("expected", &self.expected),
@@ -79,7 +84,9 @@ impl Detail {
             ("response", &self.response),
             ("repeat", &self.curl),
         ] {
-            value.iter().for_each(|value| _ = write!(text, "\n{:<10}{value}", format!("{label}:")));
+            value
+                .iter()
+                .for_each(|value| _ = write!(text, "\n{:<10}{value}", format!("{label}:")));
         }
         text
     }
@@ -88,8 +95,18 @@ impl Detail {
 impl Check {
     /// It is as bad as its worst step.
     pub fn new(name: &str, file: &str, started: Instant, steps: Vec<Step>) -> Self {
-        let outcome = steps.iter().map(|step| step.outcome).max().unwrap_or(Outcome::Skipped);
-        Self { name: name.into(), file: file.into(), outcome, duration_ms: elapsed_ms(started), steps }
+        let outcome = steps
+            .iter()
+            .map(|step| step.outcome)
+            .max()
+            .unwrap_or(Outcome::Skipped);
+        Self {
+            name: name.into(),
+            file: file.into(),
+            outcome,
+            duration_ms: elapsed_ms(started),
+            steps,
+        }
     }
 
     pub fn not_carried_out(name: &str, file: &str, cause: impl fmt::Display) -> Self {
@@ -112,7 +129,11 @@ impl fmt::Display for Outcome {
 /// One line for a check that passed whole. Otherwise also each step that did not.
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let passed = self.steps.iter().filter(|step| step.outcome == Outcome::Passed).count();
+        let passed = self
+            .steps
+            .iter()
+            .filter(|step| step.outcome == Outcome::Passed)
+            .count();
         write!(
             f,
             "{:<8}{} ({}): {passed} of {} steps passed in {:.0} ms",
@@ -125,7 +146,9 @@ impl fmt::Display for Check {
         for step in &self.steps {
             match (step.outcome, &step.detail.message) {
                 (Outcome::Passed, _) | (Outcome::Skipped, None) => {}
-                (Outcome::Skipped, Some(reason)) => write!(f, "\n  {:<8}{}: {reason}", step.outcome, step.name)?,
+                (Outcome::Skipped, Some(reason)) => {
+                    write!(f, "\n  {:<8}{}: {reason}", step.outcome, step.name)?
+                }
                 _ => write!(
                     f,
                     "\n  {:<8}{}\n    {}",
@@ -141,7 +164,14 @@ impl fmt::Display for Check {
 
 impl Report {
     pub fn new(checks: Vec<Check>) -> Self {
-        Self { outcome: checks.iter().map(|check| check.outcome).max().unwrap_or(Outcome::Skipped), checks }
+        Self {
+            outcome: checks
+                .iter()
+                .map(|check| check.outcome)
+                .max()
+                .unwrap_or(Outcome::Skipped),
+            checks,
+        }
     }
 
     /// 0 passed, 1 a check failed, 3 could not be carried out.
@@ -154,12 +184,26 @@ impl Report {
     }
 
     pub fn summary(&self) -> String {
-        let count = |outcome| self.checks.iter().filter(|check| check.outcome == outcome).count();
-        let rare = [(Outcome::Error, "not carried out"), (Outcome::Skipped, "skipped")]
+        let count = |outcome| {
+            self.checks
+                .iter()
+                .filter(|check| check.outcome == outcome)
+                .count()
+        };
+        let rare = [
+            (Outcome::Error, "not carried out"),
+            (Outcome::Skipped, "skipped"),
+        ]
+        .into_iter()
+        .filter(|(outcome, _)| count(*outcome) > 0);
+        let parts = [(Outcome::Passed, "passed"), (Outcome::Failed, "failed")]
             .into_iter()
-            .filter(|(outcome, _)| count(*outcome) > 0);
-        let parts = [(Outcome::Passed, "passed"), (Outcome::Failed, "failed")].into_iter().chain(rare);
-        parts.map(|(outcome, words)| format!("{} {words}", count(outcome))).collect::<Vec<_>>().join(", ") + "."
+            .chain(rare);
+        parts
+            .map(|(outcome, words)| format!("{} {words}", count(outcome)))
+            .collect::<Vec<_>>()
+            .join(", ")
+            + "."
     }
 
     /// A suite for each check, and a case for each step.
@@ -176,10 +220,13 @@ impl Report {
                     Outcome::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
                 };
                 if let Some(message) = &step.detail.message {
-                    status.set_message(message.as_str()).set_description(step.detail.describe(&check.file));
+                    status
+                        .set_message(message.as_str())
+                        .set_description(step.detail.describe(&check.file));
                 }
                 let mut case = TestCase::new(step.name.as_str(), status);
-                case.set_classname(check.file.as_str()).set_time(Duration::from_secs_f64(step.duration_ms / 1e3));
+                case.set_classname(check.file.as_str())
+                    .set_time(Duration::from_secs_f64(step.duration_ms / 1e3));
                 case
             }));
             report.add_test_suite(suite);

@@ -5,7 +5,11 @@ use serde_json::{Map, Value};
 use setpiece_common::json::{self, plain};
 use setpiece_common::text::{suggest, tokens, unquoted};
 
-const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 /// Why a token could not be filled in.
 pub type Result<T> = std::result::Result<T, String>;
@@ -30,7 +34,10 @@ pub fn root(token: &str) -> &str {
 
 /// The token, if `text` is nothing else.
 pub fn whole_token(text: &str) -> Option<&str> {
-    tokens(text).next().filter(|(range, _)| range.len() == text.len()).map(|(_, token)| token)
+    tokens(text)
+        .next()
+        .filter(|(range, _)| range.len() == text.len())
+        .map(|(_, token)| token)
 }
 
 pub fn url_escaped(text: &str) -> String {
@@ -60,10 +67,16 @@ impl Scope {
         let missing = |part: &str, known: Option<&Map<String, Value>>| {
             format!(
                 "`{{{{{token}}}}}` has no value: there is no `{part}`{}",
-                suggest(part, known.into_iter().flat_map(Map::keys).map(String::as_str))
+                suggest(
+                    part,
+                    known.into_iter().flat_map(Map::keys).map(String::as_str)
+                )
             )
         };
-        let first = self.0.get(root(token)).ok_or_else(|| missing(root(token), Some(&self.0)))?;
+        let first = self
+            .0
+            .get(root(token))
+            .ok_or_else(|| missing(root(token), Some(&self.0)))?;
         token.split('.').skip(1).try_fold(first, |value, part| {
             value
                 .get(part)
@@ -73,7 +86,11 @@ impl Scope {
     }
 
     pub fn fill(&self, template: &str, place: Place) -> Result<String> {
-        let (mut out, mut done, mut json) = (String::with_capacity(template.len()), 0, JsonState::default());
+        let (mut out, mut done, mut json) = (
+            String::with_capacity(template.len()),
+            0,
+            JsonState::default(),
+        );
         for (range, token) in tokens(template) {
             let (before, value) = (&template[done..range.start], self.get(token)?);
             json.pass(before);
@@ -85,7 +102,13 @@ impl Scope {
                 Place::Json => value.to_string(),
                 Place::Xml => plain(value)
                     .chars()
-                    .map(|c| if "&<>\"'".contains(c) { format!("&#{};", c as u32) } else { c.into() })
+                    .map(|c| {
+                        if "&<>\"'".contains(c) {
+                            format!("&#{};", c as u32)
+                        } else {
+                            c.into()
+                        }
+                    })
                     .collect(),
             });
             done = range.end;
@@ -100,7 +123,10 @@ impl Scope {
                 Some(token) => self.get(token)?.clone(),
                 None => self.fill(text, Place::Text)?.into(),
             },
-            Value::Array(items) => items.iter().map(|item| self.fill_value(item)).collect::<Result<_>>()?,
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.fill_value(item))
+                .collect::<Result<_>>()?,
             Value::Object(entries) => Value::Object(
                 entries
                     .iter()
@@ -156,9 +182,16 @@ mod tests {
         let mut scope = Scope::default();
         scope.set("refs", json!({ "User": [{ "age": 7 }] }));
         assert_eq!(
-            scope.fill_value(&json!(["{{refs.User.0.age}}", "{{refs.User.0.age}}!"])).unwrap(),
+            scope
+                .fill_value(&json!(["{{refs.User.0.age}}", "{{refs.User.0.age}}!"]))
+                .unwrap(),
             json!([7, "7!"])
         );
-        assert!(scope.get("refs.user.0").unwrap_err().ends_with("did you mean `User`?"));
+        assert!(
+            scope
+                .get("refs.user.0")
+                .unwrap_err()
+                .ends_with("did you mean `User`?")
+        );
     }
 }

@@ -34,7 +34,11 @@ impl Invalid {
             .into_iter()
             .filter_map(|result| result.map_err(|invalid| problems.extend(invalid.0)).ok())
             .collect();
-        if problems.is_empty() { Ok(all) } else { Err(Self(problems)) }
+        if problems.is_empty() {
+            Ok(all)
+        } else {
+            Err(Self(problems))
+        }
     }
 }
 
@@ -53,19 +57,35 @@ pub struct Source {
 
 impl Source {
     pub fn decode(name: impl ToString, bytes: &[u8]) -> Result<Self, Invalid> {
-        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(FILE_BYTES)]);
-        let source = Self { name: name.to_string(), text: text.replace("\r\n", "\n") };
+        let (text, _, is_damaged) =
+            encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(FILE_BYTES)]);
+        let source = Self {
+            name: name.to_string(),
+            text: text.replace("\r\n", "\n"),
+        };
         if bytes.len() > FILE_BYTES {
-            return Err(source.invalid(1, format!("the file is over the limit of {} MiB", FILE_BYTES >> 20)));
+            return Err(source.invalid(
+                1,
+                format!("the file is over the limit of {} MiB", FILE_BYTES >> 20),
+            ));
         }
         match source.text.find('\u{fffd}').filter(|_| is_damaged) {
-            Some(at) => Err(source.invalid(source.line_at(at), "this is not UTF-8; save the file as UTF-8")),
+            Some(at) => Err(source.invalid(
+                source.line_at(at),
+                "this is not UTF-8; save the file as UTF-8",
+            )),
             None => Ok(source),
         }
     }
 
     pub fn line_at(&self, offset: usize) -> u64 {
-        self.text.as_bytes().iter().take(offset).filter(|byte| **byte == b'\n').count() as u64 + 1
+        self.text
+            .as_bytes()
+            .iter()
+            .take(offset)
+            .filter(|byte| **byte == b'\n')
+            .count() as u64
+            + 1
     }
 
     /// The first line with this text, or else line 1.
@@ -74,7 +94,11 @@ impl Source {
     }
 
     pub fn problem(&self, line: u64, message: impl Into<String>) -> Problem {
-        Problem { file: self.name.clone(), line, message: message.into() }
+        Problem {
+            file: self.name.clone(),
+            line,
+            message: message.into(),
+        }
     }
 
     pub fn invalid(&self, line: u64, message: impl Into<String>) -> Invalid {
@@ -85,9 +109,12 @@ impl Source {
     pub fn yaml<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
         // The budget still stops aliases that multiply, but lets the largest allowed file through.
         let budget = serde_saphyr::budget! { max_events: FILE_BYTES / 4, max_nodes: FILE_BYTES / 8, enforce_alias_anchor_ratio: false };
-        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
+        let options =
+            serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
         serde_saphyr::from_str_with_options(&self.text, options).map_err(|error| {
-            let line = error.location().map_or(1, |location| location.line().max(1));
+            let line = error
+                .location()
+                .map_or(1, |location| location.line().max(1));
             let text = self.text.lines().nth(line as usize - 1).unwrap_or_default();
             let hint = if text.contains(": {{") || text.contains("- {{") {
                 "; put quotes around a value that starts with `{{`"
@@ -96,26 +123,41 @@ impl Source {
             };
             let in_plain_words = [
                 (", set DuplicateKeyPolicy in Options if acceptable", ""),
-                ("expected sequence start", "expected a list, with `- ` before each item"),
-                ("expected mapping start", "expected a map, with lines such as `key: value`"),
+                (
+                    "expected sequence start",
+                    "expected a list, with `- ` before each item",
+                ),
+                (
+                    "expected mapping start",
+                    "expected a map, with lines such as `key: value`",
+                ),
                 ("invalid u32", "expected a whole number, with no quotes"),
-                ("unexpected end of input", "the file is empty, or ends too soon"),
+                (
+                    "unexpected end of input",
+                    "the file is empty, or ends too soon",
+                ),
             ];
             let message = in_plain_words
                 .iter()
-                .fold(explain(&error.to_string()), |message, (from, to)| message.replace(from, to));
+                .fold(explain(&error.to_string()), |message, (from, to)| {
+                    message.replace(from, to)
+                });
             self.invalid(line, message + hint)
         })
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
         toml::from_str(&self.text).map_err(|error| {
-            self.invalid(self.line_at(error.span().map_or(0, |span| span.start)), explain(error.message()))
+            self.invalid(
+                self.line_at(error.span().map_or(0, |span| span.start)),
+                explain(error.message()),
+            )
         })
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
-        serde_json::from_str(&self.text).map_err(|error| self.invalid(error.line() as u64, explain(&error.to_string())))
+        serde_json::from_str(&self.text)
+            .map_err(|error| self.invalid(error.line() as u64, explain(&error.to_string())))
     }
 }
 
@@ -138,7 +180,10 @@ impl<T> Deref for At<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Spanned::deserialize(deserializer).map(|spanned| Self { line: spanned.referenced.line(), value: spanned.value })
+        Spanned::deserialize(deserializer).map(|spanned| Self {
+            line: spanned.referenced.line(),
+            value: spanned.value,
+        })
     }
 }
 
@@ -162,14 +207,25 @@ pub fn explain(message: &str) -> String {
     static UNKNOWN: LazyLock<Regex> =
         LazyLock::new(|| regex(r"(?s)unknown (field|variant) `(.*?)`, expected (?:one of )?(.*)"));
     let message = PLACE.replace_all(message, "");
-    let Some(unknown) = UNKNOWN.captures(&message) else { return message.into_owned() };
+    let Some(unknown) = UNKNOWN.captures(&message) else {
+        return message.into_owned();
+    };
     let known = unknown[3]
         .split([',', ' '])
         .map(|name| name.trim().trim_matches('`'))
         .filter(|name| !name.is_empty() && *name != "or");
     let hint = Some(suggest(&unknown[2], known.clone())).filter(|hint| !hint.is_empty());
-    let hint = hint.unwrap_or_else(|| format!("; there is: {}", known.collect::<Vec<_>>().join(", ")));
-    format!("unknown {} `{}`{hint}", if &unknown[1] == "field" { "key" } else { "value" }, &unknown[2])
+    let hint =
+        hint.unwrap_or_else(|| format!("; there is: {}", known.collect::<Vec<_>>().join(", ")));
+    format!(
+        "unknown {} `{}`{hint}",
+        if &unknown[1] == "field" {
+            "key"
+        } else {
+            "value"
+        },
+        &unknown[2]
+    )
 }
 
 pub fn to_yaml(value: &impl Serialize) -> String {

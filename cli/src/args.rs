@@ -19,7 +19,13 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// The app. By default, the only one
-    #[arg(long, global = true, env = "SETPIECE_APP", hide_env_values = true, help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        env = "SETPIECE_APP",
+        hide_env_values = true,
+        help_heading = "Global options"
+    )]
     pub app: Option<String>,
     /// Print the API's JSON
     #[arg(long, global = true, help_heading = "Global options")]
@@ -410,7 +416,8 @@ pub struct ServeArgs {
 
 pub fn duration(text: &str) -> Result<Duration, String> {
     let duration = setpiece_common::text::duration(text).filter(|duration| duration.as_secs() > 0);
-    duration.ok_or_else(|| "give a duration of a second or more, with its unit: 90s, 30m, 2h".into())
+    duration
+        .ok_or_else(|| "give a duration of a second or more, with its unit: 90s, 30m, 2h".into())
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

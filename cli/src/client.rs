@@ -27,7 +27,11 @@ const SLACK: Duration = Duration::from_secs(15);
 #[derive(Clone)]
 pub enum Client {
     Embedded(Router),
-    Remote { http: reqwest::Client, base: Url, authorization: Option<HeaderValue> },
+    Remote {
+        http: reqwest::Client,
+        base: Url,
+        authorization: Option<HeaderValue>,
+    },
 }
 
 pub struct Call<'a> {
@@ -50,13 +54,22 @@ pub struct Answer<T> {
 
 impl Client {
     pub fn remote_from_env() -> Result<Option<Self>> {
-        let Some(url) = variable("SETPIECE_URL") else { return Ok(None) };
-        let base = endpoint::parse_url(&url)
-            .map_err(|_| usage("SETPIECE_URL must be a server's address, such as https://setpiece.example.com"))?;
-        let authorization = variable("SETPIECE_TOKEN").map(|token| HeaderValue::try_from(format!("Bearer {token}")));
-        let authorization =
-            authorization.transpose().map_err(|_| usage("SETPIECE_TOKEN holds characters that no token has"))?;
-        Ok(Some(Self::Remote { http: Clients::default().for_url(&base)?.clone(), base, authorization }))
+        let Some(url) = variable("SETPIECE_URL") else {
+            return Ok(None);
+        };
+        let base = endpoint::parse_url(&url).map_err(|_| {
+            usage("SETPIECE_URL must be a server's address, such as https://setpiece.example.com")
+        })?;
+        let authorization = variable("SETPIECE_TOKEN")
+            .map(|token| HeaderValue::try_from(format!("Bearer {token}")));
+        let authorization = authorization
+            .transpose()
+            .map_err(|_| usage("SETPIECE_TOKEN holds characters that no token has"))?;
+        Ok(Some(Self::Remote {
+            http: Clients::default().for_url(&base)?.clone(),
+            base,
+            authorization,
+        }))
     }
 
     pub fn is_embedded(&self) -> bool {
@@ -70,7 +83,11 @@ impl Client {
             Self::Embedded(_) => Url::parse("http://embedded").expect("the URL is a constant"),
         };
         if let Ok(mut path) = path.path_segments_mut() {
-            path.pop_if_empty().push("v1").extend(segments.iter().map(|segment| keep_dots(segment.to_string())));
+            path.pop_if_empty().push("v1").extend(
+                segments
+                    .iter()
+                    .map(|segment| keep_dots(segment.to_string())),
+            );
         }
         Call {
             client: self,
@@ -102,12 +119,21 @@ impl Client {
 
 /// URLs drop a segment of `.` or `..`, after which `deployment rm ..` would name the app's route.
 fn keep_dots(segment: String) -> String {
-    if matches!(segment.as_str(), "" | "." | "..") { format!("'{segment}'") } else { segment }
+    if matches!(segment.as_str(), "" | "." | "..") {
+        format!("'{segment}'")
+    } else {
+        segment
+    }
 }
 
 impl Call<'_> {
     pub fn query(mut self, name: &str, value: Option<impl Display>) -> Self {
-        value.into_iter().for_each(|value| _ = self.path.query_pairs_mut().append_pair(name, &value.to_string()));
+        value.into_iter().for_each(|value| {
+            _ = self
+                .path
+                .query_pairs_mut()
+                .append_pair(name, &value.to_string())
+        });
         self
     }
 
@@ -117,11 +143,16 @@ impl Call<'_> {
 
     /// For a call whose answer depends on no endpoint, so that silence means a lost connection.
     pub fn answered_within(self, wait: Duration) -> Self {
-        Self { timeout: Some(wait + SLACK), ..self.wait(wait) }
+        Self {
+            timeout: Some(wait + SLACK),
+            ..self.wait(wait)
+        }
     }
 
     pub fn header(mut self, name: &'static str, value: Option<&str>) -> Self {
-        self.headers.extend(value.and_then(|value| Some((HeaderName::from_static(name), value.parse().ok()?))));
+        self.headers.extend(
+            value.and_then(|value| Some((HeaderName::from_static(name), value.parse().ok()?))),
+        );
         self
     }
 
@@ -130,7 +161,10 @@ impl Call<'_> {
     }
 
     pub fn bytes(self, body: Vec<u8>) -> Self {
-        Self { body: body.into(), ..self.header("content-type", Some("application/json")) }
+        Self {
+            body: body.into(),
+            ..self.header("content-type", Some("application/json"))
+        }
     }
 
     /// How long to go on trying while the server or its database is away.
@@ -139,16 +173,26 @@ impl Call<'_> {
     }
 
     pub async fn send<T: DeserializeOwned>(self) -> Result<Answer<T>> {
-        let is_repeatable =
-            self.method != Method::POST || self.headers.iter().any(|(name, _)| name == "idempotency-key");
+        let is_repeatable = self.method != Method::POST
+            || self
+                .headers
+                .iter()
+                .any(|(name, _)| name == "idempotency-key");
         let mut failing_since = None;
         loop {
             let (error, may_repeat) = match self.send_once().await {
                 Ok((status, text)) if status.is_success() => {
                     let value = serde_json::from_str(&text).map_err(|_| {
-                        anyhow!("the answer to {} is not one of Setpiece's; check SETPIECE_URL", self.path.path())
+                        anyhow!(
+                            "the answer to {} is not one of Setpiece's; check SETPIECE_URL",
+                            self.path.path()
+                        )
                     })?;
-                    return Ok(Answer { value, text, is_pending: status == StatusCode::ACCEPTED });
+                    return Ok(Answer {
+                        value,
+                        text,
+                        is_pending: status == StatusCode::ACCEPTED,
+                    });
                 }
                 Ok((status, text)) => {
                     let problem = serde_json::from_str::<Problem>(&text).map(anyhow::Error::from);
@@ -161,7 +205,9 @@ impl Call<'_> {
                     (error, is_repeatable && matches!(status.as_u16(), 502..=504))
                 }
                 Err(error) => {
-                    let never_arrived = error.downcast_ref::<reqwest::Error>().is_some_and(reqwest::Error::is_connect);
+                    let never_arrived = error
+                        .downcast_ref::<reqwest::Error>()
+                        .is_some_and(reqwest::Error::is_connect);
                     (
                         anyhow!(
                             "cannot reach the server at {}: {}",
@@ -173,9 +219,14 @@ impl Call<'_> {
                 }
             };
             if failing_since.is_none() && may_repeat && self.patience >= RESTART {
-                output::warn(format_args!("{error}. Trying again for up to {} s", self.patience.as_secs()));
+                output::warn(format_args!(
+                    "{error}. Trying again for up to {} s",
+                    self.patience.as_secs()
+                ));
             }
-            if !may_repeat || failing_since.get_or_insert_with(Instant::now).elapsed() >= self.patience {
+            if !may_repeat
+                || failing_since.get_or_insert_with(Instant::now).elapsed() >= self.patience
+            {
                 return Err(error);
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
@@ -195,21 +246,33 @@ impl Call<'_> {
                     .body(axum::body::Body::from(self.body.clone()))?;
                 request.headers_mut().extend(self.headers.clone());
                 let response = router.clone().oneshot(request).await?;
-                (response.status(), axum::body::to_bytes(response.into_body(), usize::MAX).await?)
+                (
+                    response.status(),
+                    axum::body::to_bytes(response.into_body(), usize::MAX).await?,
+                )
             }
-            Client::Remote { http, authorization, .. } => {
+            Client::Remote {
+                http,
+                authorization,
+                ..
+            } => {
                 let mut request = reqwest::Request::new(self.method.clone(), self.path.clone());
                 request.headers_mut().extend(
-                    self.headers
-                        .iter()
-                        .cloned()
-                        .chain(authorization.clone().map(|value| (header::AUTHORIZATION, value))),
+                    self.headers.iter().cloned().chain(
+                        authorization
+                            .clone()
+                            .map(|value| (header::AUTHORIZATION, value)),
+                    ),
                 );
-                (*request.body_mut(), *request.timeout_mut()) = (Some(self.body.clone().into()), self.timeout);
+                (*request.body_mut(), *request.timeout_mut()) =
+                    (Some(self.body.clone().into()), self.timeout);
                 let response = http.execute(request).await?;
                 (response.status(), response.bytes().await?)
             }
         };
-        Ok((status, String::from_utf8(body.into()).context("the answer is not text")?))
+        Ok((
+            status,
+            String::from_utf8(body.into()).context("the answer is not text")?,
+        ))
     }
 }

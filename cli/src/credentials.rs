@@ -23,17 +23,29 @@ pub struct Handover {
 
 impl Handover {
     /// `cookie_host` is for a command that reaches the app under another name than its own.
-    pub async fn write(client: &Client, instance: &Answer<Instance>, cookie_host: Option<&str>) -> Result<Self> {
+    pub async fn write(
+        client: &Client,
+        instance: &Answer<Instance>,
+        cookie_host: Option<&str>,
+    ) -> Result<Self> {
         let mut state = storage_state(client, &instance.value).await?;
         if let (Some(host), Some(cookies)) = (cookie_host, state["cookies"].as_array_mut()) {
-            cookies.iter_mut().for_each(|cookie| cookie["domain"] = host.into());
+            cookies
+                .iter_mut()
+                .for_each(|cookie| cookie["domain"] = host.into());
         }
         let private_file = |content: &str| -> Result<_> {
-            let mut file = tempfile::Builder::new().prefix("setpiece-").suffix(".json").tempfile()?;
+            let mut file = tempfile::Builder::new()
+                .prefix("setpiece-")
+                .suffix(".json")
+                .tempfile()?;
             file.write_all(content.as_bytes())?;
             Ok(file)
         };
-        let files = [private_file(&instance.text)?, private_file(&state.to_string())?];
+        let files = [
+            private_file(&instance.text)?,
+            private_file(&state.to_string())?,
+        ];
         let env = vec![
             ("SETPIECE_INSTANCE_ID", instance.value.id.to_string().into()),
             ("SETPIECE_INSTANCE_FILE", files[0].path().into()),
@@ -44,7 +56,9 @@ impl Handover {
 }
 
 pub fn parsed(part: &Option<Box<RawValue>>) -> Value {
-    part.as_ref().and_then(|part| setpiece_core::json::lenient(part.get()).ok()).unwrap_or_default()
+    part.as_ref()
+        .and_then(|part| setpiece_core::json::lenient(part.get()).ok())
+        .unwrap_or_default()
 }
 
 fn cookies(auth: &Value) -> impl Iterator<Item = &Value> {
@@ -56,7 +70,9 @@ fn cookies(auth: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub fn cookie_pairs(auth: &Value) -> Vec<(String, String)> {
-    cookies(auth).map(|cookie| (text(&cookie["name"]), text(&cookie["value"]))).collect()
+    cookies(auth)
+        .map(|cookie| (text(&cookie["name"]), text(&cookie["value"])))
+        .collect()
 }
 
 /// The value of a `Cookie` header that holds them all.
@@ -66,8 +82,11 @@ pub fn cookie_header(auth: &Value) -> Option<String> {
 
 /// The URL of the instance's SDK endpoint.
 pub async fn endpoint_url(client: &Client, instance: &Instance) -> Result<Option<Url>> {
-    let deployments: Vec<Deployment> =
-        client.get(&[&"apps", &instance.app, &"deployments"]).patience(RESTART).value().await?;
+    let deployments: Vec<Deployment> = client
+        .get(&[&"apps", &instance.app, &"deployments"])
+        .patience(RESTART)
+        .value()
+        .await?;
     Ok(deployments
         .iter()
         .find(|deployment| deployment.name == instance.deployment)
@@ -76,9 +95,19 @@ pub async fn endpoint_url(client: &Client, instance: &Instance) -> Result<Option
 
 pub async fn storage_state(client: &Client, instance: &Instance) -> Result<Value> {
     let auth = parsed(&instance.auth);
-    let app_url = if cookies(&auth).next().is_some() { endpoint_url(client, instance).await? } else { None };
-    let now = instance.up_at.unwrap_or(instance.requested_at).0.timestamp();
-    let cookies: Vec<_> = cookies(&auth).map(|cookie| playwright_cookie(cookie, app_url.as_ref(), now)).collect();
+    let app_url = if cookies(&auth).next().is_some() {
+        endpoint_url(client, instance).await?
+    } else {
+        None
+    };
+    let now = instance
+        .up_at
+        .unwrap_or(instance.requested_at)
+        .0
+        .timestamp();
+    let cookies: Vec<_> = cookies(&auth)
+        .map(|cookie| playwright_cookie(cookie, app_url.as_ref(), now))
+        .collect();
     Ok(
         json!({ "cookies": cookies, "origins": auth.get("origins").filter(|origins| origins.is_array()).unwrap_or(&json!([])) }),
     )
@@ -93,7 +122,8 @@ fn playwright_cookie(cookie: &Value, app_url: Option<&Url>, now: i64) -> Value {
         .find(|known| given("sameSite").is_some_and(|given| known.eq_ignore_ascii_case(given)));
     let name = text(&cookie["name"]);
     // Browsers drop these unless they are secure.
-    let must_be_secure = same_site == Some("None") || name.starts_with("__Secure-") || name.starts_with("__Host-");
+    let must_be_secure =
+        same_site == Some("None") || name.starts_with("__Secure-") || name.starts_with("__Host-");
     json!({
         "name": name,
         "value": text(&cookie["value"]),
@@ -110,8 +140,11 @@ fn playwright_cookie(cookie: &Value, app_url: Option<&Url>, now: i64) -> Value {
 fn expiry(expires: &Value) -> Option<i64> {
     // Playwright refuses anything after the year 9999.
     const LAST_SECOND: f64 = 253_402_300_799.0;
-    let date =
-        |text| chrono::DateTime::parse_from_rfc3339(text).or_else(|_| chrono::DateTime::parse_from_rfc2822(text)).ok();
+    let date = |text| {
+        chrono::DateTime::parse_from_rfc3339(text)
+            .or_else(|_| chrono::DateTime::parse_from_rfc2822(text))
+            .ok()
+    };
     match expires.as_f64() {
         Some(number) => {
             (number > 0.0).then(|| if number > LAST_SECOND { (number / 1e3).min(LAST_SECOND) } else { number } as i64)
@@ -125,9 +158,11 @@ pub fn exports(instance: &Instance) -> Result<String> {
     let auth = parsed(&instance.auth);
     let mut variables = vec![("SETPIECE_INSTANCE_ID".to_owned(), instance.id.to_string())];
     variables.extend(cookie_header(&auth).map(|header| ("SETPIECE_COOKIE".into(), header)));
-    for (prefix, values) in
-        [("HEADER", &auth["headers"]), ("LOGIN", &auth["credentials"]), ("VAR", &parsed(&instance.resolved_variables))]
-    {
+    for (prefix, values) in [
+        ("HEADER", &auth["headers"]),
+        ("LOGIN", &auth["credentials"]),
+        ("VAR", &parsed(&instance.resolved_variables)),
+    ] {
         for (key, value) in values.as_object().into_iter().flatten() {
             let name = format!("SETPIECE_{prefix}_{}", variable_name(key));
             anyhow::ensure!(
@@ -159,14 +194,20 @@ mod tests {
             ),
             json!({"name": "sid", "value": "7", "domain": "shop.example.test", "path": "/", "expires": 1_060, "httpOnly": true, "secure": true, "sameSite": "None"})
         );
-        assert_eq!(convert(json!({"name": "a", "value": "b", "url": "http://other.test/x"}))["domain"], "other.test");
+        assert_eq!(
+            convert(json!({"name": "a", "value": "b", "url": "http://other.test/x"}))["domain"],
+            "other.test"
+        );
         for expires in [
             json!(1_800_000_000),
             json!(1_800_000_000_000_i64),
             json!("2027-01-15T08:00:00.000Z"),
             json!("Fri, 15 Jan 2027 08:00:00 GMT"),
         ] {
-            assert_eq!(convert(json!({"name": "a", "value": "b", "expires": expires}))["expires"], 1_800_000_000);
+            assert_eq!(
+                convert(json!({"name": "a", "value": "b", "expires": expires}))["expires"],
+                1_800_000_000
+            );
         }
     }
 }

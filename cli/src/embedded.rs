@@ -20,21 +20,34 @@ pub struct Embedded {
 
 impl Embedded {
     pub async fn start(settings: &Settings, role: Role) -> Result<(Self, Client)> {
-        let work = Work { ups: role == Role::Command, downs: true, concurrency: DEFAULT_CONCURRENCY as usize };
+        let work = Work {
+            ups: role == Role::Command,
+            downs: true,
+            concurrency: DEFAULT_CONCURRENCY as usize,
+        };
         let workers = Workers::start(Store::open(settings).await?, role, work).await?;
-        let client = Client::Embedded(setpiece_api::router(workers.queue.clone(), CancellationToken::new()));
+        let client = Client::Embedded(setpiece_api::router(
+            workers.queue.clone(),
+            CancellationToken::new(),
+        ));
         Ok((Self { workers }, client))
     }
 
     /// Sees the calls in flight through. Returns whether work is overdue that no one else will do.
     pub async fn stop(mut self) -> bool {
-        if tokio::time::timeout(Duration::from_secs(1), self.workers.drain()).await.is_err() {
+        if tokio::time::timeout(Duration::from_secs(1), self.workers.drain())
+            .await
+            .is_err()
+        {
             output::note("Waiting for a call in flight, so that its data can be removed.");
         }
         let queue = self.workers.queue.clone();
         self.workers.stop().await;
         queue.role() == Role::Command
-            && matches!(tokio::time::timeout(Duration::from_secs(2), queue.store.needs_sweep()).await, Ok(Ok(true)))
+            && matches!(
+                tokio::time::timeout(Duration::from_secs(2), queue.store.needs_sweep()).await,
+                Ok(Ok(true))
+            )
     }
 }
 
@@ -50,6 +63,8 @@ pub fn start_detached_sweep() {
             .spawn()
     };
     if let Err(error) = std::env::current_exe().and_then(sweep) {
-        output::warn(format_args!("teardowns are overdue, and `setpiece sweep` could not be started: {error}"));
+        output::warn(format_args!(
+            "teardowns are overdue, and `setpiece sweep` could not be started: {error}"
+        ));
     }
 }

@@ -34,8 +34,13 @@ pub fn of_error(error: &anyhow::Error) -> Code {
     if error.is::<NotCarriedOut>() {
         return NOT_CARRIED_OUT;
     }
-    let is_usage = match (error.downcast_ref::<Problem>(), error.downcast_ref::<Error>()) {
-        (Some(problem), _) => matches!(problem.status, 400 | 404 | 413 | 422) && problem.code != "instance_not_found",
+    let is_usage = match (
+        error.downcast_ref::<Problem>(),
+        error.downcast_ref::<Error>(),
+    ) {
+        (Some(problem), _) => {
+            matches!(problem.status, 400 | 404 | 413 | 422) && problem.code != "instance_not_found"
+        }
         (_, Some(Error::Refused { kind, .. })) => *kind != setpiece_core::Refusal::Unavailable,
         (_, Some(error)) => matches!(error, Error::Recipes(_) | Error::Setting(_)),
         _ => error.is::<Usage>() || error.is::<setpiece_checks::source::Invalid>(),

@@ -44,20 +44,28 @@ impl Order {
     pub async fn prepare(context: &Context, args: UpArgs, heartbeat: bool) -> Result<Self> {
         let headers = args.headers.read()?;
         if !headers.is_empty() && args.url.is_none() {
-            return Err(usage("headers go with `--url`; a stored deployment has its own"));
+            return Err(usage(
+                "headers go with `--url`; a stored deployment has its own",
+            ));
         }
-        let is_own_app = args.url.is_some() && context.app.is_none() && context.client.is_embedded();
+        let is_own_app =
+            args.url.is_some() && context.app.is_none() && context.client.is_embedded();
         let recipes = match args.recipes {
             None if args.url.is_some() && args.snapshot.is_none() => default_recipes(is_own_app)?,
             named => named,
         };
-        let recipes = recipes.map(|path| only_recipe(&path, &args.scenario)).transpose()?;
+        let recipes = recipes
+            .map(|path| only_recipe(&path, &args.scenario))
+            .transpose()?;
 
         let mut secret = args.url.as_ref().and_then(|_| input::secret_from_env());
         let app = match &args.url {
             Some(url) if is_own_app => {
                 let name = repository_app()?;
-                if is_refused(context.client.get(&[&"apps", &name]).value::<App>().await, "app_not_found")? {
+                if is_refused(
+                    context.client.get(&[&"apps", &name]).value::<App>().await,
+                    "app_not_found",
+                )? {
                     let secret = secret.insert(input::secret()?).clone();
                     let new = NewApp {
                         name: name.clone(),
@@ -68,14 +76,31 @@ impl Order {
                         max_live: None,
                     };
                     // Another command may have been quicker.
-                    is_refused(context.client.post(&[&"apps"]).json(&new).value::<App>().await, "app_exists")?;
+                    is_refused(
+                        context
+                            .client
+                            .post(&[&"apps"])
+                            .json(&new)
+                            .value::<App>()
+                            .await,
+                        "app_exists",
+                    )?;
                 }
                 name
             }
             _ => context.app_within(RESTART).await?,
         };
-        let ttl_seconds = args.ttl.map(|ttl| ttl.as_secs().try_into().unwrap_or(u32::MAX));
-        let UpArgs { scenario, deployment, snapshot, subject, url, .. } = args;
+        let ttl_seconds = args
+            .ttl
+            .map(|ttl| ttl.as_secs().try_into().unwrap_or(u32::MAX));
+        let UpArgs {
+            scenario,
+            deployment,
+            snapshot,
+            subject,
+            url,
+            ..
+        } = args;
         Ok(Self {
             app,
             request: InstanceRequest {
@@ -95,9 +120,16 @@ impl Order {
 
     /// The key makes it safe to send again across a server's restart.
     pub async fn place(&self, client: &Client, wait: Duration) -> Result<Answer<Instance>> {
-        let call = client.post(&[&"apps", &self.app, &"instances"]).json(&self.request).patience(RESTART);
+        let call = client
+            .post(&[&"apps", &self.app, &"instances"])
+            .json(&self.request)
+            .patience(RESTART);
         // A new URL is asked for its models first, which may take a cold start.
-        let call = if self.request.url.is_some() { call.wait(wait) } else { call.answered_within(wait) };
+        let call = if self.request.url.is_some() {
+            call.wait(wait)
+        } else {
+            call.answered_within(wait)
+        };
         call.header("idempotency-key", Some(&uuid::Uuid::new_v4().to_string()))
             .header("traceparent", variable("TRACEPARENT").as_deref())
             .send()
@@ -105,13 +137,17 @@ impl Order {
     }
 
     /// Waits until `up` has ended, well or not. After a signal it tears down and returns `None`.
-    pub async fn bring_up(&self, client: &Client, signals: &mut Signals) -> Result<Option<Provisioned>> {
+    pub async fn bring_up(
+        &self,
+        client: &Client,
+        signals: &mut Signals,
+    ) -> Result<Option<Provisioned>> {
         let first = self.try_once(client, signals).await?;
-        let Some(lost) = first
-            .as_ref()
-            .map(|up| &up.instance.value)
-            .filter(|up| up.last_error.as_ref().is_some_and(|error| error.code == Fault::WORKER_LOST.code))
-        else {
+        let Some(lost) = first.as_ref().map(|up| &up.instance.value).filter(|up| {
+            up.last_error
+                .as_ref()
+                .is_some_and(|error| error.code == Fault::WORKER_LOST.code)
+        }) else {
             return Ok(first);
         };
         output::warn(format_args!(
@@ -121,7 +157,11 @@ impl Order {
         self.try_once(client, signals).await
     }
 
-    async fn try_once(&self, client: &Client, signals: &mut Signals) -> Result<Option<Provisioned>> {
+    async fn try_once(
+        &self,
+        client: &Client,
+        signals: &mut Signals,
+    ) -> Result<Option<Provisioned>> {
         let spinner = output::spinner(format_args!("Bringing up {}", self.request.scenario));
         let mut placing = std::pin::pin!(self.place(client, FIRST_WAIT));
         let mut instance = match signals.unless_interrupted(&mut placing).await {
@@ -132,10 +172,15 @@ impl Order {
             },
         };
         let id = instance.value.id;
-        let heartbeats =
-            self.request.heartbeat.then(|| AbortOnDropHandle::new(tokio::spawn(send_heartbeats(client.clone(), id))));
+        let heartbeats = self
+            .request
+            .heartbeat
+            .then(|| AbortOnDropHandle::new(tokio::spawn(send_heartbeats(client.clone(), id))));
         while signals.first.is_none() && (instance.value.status == Status::Requested) {
-            if let Some(newer) = signals.unless_interrupted(watch(client, id, LONG_WAIT)).await {
+            if let Some(newer) = signals
+                .unless_interrupted(watch(client, id, LONG_WAIT))
+                .await
+            {
                 instance = newer?;
             }
         }
@@ -148,7 +193,10 @@ impl Order {
         if instance.value.status == Status::UpFailed && instance.value.tearing_down {
             clean_up(client, id, signals).await;
         }
-        Ok(Some(Provisioned { instance, _heartbeats: heartbeats }))
+        Ok(Some(Provisioned {
+            instance,
+            _heartbeats: heartbeats,
+        }))
     }
 }
 
@@ -161,8 +209,14 @@ impl Provisioned {
         let cause = instance
             .last_error
             .as_ref()
-            .map_or("it was torn down".into(), |error| format!("{} ({})", error.message, error.code));
-        let leak = if instance.possible_leak { "\nIt may have left rows: see `setpiece leaks`." } else { "" };
+            .map_or("it was torn down".into(), |error| {
+                format!("{} ({})", error.message, error.code)
+            });
+        let leak = if instance.possible_leak {
+            "\nIt may have left rows: see `setpiece leaks`."
+        } else {
+            ""
+        };
         Err(anyhow!(
             "`{}` did not come up: {cause}{leak}\n`setpiece calls {}` shows what was sent and answered.",
             instance.scenario,
@@ -174,45 +228,75 @@ impl Provisioned {
 /// `false` for a success, and an error for any other refusal.
 fn is_refused<T>(result: Result<T>, code: &str) -> Result<bool> {
     match result {
-        Err(error) if error.downcast_ref::<Problem>().is_some_and(|problem| problem.code == code) => Ok(true),
+        Err(error)
+            if error
+                .downcast_ref::<Problem>()
+                .is_some_and(|problem| problem.code == code) =>
+        {
+            Ok(true)
+        }
         result => result.map(|_| false),
     }
 }
 
 /// An app that was set up may have its recipes stored instead.
 fn default_recipes(is_required: bool) -> Result<Option<PathBuf>> {
-    let found =
-        [PathBuf::from(DEFAULT_RECIPES), repository()?.join(DEFAULT_RECIPES)].into_iter().find(|path| path.exists());
+    let found = [
+        PathBuf::from(DEFAULT_RECIPES),
+        repository()?.join(DEFAULT_RECIPES),
+    ]
+    .into_iter()
+    .find(|path| path.exists());
     if found.is_none() && is_required {
-        return Err(usage(format!("there is no {DEFAULT_RECIPES} here; name the recipe file with `--recipes`")));
+        return Err(usage(format!(
+            "there is no {DEFAULT_RECIPES} here; name the recipe file with `--recipes`"
+        )));
     }
     Ok(found)
 }
 
 /// Checks the whole file, and keeps the one recipe that is needed.
 fn only_recipe(path: &Path, scenario: &str) -> Result<Box<RawValue>> {
-    Ok(RawValue::from_string(format!("[{}]", input::recipe_file(path)?.recipe(scenario)?.source))?)
+    Ok(RawValue::from_string(format!(
+        "[{}]",
+        input::recipe_file(path)?.recipe(scenario)?.source
+    ))?)
 }
 
 async fn watch(client: &Client, id: InstanceId, wait: Duration) -> Result<Answer<Instance>> {
-    client.get(&[&"instances", &id]).answered_within(wait).patience(RESTART).send().await
+    client
+        .get(&[&"instances", &id])
+        .answered_within(wait)
+        .patience(RESTART)
+        .send()
+        .await
 }
 
 async fn send_heartbeats(client: Client, id: InstanceId) {
     let interval = clock::duration(HEARTBEAT_INTERVAL);
     loop {
         tokio::time::sleep(interval).await;
-        let beat = client.post(&[&"instances", &id, &"heartbeat"]).patience(Duration::ZERO).value::<Instance>();
+        let beat = client
+            .post(&[&"instances", &id, &"heartbeat"])
+            .patience(Duration::ZERO)
+            .value::<Instance>();
         if let Ok(Ok(instance)) = tokio::time::timeout(2 * interval, beat).await
             && instance.expired_at.is_some()
         {
-            return output::warn(format_args!("instance {id} has expired, and its data is being removed"));
+            return output::warn(format_args!(
+                "instance {id} has expired, and its data is being removed"
+            ));
         }
     }
 }
 
 pub async fn ask_down(client: &Client, id: InstanceId, wait: Duration) -> Result<Answer<Instance>> {
-    client.delete(&[&"instances", &id]).answered_within(wait).patience(RESTART).send().await
+    client
+        .delete(&[&"instances", &id])
+        .answered_within(wait)
+        .patience(RESTART)
+        .send()
+        .await
 }
 
 /// Returns the instance once its teardown has ended, or as it stands after 30 s of trying. An
@@ -224,24 +308,37 @@ pub async fn tear_down(client: &Client, id: InstanceId) -> Result<Answer<Instanc
         if client.is_embedded() && instance.value.status == Status::Requested {
             deadline = Instant::now() + LONG_WAIT + TEARDOWN_WAIT;
         }
-        instance = watch(client, id, LONG_WAIT.min(deadline.saturating_duration_since(Instant::now()))).await?;
+        instance = watch(
+            client,
+            id,
+            LONG_WAIT.min(deadline.saturating_duration_since(Instant::now())),
+        )
+        .await?;
     }
     Ok(instance)
 }
 
 /// Why a teardown has not succeeded, if it has not.
 pub fn teardown_trouble(instance: &Instance) -> Option<String> {
-    let cause = instance.last_error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
+    let cause = instance
+        .last_error
+        .as_ref()
+        .map(|error| format!(": {}", error.message))
+        .unwrap_or_default();
     match instance.status {
         Status::DownSuccess => None,
-        _ if instance.tearing_down => {
-            Some(format!("the teardown of instance {} has not succeeded yet, and stays queued{cause}", instance.id))
-        }
+        _ if instance.tearing_down => Some(format!(
+            "the teardown of instance {} has not succeeded yet, and stays queued{cause}",
+            instance.id
+        )),
         _ if instance.possible_leak => Some(format!(
             "instance {0} has no teardown token, since its `up` failed. Remove any rows by hand (see `setpiece leaks`), then run `setpiece leaks dismiss {0}`",
             instance.id
         )),
-        _ => Some(format!("instance {} could not be torn down, and `setpiece leaks` lists it{cause}", instance.id)),
+        _ => Some(format!(
+            "instance {} could not be torn down, and `setpiece leaks` lists it{cause}",
+            instance.id
+        )),
     }
 }
 
@@ -260,7 +357,9 @@ pub async fn clean_up(client: &Client, id: InstanceId, signals: &mut Signals) {
     };
     drop(spinner);
     match result {
-        Ok(instance) => teardown_trouble(&instance.value).into_iter().for_each(output::warn),
+        Ok(instance) => teardown_trouble(&instance.value)
+            .into_iter()
+            .for_each(output::warn),
         Err(error) => output::warn(format_args!(
             "the teardown of instance {id} could not be asked for, so it is left to expire: {error}"
         )),

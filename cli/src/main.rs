@@ -42,6 +42,14 @@ fn main() -> ExitCode {
 
 /// Our own errors name their cause already, so the chain is not followed past them.
 fn describe(error: &anyhow::Error) -> String {
-    let ours = error.chain().position(|cause| cause.is::<setpiece_core::Error>()).map_or(usize::MAX, |at| at + 1);
-    error.chain().take(ours).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let ours = error
+        .chain()
+        .position(|cause| cause.is::<setpiece_core::Error>())
+        .map_or(usize::MAX, |at| at + 1);
+    error
+        .chain()
+        .take(ours)
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

@@ -19,10 +19,19 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     if !text.contains(is_active) && !text.contains("##[") && !text.contains("::") {
         return text.into();
     }
-    let lines = text
-        .split('\n')
-        .map(|line| if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line.to_owned() });
-    lines.collect::<Vec<_>>().join("\n").replace(is_active, " ").replace("##[", "## [").into()
+    let lines = text.split('\n').map(|line| {
+        if line.trim_start().starts_with("::") {
+            line.replacen("::", ": :", 1)
+        } else {
+            line.to_owned()
+        }
+    });
+    lines
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace(is_active, " ")
+        .replace("##[", "## [")
+        .into()
 }
 
 /// For programs to read, so exactly as it is.
@@ -50,18 +59,39 @@ pub fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
 }
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>, if_empty: &str) {
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    if_empty: &str,
+) {
     let mut table = Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| inert(&cell).replace('\n', " "))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    if table.is_empty() { note(if_empty) } else { print(table.trim_fmt()) }
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .set_header(header);
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.map(|cell| inert(&cell).replace('\n', " "))),
+    );
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
+    if table.is_empty() {
+        note(if_empty)
+    } else {
+        print(table.trim_fmt())
+    }
 }
 
 /// Labelled lines. Those with no value are left out.
 pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Option<String>)>) {
-    for (label, value) in fields.into_iter().filter_map(|(label, value)| Some((label, value?))) {
-        print(format_args!("{label:<12}{}", value.replace('\n', "\n            ")));
+    for (label, value) in fields
+        .into_iter()
+        .filter_map(|(label, value)| Some((label, value?)))
+    {
+        print(format_args!(
+            "{label:<12}{}",
+            value.replace('\n', "\n            ")
+        ));
     }
 }
 
@@ -70,15 +100,19 @@ static BAR: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
 
 /// Like a spinner, for work whose size is known.
 pub fn bar(length: u64) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{bar:30} {pos} of {len}, {eta} left  {msg}").expect("the template is a constant");
+    let style = ProgressStyle::with_template("{bar:30} {pos} of {len}, {eta} left  {msg}")
+        .expect("the template is a constant");
     let bar = ticking(ProgressBar::new(length).with_style(style));
     *BAR.lock().unwrap_or_else(PoisonError::into_inner) = Some(bar.downgrade());
     bar
 }
 
 fn current_bar() -> Option<ProgressBar> {
-    BAR.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.upgrade().filter(|bar| !bar.is_finished())
+    BAR.lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .as_ref()?
+        .upgrade()
+        .filter(|bar| !bar.is_finished())
 }
 
 fn ticking(bar: ProgressBar) -> ProgressBar {
@@ -93,8 +127,13 @@ pub fn spinner(message: impl Display) -> ProgressBar {
     if current_bar().is_some() {
         return ProgressBar::hidden();
     }
-    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})").expect("the template is a constant");
-    ticking(ProgressBar::new_spinner().with_style(style).with_message(inert(&message.to_string()).into_owned()))
+    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
+        .expect("the template is a constant");
+    ticking(
+        ProgressBar::new_spinner()
+            .with_style(style)
+            .with_message(inert(&message.to_string()).into_owned()),
+    )
 }
 
 pub async fn while_waiting<T>(message: impl Display, work: impl Future<Output = T>) -> T {

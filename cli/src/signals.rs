@@ -31,12 +31,18 @@ impl Signals {
                 });
             }
         });
-        Ok(Self { received, first: None })
+        Ok(Self {
+            received,
+            first: None,
+        })
     }
 
     /// For work that runs beside other work. It gets every signal from now on.
     pub fn fork(&self) -> Self {
-        Self { received: self.received.resubscribe(), first: self.first }
+        Self {
+            received: self.received.resubscribe(),
+            first: self.first,
+        }
     }
 
     pub async fn next(&mut self) -> Signal {
@@ -76,6 +82,8 @@ impl Signals {
 
     /// The exit code of a command that a signal has ended.
     pub fn exit_code(&self) -> crate::exit::Code {
-        self.first.map_or(crate::exit::FAILED, |signal| crate::exit::of_signal(signal.number))
+        self.first.map_or(crate::exit::FAILED, |signal| {
+            crate::exit::of_signal(signal.number)
+        })
     }
 }

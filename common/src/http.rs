@@ -18,7 +18,10 @@ pub struct Clients([OnceLock<Client>; 3]);
 
 /// An error is the rule that it breaks, and does not repeat the URL.
 pub fn parse_url(text: &str) -> Result<Url, &'static str> {
-    match Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+    match Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+    {
         None => Err("must be a whole http:// or https:// address"),
         Some(url) if !url.username().is_empty() || url.password().is_some() => {
             Err("must not hold a user name or password")
@@ -29,9 +32,18 @@ pub fn parse_url(text: &str) -> Result<Url, &'static str> {
 
 /// The value of a `Cookie` header, with the cookies that a login gives as a header first.
 pub fn cookie_header(given: Option<&str>, cookies: &[(String, String)]) -> Option<String> {
-    let pairs = cookies.iter().map(|(name, value)| format!("{name}={value}"));
-    Some(given.map(str::to_owned).into_iter().chain(pairs).collect::<Vec<_>>().join("; "))
-        .filter(|header| !header.is_empty())
+    let pairs = cookies
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    Some(
+        given
+            .map(str::to_owned)
+            .into_iter()
+            .chain(pairs)
+            .collect::<Vec<_>>()
+            .join("; "),
+    )
+    .filter(|header| !header.is_empty())
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -49,11 +61,19 @@ pub fn cause(error: &reqwest::Error) -> String {
     while let Some(source) = cause.source() {
         cause = source;
     }
-    if cause.is::<reqwest::Error>() { "no detail".into() } else { cause.to_string() }
+    if cause.is::<reqwest::Error>() {
+        "no detail".into()
+    } else {
+        cause.to_string()
+    }
 }
 
 /// Appends the body as it streams in. Stops and returns false if it is over `limit` bytes.
-pub async fn read_capped(response: &mut reqwest::Response, body: &mut Vec<u8>, limit: usize) -> reqwest::Result<bool> {
+pub async fn read_capped(
+    response: &mut reqwest::Response,
+    body: &mut Vec<u8>,
+    limit: usize,
+) -> reqwest::Result<bool> {
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > limit {
             return Ok(false);
@@ -72,7 +92,10 @@ impl Clients {
             return Ok(client);
         }
         // Fails only if it is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is our one crypto library")]
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but is our one crypto library"
+        )]
         let provider = rustls::crypto::ring::default_provider();
         _ = provider.install_default();
         let mut builder = Client::builder()

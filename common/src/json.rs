@@ -14,26 +14,41 @@ pub fn text(value: &impl Serialize) -> String {
 
 /// A string without its quotes, and anything else as JSON.
 pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub fn raw(value: &impl Serialize) -> Box<RawValue> {
-    serde_json::value::to_raw_value(value).expect("our types have string keys and cannot fail to print")
+    serde_json::value::to_raw_value(value)
+        .expect("our types have string keys and cannot fail to print")
 }
 
 /// Python prints `NaN` and `Infinity` bare, which is not JSON. They become `null`, as in JavaScript.
 pub fn without_non_finite(text: &str) -> Cow<'_, str> {
-    static STRING_OR_NON_FINITE: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?s)("(?:[^"\\]|\\.)*")|-?Infinity|NaN"#));
-    STRING_OR_NON_FINITE
-        .replace_all(text, |found: &Captures| found.get(1).map_or("null", |string| string.as_str()).to_owned())
+    static STRING_OR_NON_FINITE: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"(?s)("(?:[^"\\]|\\.)*")|-?Infinity|NaN"#));
+    STRING_OR_NON_FINITE.replace_all(text, |found: &Captures| {
+        found
+            .get(1)
+            .map_or("null", |string| string.as_str())
+            .to_owned()
+    })
 }
 
 /// Reads JSON that may hold lone surrogates, which Rust's strings cannot. They become U+FFFD.
 pub fn lenient(text: &str) -> serde_json::Result<Value> {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\."));
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.")
+    });
     serde_json::from_str(text).or_else(|_| {
-        let whole = |found: &Captures| if found.get(1).is_some() { "\u{fffd}".to_owned() } else { found[0].to_owned() };
+        let whole = |found: &Captures| {
+            if found.get(1).is_some() {
+                "\u{fffd}".to_owned()
+            } else {
+                found[0].to_owned()
+            }
+        };
         serde_json::from_str(&ESCAPE.replace_all(&without_non_finite(text), whole))
     })
 }
@@ -50,7 +65,12 @@ mod tests {
 
     #[test]
     fn odd_json_is_read_and_look_alikes_in_strings_are_left_alone() {
-        let read = lenient(r#"[-Infinity, NaN, "NaN \" Infinity", "\ud800", "\ud83d\ude00", "\\ud800"]"#).unwrap();
-        assert_eq!(read, json!([null, null, "NaN \" Infinity", "\u{fffd}", "😀", "\\ud800"]));
+        let read =
+            lenient(r#"[-Infinity, NaN, "NaN \" Infinity", "\ud800", "\ud83d\ude00", "\\ud800"]"#)
+                .unwrap();
+        assert_eq!(
+            read,
+            json!([null, null, "NaN \" Infinity", "\u{fffd}", "😀", "\\ud800"])
+        );
     }
 }

@@ -27,12 +27,18 @@ pub struct Redactor {
 impl Redactor {
     /// Each secret gets a mask of its own, such as `{{secret.1}}`, so that it can be used without being seen.
     pub fn with_handles() -> Self {
-        Self { has_handles: true, ..Self::default() }
+        Self {
+            has_handles: true,
+            ..Self::default()
+        }
     }
 
     /// The secrets by their numbers.
     pub fn revealed(&self) -> Value {
-        self.numbers.iter().map(|(secret, number)| (number.to_string(), secret.as_str())).collect()
+        self.numbers
+            .iter()
+            .map(|(secret, number)| (number.to_string(), secret.as_str()))
+            .collect()
     }
 
     fn number_of(&mut self, secret: &str) -> usize {
@@ -44,7 +50,11 @@ impl Redactor {
     }
 
     fn mask(&self, number: usize) -> String {
-        if self.has_handles { format!("{{{{secret.{number}}}}}") } else { MASK.into() }
+        if self.has_handles {
+            format!("{{{{secret.{number}}}}}")
+        } else {
+            MASK.into()
+        }
     }
 
     /// What stands in the place of this secret.
@@ -65,10 +75,16 @@ impl Redactor {
         for secret in [text, text.split_once(' ').map_or(text, |(_, token)| token)] {
             if secret.len() >= SHORTEST {
                 // Also as it is written in JSON and in a URL.
-                let in_url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
+                let in_url =
+                    url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
                 let in_json = crate::text::unquoted(&json::text(&secret)).to_owned();
                 let number = self.number_of(secret);
-                let spellings = [secret.to_owned(), in_json, in_url.replace('+', "%20"), in_url];
+                let spellings = [
+                    secret.to_owned(),
+                    in_json,
+                    in_url.replace('+', "%20"),
+                    in_url,
+                ];
                 for spelling in spellings {
                     if self.spellings.insert(spelling, number) != Some(number) {
                         self.finder.take();
@@ -86,11 +102,18 @@ impl Redactor {
     /// Masks only what has been learnt, whatever the keys are.
     pub fn known_in(&self, document: Value) -> Value {
         // A map may be keyed by tokens. A short password is left alone there, since it may be `password`.
-        let key = |key: String| if key.len() > 12 && self.spellings.contains_key(&key) { self.text(&key) } else { key };
-        match document {
-            Value::Object(entries) => {
-                entries.into_iter().map(|(name, value)| (key(name), self.known_in(value))).collect()
+        let key = |key: String| {
+            if key.len() > 12 && self.spellings.contains_key(&key) {
+                self.text(&key)
+            } else {
+                key
             }
+        };
+        match document {
+            Value::Object(entries) => entries
+                .into_iter()
+                .map(|(name, value)| (key(name), self.known_in(value)))
+                .collect(),
             Value::Array(items) => items.into_iter().map(|item| self.known_in(item)).collect(),
             Value::String(text) => self.text(&text).into(),
             Value::Number(number) if self.spellings.contains_key(&number.to_string()) => {
@@ -107,17 +130,39 @@ impl Redactor {
                 r#"(input_value=).*(, input_type=)|(?i-u:((?:password|secret|token)\\?["']?\s*[:=]\s*\\?["']))[^"'\\]+|eyJ[A-Za-z0-9_.-]{16,}"#,
             )
         });
-        let Some((finder, masks)) = self.finder.get_or_init(|| self.build_finder()) else { return MASK.to_owned() };
-        QUOTED.replace_all(&finder.replace_all(text, masks), format!("${{1}}${{3}}{MASK}${{2}}")).into_owned()
+        let Some((finder, masks)) = self.finder.get_or_init(|| self.build_finder()) else {
+            return MASK.to_owned();
+        };
+        QUOTED
+            .replace_all(
+                &finder.replace_all(text, masks),
+                format!("${{1}}${{3}}{MASK}${{2}}"),
+            )
+            .into_owned()
     }
 
     fn build_finder(&self) -> Option<(AhoCorasick, Vec<String>)> {
         // A handle stands for itself, so that a password such as `secret` is not found inside one.
-        let handles = self.numbers.values().filter(|_| self.has_handles).map(|number| (self.mask(*number), number));
-        let spellings = self.spellings.iter().map(|(spelling, number)| (spelling.clone(), number));
-        let (secrets, masks): (Vec<_>, _) =
-            spellings.chain(handles).map(|(spelling, number)| (spelling, self.mask(*number))).unzip();
-        Some((AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets).ok()?, masks))
+        let handles = self
+            .numbers
+            .values()
+            .filter(|_| self.has_handles)
+            .map(|number| (self.mask(*number), number));
+        let spellings = self
+            .spellings
+            .iter()
+            .map(|(spelling, number)| (spelling.clone(), number));
+        let (secrets, masks): (Vec<_>, _) = spellings
+            .chain(handles)
+            .map(|(spelling, number)| (spelling, self.mask(*number)))
+            .unzip();
+        Some((
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                .build(secrets)
+                .ok()?,
+            masks,
+        ))
     }
 
     fn mask_keys(&mut self, value: &mut Value, is_secret: bool) {
@@ -135,7 +180,9 @@ impl Redactor {
                     }
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_keys(item, is_secret)),
+            Value::Array(items) => items
+                .iter_mut()
+                .for_each(|item| self.mask_keys(item, is_secret)),
             Value::String(text) if is_secret => {
                 self.learn_text(text);
                 *text = self.hide(text);
@@ -162,15 +209,20 @@ pub fn is_sensitive(key: &str) -> bool {
         "authorization",
         "jwt",
     ];
-    matches!(key.as_str(), "auth" | "pass" | "pw" | "pwd" | "pin" | "otp" | "totp")
-        || key.ends_with("key")
+    matches!(
+        key.as_str(),
+        "auth" | "pass" | "pw" | "pwd" | "pin" | "otp" | "totp"
+    ) || key.ends_with("key")
         || key.ends_with("hash")
         || parts.iter().any(|part| key.contains(part))
 }
 
 /// Inside credentials, what says whose they are or where they apply. People need these to find rows.
 pub fn is_attribute(key: &str) -> bool {
-    ["name", "email", "username", "domain", "path", "sameSite", "_ref"].contains(&key)
+    [
+        "name", "email", "username", "domain", "path", "sameSite", "_ref",
+    ]
+    .contains(&key)
 }
 
 #[cfg(test)]
@@ -197,22 +249,35 @@ mod tests {
     #[test]
     fn a_handle_stays_the_same_and_leads_back_to_its_secret() {
         let mut redactor = Redactor::with_handles();
-        let first = redactor.json(json!({ "password": "secret", "pin": 42, "csrfToken": "abcdefghijklm" }));
-        assert_eq!(first, json!({ "password": "{{secret.1}}", "pin": "{{secret.2}}", "csrfToken": "{{secret.3}}" }));
+        let first =
+            redactor.json(json!({ "password": "secret", "pin": 42, "csrfToken": "abcdefghijklm" }));
+        assert_eq!(
+            first,
+            json!({ "password": "{{secret.1}}", "pin": "{{secret.2}}", "csrfToken": "{{secret.3}}" })
+        );
         let again = redactor.json(json!({ "abcdefghijklm": "is abcdefghijklm, 42" }));
         assert_eq!(again, json!({ "{{secret.3}}": "is {{secret.3}}, 42" }));
-        assert_eq!(redactor.revealed(), json!({ "1": "secret", "2": "42", "3": "abcdefghijklm" }));
+        assert_eq!(
+            redactor.revealed(),
+            json!({ "1": "secret", "2": "42", "3": "abcdefghijklm" })
+        );
     }
 
     #[test]
     fn an_error_that_quotes_its_input_gives_nothing_away() {
         let mut redactor = Redactor::default();
         redactor.learn(br#"{"create":{"User":[{"password":"correct horse"}]}}"#);
-        assert_eq!(redactor.text("bad password correct horse"), "bad password [redacted]");
+        assert_eq!(
+            redactor.text("bad password correct horse"),
+            "bad password [redacted]"
+        );
         assert_eq!(
             redactor.text("[type=missing, input_value={'pa...ct hor'}, input_type=dict]"),
             "[type=missing, input_value=[redacted], input_type=dict]"
         );
-        assert_eq!(redactor.text(r#"{"refsToken":"cut-off-he"#), r#"{"refsToken":"[redacted]"#);
+        assert_eq!(
+            redactor.text(r#"{"refsToken":"cut-off-he"#),
+            r#"{"refsToken":"[redacted]"#
+        );
     }
 }

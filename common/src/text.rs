@@ -8,7 +8,9 @@ use ring::digest;
 pub fn tokens(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
     text.match_indices('{').filter_map(move |(start, _)| {
         let inside = text[start..].strip_prefix("{{")?;
-        let length = inside.find(['{', '}']).filter(|length| *length > 0 && inside[*length..].starts_with("}}"))?;
+        let length = inside
+            .find(['{', '}'])
+            .filter(|length| *length > 0 && inside[*length..].starts_with("}}"))?;
         Some((start..start + length + 4, inside[..length].trim()))
     })
 }
@@ -31,7 +33,11 @@ pub fn variable_name(key: &str) -> String {
     let mut name = String::new();
     for (before, c) in std::iter::once(' ').chain(key.chars()).zip(key.chars()) {
         name.extend((before.is_ascii_lowercase() && c.is_ascii_uppercase()).then_some('_'));
-        name.push(if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+        name.push(if c.is_ascii_alphanumeric() {
+            c.to_ascii_uppercase()
+        } else {
+            '_'
+        });
     }
     name
 }
@@ -39,9 +45,15 @@ pub fn variable_name(key: &str) -> String {
 /// The known name that was probably meant.
 pub fn closest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong: String = wrong.to_lowercase().chars().take(100).collect();
-    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase());
-    let best = known.into_iter().take(1_000).map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.filter(|(likeness, _)| *likeness > 0.6).map(|(_, name)| name)
+    let likeness =
+        |name: &str| strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase());
+    let best = known
+        .into_iter()
+        .take(1_000)
+        .map(|name| (likeness(name), name))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    best.filter(|(likeness, _)| *likeness > 0.6)
+        .map(|(_, name)| name)
 }
 
 /// `; did you mean `x`?` for the known name that is closest to a wrong one, or the known names.
@@ -55,14 +67,18 @@ pub fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Str
 }
 
 pub fn shortened(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    text.char_indices()
+        .nth(characters)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// Safe in a URL, as the name of a folder, and in a shell.
 pub fn is_slug(text: &str, most_bytes: usize) -> bool {
     text.len() <= most_bytes
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
 /// Such as `90s`, `2H` or `1h 30m`. A capital M stays what it is to humantime, which is a month.

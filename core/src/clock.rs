@@ -26,7 +26,10 @@ pub struct Clock {
 
 impl Clock {
     pub fn starting_at(now: Millis) -> Self {
-        Self { origin: Instant::now(), time_at_origin: now.into() }
+        Self {
+            origin: Instant::now(),
+            time_at_origin: now.into(),
+        }
     }
 
     pub fn now(&self) -> Millis {
@@ -38,6 +41,9 @@ impl Clock {
     pub fn correct(&self, reading: Millis, asked: Instant) {
         let at_least = reading - millis(self.origin.elapsed());
         let at_most = reading - millis(asked.saturating_duration_since(self.origin)) + 1;
-        self.time_at_origin.store(self.time_at_origin.load(Relaxed).clamp(at_least, at_most), Relaxed);
+        self.time_at_origin.store(
+            self.time_at_origin.load(Relaxed).clamp(at_least, at_most),
+            Relaxed,
+        );
     }
 }

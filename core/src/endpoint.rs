@@ -27,13 +27,21 @@ impl Headers {
         let mut headers = Vec::new();
         for (number, (name, value)) in (1..).zip(pairs) {
             // A name that is not valid may be a secret in the wrong place, so it is not repeated.
-            let name = HeaderName::try_from(name.trim())
-                .map_err(|_| Error::invalid(format!("the name of header {number} is not a valid header name")))?;
+            let name = HeaderName::try_from(name.trim()).map_err(|_| {
+                Error::invalid(format!(
+                    "the name of header {number} is not a valid header name"
+                ))
+            })?;
             let value = value.expose().trim();
             if ours.contains(&name) {
-                return Err(Error::invalid(format!("the header `{name}` is set by Setpiece itself")));
+                return Err(Error::invalid(format!(
+                    "the header `{name}` is set by Setpiece itself"
+                )));
             }
-            if HeaderValue::try_from(value).is_err() || value.len() > limits::SECRET_BYTES || number > limits::HEADERS {
+            if HeaderValue::try_from(value).is_err()
+                || value.len() > limits::SECRET_BYTES
+                || number > limits::HEADERS
+            {
                 let (count, size) = (limits::HEADERS, limits::SECRET_BYTES);
                 return Err(Error::invalid(format!(
                     "the header `{name}` is refused: there may be {count} headers, each one line of up to {size} bytes"
@@ -54,7 +62,10 @@ impl Headers {
 
     pub fn add_to(&self, map: &mut HeaderMap) {
         for (name, value) in &self.0 {
-            if let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.expose())) {
+            if let (Ok(name), Ok(mut value)) = (
+                HeaderName::try_from(name),
+                HeaderValue::try_from(value.expose()),
+            ) {
                 value.set_sensitive(true);
                 map.append(name, value);
             }
@@ -104,7 +115,11 @@ impl Endpoint {
             return std::borrow::Cow::Borrowed(self.current());
         }
         let pinned = self.target(number);
-        let newest = self.0.iter().rfind(|target| target.url.origin() == pinned.url.origin()).unwrap_or(pinned);
+        let newest = self
+            .0
+            .iter()
+            .rfind(|target| target.url.origin() == pinned.url.origin())
+            .unwrap_or(pinned);
         std::borrow::Cow::Owned(Target {
             url: pinned.url.clone(),
             headers: newest.headers.clone(),
@@ -119,11 +134,15 @@ impl Endpoint {
 
 pub fn parse_url(text: &str) -> Result<Url> {
     let wrong = |rule: &str| Error::invalid(format!("the URL {rule}"));
-    let example = "such as http://localhost:3000/api/autonoma. A login goes in an Authorization header";
-    let mut url =
-        setpiece_common::http::parse_url(text).map_err(|rule| wrong(&format!("{rule}. Give one {example}")))?;
+    let example =
+        "such as http://localhost:3000/api/autonoma. A login goes in an Authorization header";
+    let mut url = setpiece_common::http::parse_url(text)
+        .map_err(|rule| wrong(&format!("{rule}. Give one {example}")))?;
     if url.as_str().len() > limits::URL_BYTES {
-        return Err(wrong(&format!("may have {} bytes at most", limits::URL_BYTES)));
+        return Err(wrong(&format!(
+            "may have {} bytes at most",
+            limits::URL_BYTES
+        )));
     }
     url.set_fragment(None);
     Ok(url)
@@ -131,8 +150,12 @@ pub fn parse_url(text: &str) -> Result<Url> {
 
 pub fn check_secret(secret: Secret) -> Result<Secret> {
     let fits = (1..=limits::SECRET_BYTES).contains(&secret.expose().len());
-    fits.then_some(secret)
-        .ok_or_else(|| Error::invalid(format!("the shared secret must have 1 to {} bytes", limits::SECRET_BYTES)))
+    fits.then_some(secret).ok_or_else(|| {
+        Error::invalid(format!(
+            "the shared secret must have 1 to {} bytes",
+            limits::SECRET_BYTES
+        ))
+    })
 }
 
 /// One that knows these targets' secrets.
@@ -140,8 +163,14 @@ pub fn redactor<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Redactor {
     let mut redactor = Redactor::default();
     for target in targets {
         redactor.learn_text(target.secret.expose());
-        target.headers.values().for_each(|value| redactor.learn_text(value));
-        target.url.query_pairs().for_each(|(_, value)| redactor.learn_text(&value));
+        target
+            .headers
+            .values()
+            .for_each(|value| redactor.learn_text(value));
+        target
+            .url
+            .query_pairs()
+            .for_each(|(_, value)| redactor.learn_text(&value));
     }
     redactor
 }
@@ -149,7 +178,11 @@ pub fn redactor<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Redactor {
 /// A URL for people to read. Its query may hold a bypass token.
 pub fn shown(url: &Url) -> String {
     let address = &url[..url::Position::AfterPath];
-    if url.query().is_some() { format!("{address}?{MASK}") } else { address.to_owned() }
+    if url.query().is_some() {
+        format!("{address}?{MASK}")
+    } else {
+        address.to_owned()
+    }
 }
 
 #[cfg(test)]
@@ -175,7 +208,10 @@ mod tests {
     #[test]
     fn a_header_cannot_add_a_line_or_replace_the_signature() {
         for (name, value) in [("x-a", "1\r\nx-b: 2"), ("X-Signature", "1"), ("a b", "1")] {
-            assert!(Headers::new([(name.into(), value.into())]).is_err(), "{name}");
+            assert!(
+                Headers::new([(name.into(), value.into())]).is_err(),
+                "{name}"
+            );
         }
     }
 }

@@ -8,7 +8,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{message}")]
-    Refused { kind: Refusal, code: &'static str, message: String },
+    Refused {
+        kind: Refusal,
+        code: &'static str,
+        message: String,
+    },
     #[error("{}", describe(.0))]
     Recipes(Vec<Problem>),
     #[error("database: {0}")]
@@ -21,7 +25,10 @@ pub enum Error {
     #[error("{0}")]
     Setting(String),
     #[error("{context}: {source}")]
-    Io { context: String, source: std::io::Error },
+    Io {
+        context: String,
+        source: std::io::Error,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,7 +47,11 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn because(self, code: &'static str, message: impl Into<String>) -> Error {
-        Error::Refused { kind: self, code, message: message.into() }
+        Error::Refused {
+            kind: self,
+            code,
+            message: message.into(),
+        }
     }
 }
 
@@ -50,12 +61,17 @@ impl Error {
     }
 
     pub fn unavailable(cause: impl Display) -> Self {
-        Refusal::Unavailable
-            .because("database_unavailable", format!("the database is not answering ({cause}); try again"))
+        Refusal::Unavailable.because(
+            "database_unavailable",
+            format!("the database is not answering ({cause}); try again"),
+        )
     }
 
     pub fn io(context: impl Display) -> impl FnOnce(std::io::Error) -> Self {
-        move |source| Self::Io { context: context.to_string(), source }
+        move |source| Self::Io {
+            context: context.to_string(),
+            source,
+        }
     }
 
     pub fn is(&self, refusal: Refusal) -> bool {
@@ -70,7 +86,9 @@ impl Error {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        Self::Database(sea_orm::DbErr::Conn(sea_orm::RuntimeErr::SqlxError(error.into())))
+        Self::Database(sea_orm::DbErr::Conn(sea_orm::RuntimeErr::SqlxError(
+            error.into(),
+        )))
     }
 }
 
@@ -82,7 +100,10 @@ impl From<serde_json::Error> for Error {
 }
 
 fn describe(problems: &[Problem]) -> String {
-    let lines: String = problems.iter().map(|problem| format!("\n  {problem}")).collect();
+    let lines: String = problems
+        .iter()
+        .map(|problem| format!("\n  {problem}"))
+        .collect();
     match problems.len() {
         1 => format!("the recipe file has 1 problem:{lines}"),
         count => format!("the recipe file has {count} problems:{lines}"),

@@ -16,15 +16,24 @@ pub struct Home(PathBuf);
 impl Home {
     pub fn from_env() -> Result<Self> {
         let platforms = || {
-            etcetera::base_strategy::choose_native_strategy().ok().map(|folders| folders.data_dir().join("setpiece"))
+            etcetera::base_strategy::choose_native_strategy()
+                .ok()
+                .map(|folders| folders.data_dir().join("setpiece"))
         };
-        let folder = settings::variable("SETPIECE_HOME").map(PathBuf::from).or_else(platforms);
-        let folder = folder.ok_or_else(|| Error::Setting("this user has no data folder; set SETPIECE_HOME".into()))?;
+        let folder = settings::variable("SETPIECE_HOME")
+            .map(PathBuf::from)
+            .or_else(platforms);
+        let folder = folder.ok_or_else(|| {
+            Error::Setting("this user has no data folder; set SETPIECE_HOME".into())
+        })?;
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&folder)
-            .map_err(Error::io(format!("cannot make the home {}", folder.display())))?;
+            .map_err(Error::io(format!(
+                "cannot make the home {}",
+                folder.display()
+            )))?;
         Ok(Self(folder))
     }
 
@@ -59,34 +68,57 @@ impl Home {
         }
         let wrong = |rule| Error::Setting(format!("the key in {} {rule}", file.display()));
         let keys = self.read_keys()?;
-        let mut keys = keys.iter().map(|key| MasterKey::parse(key.expose()).map_err(wrong));
-        let current = keys.next().unwrap_or_else(|| Err(wrong("is missing".into())))?;
+        let mut keys = keys
+            .iter()
+            .map(|key| MasterKey::parse(key.expose()).map_err(wrong));
+        let current = keys
+            .next()
+            .unwrap_or_else(|| Err(wrong("is missing".into())))?;
         Ok(Vault::new(current, keys.collect::<Result<Vec<_>>>()?))
     }
 
     /// Two rotations at once could each remove the key that the other has just put to use.
     pub fn lock_keys(&self) -> Result<File> {
-        let lock = File::create(self.0.join("master.key.lock")).and_then(|file| file.lock().map(|()| file));
-        lock.map_err(Error::io(format!("cannot lock the key in {}", self.0.display())))
+        let lock = File::create(self.0.join("master.key.lock"))
+            .and_then(|file| file.lock().map(|()| file));
+        lock.map_err(Error::io(format!(
+            "cannot lock the key in {}",
+            self.0.display()
+        )))
     }
 
     pub fn read_keys(&self) -> Result<Vec<Secret>> {
         let file = self.key_file();
-        let text = fs::read_to_string(&file).map_err(Error::io(format!("cannot read {}", file.display())))?;
-        Ok(text.trim_start_matches('\u{feff}').split_whitespace().map(Secret::from).collect())
+        let text = fs::read_to_string(&file)
+            .map_err(Error::io(format!("cannot read {}", file.display())))?;
+        Ok(text
+            .trim_start_matches('\u{feff}')
+            .split_whitespace()
+            .map(Secret::from)
+            .collect())
     }
 
     /// The file appears whole, flushed and owner-only, or not at all.
     pub fn write_keys(&self, keys: &[Secret], replace: bool) -> Result<()> {
         let write = || {
             let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-            keys.iter().try_for_each(|key| writeln!(file, "{}", key.expose()))?;
+            keys.iter()
+                .try_for_each(|key| writeln!(file, "{}", key.expose()))?;
             file.as_file().sync_all()?;
-            match if replace { file.persist(self.key_file()) } else { file.persist_noclobber(self.key_file()) } {
-                Err(failed) if failed.error.kind() != std::io::ErrorKind::AlreadyExists => Err(failed.error),
+            match if replace {
+                file.persist(self.key_file())
+            } else {
+                file.persist_noclobber(self.key_file())
+            } {
+                Err(failed) if failed.error.kind() != std::io::ErrorKind::AlreadyExists => {
+                    Err(failed.error)
+                }
                 _ => File::open(&self.0)?.sync_all(),
             }
         };
-        write().map_err(Error::io(format!("cannot write {}", self.key_file().display())))
+        write().map_err(Error::io(format!(
+            "cannot write {}",
+            self.key_file().display()
+        )))
     }
 }

@@ -13,7 +13,9 @@ use crate::clock::Millis;
 /// Factories often cut a `testRunId` short to make a unique name, so both of its ends are random.
 /// The time sits in the middle, and the stored form is rotated to begin with it: new rows then land
 /// together at the end of each index, and key order is the order of creation.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type, sea_orm::DeriveValueType)]
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type, sea_orm::DeriveValueType,
+)]
 #[sqlx(transparent)]
 pub struct InstanceId(Uuid);
 
@@ -22,14 +24,20 @@ const ROTATION: u32 = 32;
 impl InstanceId {
     pub fn new(now: Millis) -> Self {
         let random: u128 = rand::random();
-        Self(Uuid::from_u128(Self::first_at(now).0.as_u128() | (random >> 48)))
+        Self(Uuid::from_u128(
+            Self::first_at(now).0.as_u128() | (random >> 48),
+        ))
     }
 
     /// Sorts before every id that was made at `time` or later.
     pub fn first_at(time: Millis) -> Self {
         // 42 bits of time, around the version (8) and the variant of the UUID that is shown.
         let time = time.max(0) as u128;
-        let head = (time >> 26 & 0xffff) << 32 | 0x8 << 28 | (time >> 14 & 0xfff) << 16 | 0b10 << 14 | (time & 0x3fff);
+        let head = (time >> 26 & 0xffff) << 32
+            | 0x8 << 28
+            | (time >> 14 & 0xfff) << 16
+            | 0b10 << 14
+            | (time & 0x3fff);
         Self(Uuid::from_u128(head << 80))
     }
 
@@ -114,11 +122,22 @@ mod tests {
 
     #[test]
     fn ids_are_valid_uuids_that_sort_by_time_and_differ_at_both_ends() {
-        let times = [0, 1, (1 << 14) - 1, 1 << 14, 1 << 26, 1_800_000_000_000, 1_800_000_000_001];
+        let times = [
+            0,
+            1,
+            (1 << 14) - 1,
+            1 << 14,
+            1 << 26,
+            1_800_000_000_000,
+            1_800_000_000_001,
+        ];
         assert!(times.map(InstanceId::new).is_sorted());
 
         let [a, b] = [(); 2].map(|()| InstanceId::new(1_800_000_000_000));
-        assert_eq!((a.public().get_version_num(), a.public().get_variant()), (8, uuid::Variant::RFC4122));
+        assert_eq!(
+            (a.public().get_version_num(), a.public().get_variant()),
+            (8, uuid::Variant::RFC4122)
+        );
         assert_eq!(a.to_string().parse::<InstanceId>().unwrap(), a);
         assert_ne!(a.to_string()[..8], b.to_string()[..8]);
         assert_ne!(a.to_string()[28..], b.to_string()[28..]);

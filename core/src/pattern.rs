@@ -21,7 +21,9 @@ const STAR: &str = "0wildcard0";
 impl UrlPattern {
     pub fn parse(text: &str) -> Result<Self> {
         let wrong = |rule| {
-            Error::invalid(format!("a pattern {rule}, as in https://shop-pr-*.example.com or http://localhost:*"))
+            Error::invalid(format!(
+                "a pattern {rule}, as in https://shop-pr-*.example.com or http://localhost:*"
+            ))
         };
         let text = text.trim().trim_end_matches('/');
         let origin = text.strip_suffix(":*");
@@ -31,24 +33,38 @@ impl UrlPattern {
             .ok_or_else(|| wrong("is a scheme, a host and perhaps a port"))?;
         let host = url.host_str().unwrap_or_default().replace(STAR, "*");
         let (first, rest) = host.split_once('.').unwrap_or((&host, ""));
-        if rest.contains('*') || first.matches('*').count() > usize::from(rest.contains('.') || rest == "localhost") {
-            return Err(wrong("may have one `*` in the first label of its host, followed by a domain"));
+        if rest.contains('*')
+            || first.matches('*').count() > usize::from(rest.contains('.') || rest == "localhost")
+        {
+            return Err(wrong(
+                "may have one `*` in the first label of its host, followed by a domain",
+            ));
         }
-        Ok(Self { scheme: url.scheme().into(), port: url.port_or_known_default().filter(|_| origin.is_none()), host })
+        Ok(Self {
+            scheme: url.scheme().into(),
+            port: url.port_or_known_default().filter(|_| origin.is_none()),
+            host,
+        })
     }
 
     pub fn matches(&self, url: &Url) -> bool {
         let host_matches = match (self.host.split_once('*'), url.host()) {
             (None, _) => url.host_str() == Some(&self.host),
             (Some((before, after)), Some(Host::Domain(host))) => {
-                let part = host.strip_prefix(before).and_then(|rest| rest.strip_suffix(after));
-                part.is_some_and(|part| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
+                let part = host
+                    .strip_prefix(before)
+                    .and_then(|rest| rest.strip_suffix(after));
+                part.is_some_and(|part| {
+                    !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+                })
             }
             _ => false,
         };
         host_matches
             && url.scheme() == self.scheme
-            && self.port.is_none_or(|port| url.port_or_known_default() == Some(port))
+            && self
+                .port
+                .is_none_or(|port| url.port_or_known_default() == Some(port))
     }
 }
 
@@ -86,7 +102,11 @@ mod tests {
         ] {
             assert_eq!(pattern.matches(&url.parse().unwrap()), allowed, "{url}");
         }
-        assert!(UrlPattern::parse("http://127.0.0.1:*").unwrap().matches(&"http://127.0.0.1:9/x".parse().unwrap()));
+        assert!(
+            UrlPattern::parse("http://127.0.0.1:*")
+                .unwrap()
+                .matches(&"http://127.0.0.1:9/x".parse().unwrap())
+        );
     }
 
     #[test]

@@ -22,24 +22,36 @@ const STARTUP_PATIENCE: Duration = Duration::from_secs(15);
 pub fn init_logging(level: &str) {
     let wanted = variable("SETPIECE_LOG").unwrap_or_else(|| level.into());
     // A bare level is for our own crates. At `debug`, the libraries would log URLs and statements.
-    let filter = if wanted.contains('=') { wanted } else { format!("error,setpiece={wanted}") };
+    let filter = if wanted.contains('=') {
+        wanted
+    } else {
+        format!("error,setpiece={wanted}")
+    };
     let logs = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(filter))
         .with_writer(std::io::stderr)
         .with_target(false)
         .log_internal_errors(false);
     match variable("SETPIECE_LOG_FORMAT") {
-        Some(format) if format.eq_ignore_ascii_case("json") => logs.json().flatten_event(true).init(),
+        Some(format) if format.eq_ignore_ascii_case("json") => {
+            logs.json().flatten_event(true).init()
+        }
         _ => logs.with_ansi(std::io::stderr().is_terminal()).init(),
     }
 }
 
 /// On a small machine one thread is quicker, since the database needs a core too.
 pub fn runtime(may_use_threads: bool) -> Runtime {
-    let threads =
-        if may_use_threads { std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2) } else { 1 };
+    let threads = if may_use_threads {
+        std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2)
+    } else {
+        1
+    };
     let runtime = if threads > 1 {
-        Builder::new_multi_thread().worker_threads(threads).enable_all().build()
+        Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build()
     } else {
         Builder::new_current_thread().enable_all().build()
     };
@@ -56,7 +68,9 @@ pub fn allow_many_sockets() {
 }
 
 /// The `main` of a long-running program. Its token is cancelled on SIGTERM, SIGINT or SIGHUP.
-pub fn run<F: Future<Output = Result<()>>>(program: impl FnOnce(Store, CancellationToken) -> F) -> ExitCode {
+pub fn run<F: Future<Output = Result<()>>>(
+    program: impl FnOnce(Store, CancellationToken) -> F,
+) -> ExitCode {
     init_logging("info");
     allow_many_sockets();
     let runtime = runtime(true);
@@ -65,16 +79,24 @@ pub fn run<F: Future<Output = Result<()>>>(program: impl FnOnce(Store, Cancellat
         program(store, stop_on_signal()?).await
     });
     runtime.shutdown_background();
-    let Err(error) = result else { return ExitCode::SUCCESS };
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
     tracing::error!("{error}");
-    ExitCode::from(if matches!(error, Error::Setting(_)) { 2 } else { 1 })
+    ExitCode::from(if matches!(error, Error::Setting(_)) {
+        2
+    } else {
+        1
+    })
 }
 
 async fn open_patiently(settings: &Settings) -> Result<Store> {
     let started = Instant::now();
     loop {
         match Store::open(settings).await {
-            Err(error) if error.is_passing() && started.elapsed() < STARTUP_PATIENCE => tracing::warn!("{error}"),
+            Err(error) if error.is_passing() && started.elapsed() < STARTUP_PATIENCE => {
+                tracing::warn!("{error}")
+            }
             result => return result,
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -83,8 +105,15 @@ async fn open_patiently(settings: &Settings) -> Result<Store> {
 
 fn stop_on_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
-        let (mut signals, stop) = (signal(kind).map_err(Error::io("cannot handle signals"))?, stop.clone());
+    for kind in [
+        SignalKind::terminate(),
+        SignalKind::interrupt(),
+        SignalKind::hangup(),
+    ] {
+        let (mut signals, stop) = (
+            signal(kind).map_err(Error::io("cannot handle signals"))?,
+            stop.clone(),
+        );
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
                 tracing::info!("stopping, once the calls in flight have ended");
@@ -99,5 +128,9 @@ fn stop_on_signal() -> Result<CancellationToken> {
 pub async fn until_stopped(queue: &Queue, stop: &CancellationToken) -> Result<()> {
     let failed = stop.run_until_cancelled(queue.failed()).await;
     stop.cancel();
-    failed.map_or(Ok(()), |()| Err(Error::Corrupt("the queue has failed; see the log above".into())))
+    failed.map_or(Ok(()), |()| {
+        Err(Error::Corrupt(
+            "the queue has failed; see the log above".into(),
+        ))
+    })
 }

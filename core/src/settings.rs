@@ -61,7 +61,11 @@ impl Timings {
             down_timeout: span("SETPIECE_DOWN_TIMEOUT", default.down_timeout, SECOND)?,
             down_patience: span("SETPIECE_DOWN_PATIENCE", default.down_patience, 0)?,
             start_timeout: span("SETPIECE_START_TIMEOUT", default.start_timeout, SECOND)?,
-            heartbeat_timeout: span("SETPIECE_HEARTBEAT_TIMEOUT", default.heartbeat_timeout, 3 * HEARTBEAT_INTERVAL)?,
+            heartbeat_timeout: span(
+                "SETPIECE_HEARTBEAT_TIMEOUT",
+                default.heartbeat_timeout,
+                3 * HEARTBEAT_INTERVAL,
+            )?,
             retention: span("SETPIECE_RETENTION", default.retention, SECOND)?,
         })
     }
@@ -76,14 +80,21 @@ impl Settings {
         };
         let (vault, key_home) = match (variable("SETPIECE_MASTER_KEY"), &database) {
             (Some(key), _) => {
-                let parse =
-                    |name, text| MasterKey::parse(text).map_err(|rule| Error::Setting(format!("{name} {rule}")));
+                let parse = |name, text| {
+                    MasterKey::parse(text).map_err(|rule| Error::Setting(format!("{name} {rule}")))
+                };
                 let others = variable("SETPIECE_OTHER_MASTER_KEYS").unwrap_or_default();
                 let others = others
                     .split(',')
                     .filter(|key| !key.trim().is_empty())
                     .map(|key| parse("each key in SETPIECE_OTHER_MASTER_KEYS", key));
-                (Vault::new(parse("SETPIECE_MASTER_KEY", &key)?, others.collect::<Result<Vec<_>>>()?), None)
+                (
+                    Vault::new(
+                        parse("SETPIECE_MASTER_KEY", &key)?,
+                        others.collect::<Result<Vec<_>>>()?,
+                    ),
+                    None,
+                )
             }
             (None, Database::Postgres(_)) => {
                 return Err(Error::Setting(
@@ -95,17 +106,28 @@ impl Settings {
                 (home.vault(file)?, Some(home))
             }
         };
-        Ok(Self { database, vault, key_home, timings })
+        Ok(Self {
+            database,
+            vault,
+            key_home,
+            timings,
+        })
     }
 }
 
 impl Database {
     pub fn parse(url: &str) -> Result<Self> {
         let wrong = |rule| Err(Error::Setting(format!("SETPIECE_DATABASE_URL {rule}")));
-        match url.split_once(':').map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest)) {
-            Some((scheme, _)) if scheme == "postgres" || scheme == "postgresql" => Ok(Self::Postgres(url.into())),
+        match url
+            .split_once(':')
+            .map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest))
+        {
+            Some((scheme, _)) if scheme == "postgres" || scheme == "postgresql" => {
+                Ok(Self::Postgres(url.into()))
+            }
             Some((scheme, rest)) if scheme == "sqlite" => {
-                let options = format!("sqlite:{rest}").parse::<sqlx::sqlite::SqliteConnectOptions>();
+                let options =
+                    format!("sqlite:{rest}").parse::<sqlx::sqlite::SqliteConnectOptions>();
                 match options.map(|options| options.get_filename().to_owned()) {
                     Ok(file)
                         if !file.as_os_str().is_empty()
@@ -114,7 +136,9 @@ impl Database {
                     {
                         Ok(Self::Sqlite(file))
                     }
-                    _ => wrong("must name a SQLite file, as in `sqlite:/var/lib/setpiece/setpiece.db`"),
+                    _ => wrong(
+                        "must name a SQLite file, as in `sqlite:/var/lib/setpiece/setpiece.db`",
+                    ),
                 }
             }
             _ => wrong("must start with `postgres://` or `sqlite:`"),
@@ -124,13 +148,19 @@ impl Database {
 
 /// A variable's value, without the line end that a file or a secret store tends to add.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 fn span(name: &str, default: Millis, least: Millis) -> Result<Millis> {
-    let Some(text) = variable(name) else { return Ok(default) };
-    let span =
-        setpiece_common::text::duration(&text).map(clock::millis).filter(|span| (least..=3_650 * DAY).contains(span));
+    let Some(text) = variable(name) else {
+        return Ok(default);
+    };
+    let span = setpiece_common::text::duration(&text)
+        .map(clock::millis)
+        .filter(|span| (least..=3_650 * DAY).contains(span));
     span.ok_or_else(|| {
         Error::Setting(format!(
             "{name} must be a duration such as `30s` or `2h`, from {} s to ten years; it is `{text}`",

@@ -74,14 +74,24 @@ impl Sealed {
     }
 
     pub fn of_part(self, row: Uuid, part: i64) -> Cell {
-        Cell { column: self.0, row, part }
+        Cell {
+            column: self.0,
+            row,
+            part,
+        }
     }
 }
 
 impl Cell {
     fn binding(self, header: &[u8]) -> Aad<Vec<u8>> {
         Aad::from(
-            [&header[..KEY_ID.end], self.column.as_bytes(), self.row.as_bytes(), &self.part.to_be_bytes()].concat(),
+            [
+                &header[..KEY_ID.end],
+                self.column.as_bytes(),
+                self.row.as_bytes(),
+                &self.part.to_be_bytes(),
+            ]
+            .concat(),
         )
     }
 }
@@ -104,12 +114,21 @@ impl MasterKey {
         match text.chars().count() {
             64 => hex::decode_to_slice(text, &mut bytes)
                 .map_err(|_| "must be 64 hex digits, but holds other characters")?,
-            length => return Err(format!("must be 64 hex digits, but has {length} characters")),
+            length => {
+                return Err(format!(
+                    "must be 64 hex digits, but has {length} characters"
+                ));
+            }
         }
         let mut id = [0; 4];
-        id.copy_from_slice(&hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &bytes), b"key id").as_ref()[..4]);
+        id.copy_from_slice(
+            &hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &bytes), b"key id").as_ref()[..4],
+        );
         let cipher = UnboundKey::new(&AES_256_GCM, &bytes).expect("32 bytes make an AES-256 key");
-        Ok(Self { id, cipher: LessSafeKey::new(cipher) })
+        Ok(Self {
+            id,
+            cipher: LessSafeKey::new(cipher),
+        })
     }
 }
 
@@ -121,7 +140,9 @@ pub struct Vault {
 
 impl Vault {
     pub fn new(current: MasterKey, others: impl IntoIterator<Item = MasterKey>) -> Self {
-        Self { keys: std::iter::once(current).chain(others).collect() }
+        Self {
+            keys: std::iter::once(current).chain(others).collect(),
+        }
     }
 
     /// The current key's comes first.
@@ -144,7 +165,11 @@ impl Vault {
         let binding = cell.binding(&sealed);
         let tag = key
             .cipher
-            .seal_in_place_separate_tag(Nonce::assume_unique_for_key(nonce), binding, &mut sealed[HEADER_LEN..])
+            .seal_in_place_separate_tag(
+                Nonce::assume_unique_for_key(nonce),
+                binding,
+                &mut sealed[HEADER_LEN..],
+            )
             .expect("no value comes near GCM's limit of 64 GB");
         sealed.extend_from_slice(tag.as_ref());
         sealed
@@ -152,13 +177,20 @@ impl Vault {
 
     pub fn open(&self, cell: Cell, sealed: &[u8]) -> Result<Vec<u8>, VaultError> {
         let damaged = || VaultError::Damaged(cell.column);
-        let (header, body) =
-            sealed.split_at_checked(HEADER_LEN).filter(|(header, _)| header[0] == FORMAT).ok_or_else(damaged)?;
+        let (header, body) = sealed
+            .split_at_checked(HEADER_LEN)
+            .filter(|(header, _)| header[0] == FORMAT)
+            .ok_or_else(damaged)?;
         let key = self.keys.iter().find(|key| key.id == header[KEY_ID]);
-        let key = key.ok_or_else(|| VaultError::UnknownKey(cell.column, hex::encode(&header[KEY_ID])))?;
-        let nonce = Nonce::try_assume_unique_for_key(&header[KEY_ID.end..]).map_err(|_| damaged())?;
+        let key =
+            key.ok_or_else(|| VaultError::UnknownKey(cell.column, hex::encode(&header[KEY_ID])))?;
+        let nonce =
+            Nonce::try_assume_unique_for_key(&header[KEY_ID.end..]).map_err(|_| damaged())?;
         let mut body = body.to_vec();
-        let packed = key.cipher.open_in_place(nonce, cell.binding(header), &mut body).map_err(|_| damaged())?;
+        let packed = key
+            .cipher
+            .open_in_place(nonce, cell.binding(header), &mut body)
+            .map_err(|_| damaged())?;
         lz4_flex::block::decompress_size_prepended(packed).map_err(|_| damaged())
     }
 
@@ -202,6 +234,9 @@ mod tests {
         let cell = Sealed::APP_SECRET.of(Uuid::nil());
         let (old, both) = (Vault::new(key("a"), []), Vault::new(key("b"), [key("a")]));
         assert_eq!(both.open(cell, &old.seal(cell, b"x")).unwrap(), b"x");
-        assert!(matches!(old.open(cell, &both.seal(cell, b"x")), Err(VaultError::UnknownKey(..))));
+        assert!(matches!(
+            old.open(cell, &both.seal(cell, b"x")),
+            Err(VaultError::UnknownKey(..))
+        ));
     }
 }

@@ -11,7 +11,10 @@ pub struct Migrator;
 
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_catalog::Migration), Box::new(m0002_queue::Migration)]
+        vec![
+            Box::new(m0001_catalog::Migration),
+            Box::new(m0002_queue::Migration),
+        ]
     }
 }
 
@@ -21,7 +24,12 @@ pub async fn applied(db: &sea_orm::DatabaseTransaction) -> Result<Vec<String>, D
     if !SchemaManager::new(db).has_table("seaql_migrations").await? {
         return Ok(Vec::new());
     }
-    Ok(sea_orm_migration::seaql_migrations::Entity::find().all(db).await?.into_iter().map(|row| row.version).collect())
+    Ok(sea_orm_migration::seaql_migrations::Entity::find()
+        .all(db)
+        .await?
+        .into_iter()
+        .map(|row| row.version)
+        .collect())
 }
 
 fn table(name: &'static str, columns: impl IntoIterator<Item = ColumnDef>) -> TableCreateStatement {
@@ -37,7 +45,11 @@ fn key(mut column: ColumnDef) -> ColumnDef {
     column.primary_key().take()
 }
 
-fn index(name: &'static str, table: &'static str, columns: &[&'static str]) -> IndexCreateStatement {
+fn index(
+    name: &'static str,
+    table: &'static str,
+    columns: &[&'static str],
+) -> IndexCreateStatement {
     let mut index = Index::create();
     index.name(name).table(table);
     for column in columns {

@@ -12,7 +12,9 @@ pub struct Migration;
 #[async_trait::async_trait]
 impl MigrationTrait for Migration {
     async fn up(&self, manager: &SchemaManager) -> Result<(), DbErr> {
-        manager.create_table(table("master_key", [key(text("id"))])).await?;
+        manager
+            .create_table(table("master_key", [key(text("id"))]))
+            .await?;
         manager
             .create_table(table(
                 "app",
@@ -44,8 +46,23 @@ impl MigrationTrait for Migration {
                     big_integer_null("removed_at"),
                 ],
             ),
-            ("pattern", vec![text("pattern"), blob("access"), integer("max_concurrent"), big_integer("created_at")]),
-            ("recipe", vec![blob("body"), big_integer("created_at"), big_integer("used_at")]),
+            (
+                "pattern",
+                vec![
+                    text("pattern"),
+                    blob("access"),
+                    integer("max_concurrent"),
+                    big_integer("created_at"),
+                ],
+            ),
+            (
+                "recipe",
+                vec![
+                    blob("body"),
+                    big_integer("created_at"),
+                    big_integer("used_at"),
+                ],
+            ),
             (
                 "snapshot",
                 vec![
@@ -57,11 +74,30 @@ impl MigrationTrait for Migration {
                     big_integer("updated_at"),
                 ],
             ),
-            ("scenario", vec![text("snapshot"), text("name"), uuid("recipe_id"), boolean("disabled")]),
-            ("pool", vec![uuid("deployment_id"), text("scenario"), integer("size"), big_integer("max_age_ms")]),
+            (
+                "scenario",
+                vec![
+                    text("snapshot"),
+                    text("name"),
+                    uuid("recipe_id"),
+                    boolean("disabled"),
+                ],
+            ),
+            (
+                "pool",
+                vec![
+                    uuid("deployment_id"),
+                    text("scenario"),
+                    integer("size"),
+                    big_integer("max_age_ms"),
+                ],
+            ),
         ];
         for (name, columns) in of_an_app {
-            let mut table = table(name, [key(uuid("id")), uuid("app_id")].into_iter().chain(columns));
+            let mut table = table(
+                name,
+                [key(uuid("id")), uuid("app_id")].into_iter().chain(columns),
+            );
             table.foreign_key(&mut belongs_to_app(name));
             manager.create_table(table).await?;
         }
@@ -95,5 +131,9 @@ impl MigrationTrait for Migration {
 }
 
 fn belongs_to_app(table: &'static str) -> ForeignKeyCreateStatement {
-    ForeignKey::create().from(table, "app_id").to("app", "id").on_delete(ForeignKeyAction::Cascade).take()
+    ForeignKey::create()
+        .from(table, "app_id")
+        .to("app", "id")
+        .on_delete(ForeignKeyAction::Cascade)
+        .take()
 }

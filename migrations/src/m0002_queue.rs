@@ -22,25 +22,52 @@ impl MigrationTrait for Migration {
         let set = |column| Expr::col(column).is_not_null();
         for index in [
             index("instance_of_app", "instance", &["app_id", "id"]),
-            index("instance_of_deployment", "instance", &["deployment_id", "id"]),
+            index(
+                "instance_of_deployment",
+                "instance",
+                &["deployment_id", "id"],
+            ),
             index("instance_of_scenario", "instance", &["scenario", "id"]),
-            index("instance_open", "instance", &["id"]).and_where(Expr::col("finished_at").is_null()).take(),
-            index("instance_queued", "instance", &["deployment_id", "line", "due_at", "id"])
-                .and_where(set("line"))
+            index("instance_open", "instance", &["id"])
+                .and_where(Expr::col("finished_at").is_null())
                 .take(),
-            index("instance_failed", "instance", &["id"]).and_where(set("error_code")).take(),
-            index("instance_leaked", "instance", &["id"]).and_where(set("leaked_at")).take(),
-            index("instance_of_subject", "instance", &["app_id", "subject", "id"]).and_where(set("subject")).take(),
-            index("instance_of_key", "instance", &["app_id", "idempotency_key"])
-                .unique()
-                .and_where(set("idempotency_key"))
+            index(
+                "instance_queued",
+                "instance",
+                &["deployment_id", "line", "due_at", "id"],
+            )
+            .and_where(set("line"))
+            .take(),
+            index("instance_failed", "instance", &["id"])
+                .and_where(set("error_code"))
                 .take(),
+            index("instance_leaked", "instance", &["id"])
+                .and_where(set("leaked_at"))
+                .take(),
+            index(
+                "instance_of_subject",
+                "instance",
+                &["app_id", "subject", "id"],
+            )
+            .and_where(set("subject"))
+            .take(),
+            index(
+                "instance_of_key",
+                "instance",
+                &["app_id", "idempotency_key"],
+            )
+            .unique()
+            .and_where(set("idempotency_key"))
+            .take(),
         ] {
             manager.create_index(index).await?;
         }
 
         if manager.get_database_backend() == DbBackend::Postgres {
-            manager.get_connection().execute_unprepared(include_str!("m0002_queue.sql")).await?;
+            manager
+                .get_connection()
+                .execute_unprepared(include_str!("m0002_queue.sql"))
+                .await?;
         }
         Ok(())
     }
@@ -144,7 +171,10 @@ fn process() -> TableCreateStatement {
 }
 
 fn sample() -> TableCreateStatement {
-    let mut table = table("sample", [uuid("scope"), big_integer("minute"), text("totals")]);
+    let mut table = table(
+        "sample",
+        [uuid("scope"), big_integer("minute"), text("totals")],
+    );
     table.primary_key(Index::create().col("scope").col("minute"));
     table
 }

@@ -16,13 +16,23 @@ pub const DEFAULT_SCHEDULE: &str = "*/5 * * * * *";
 
 /// Takes crontab's five fields, or six with the seconds first.
 pub fn parse_schedule(expression: &str) -> Result<Schedule, String> {
-    let expression =
-        if expression.split_whitespace().count() == 5 { format!("0 {expression}") } else { expression.to_owned() };
-    expression.parse().map_err(|error| format!("not a cron expression such as `{DEFAULT_SCHEDULE}`: {error}"))
+    let expression = if expression.split_whitespace().count() == 5 {
+        format!("0 {expression}")
+    } else {
+        expression.to_owned()
+    };
+    expression
+        .parse()
+        .map_err(|error| format!("not a cron expression such as `{DEFAULT_SCHEDULE}`: {error}"))
 }
 
 pub async fn run(queue: Queue, schedule: Schedule, stop: CancellationToken) {
-    let chores = Arc::new(Chores { queue, sampled_at: 0.into(), tidied_at: 0.into(), pruning: Default::default() });
+    let chores = Arc::new(Chores {
+        queue,
+        sampled_at: 0.into(),
+        tidied_at: 0.into(),
+        pruning: Default::default(),
+    });
     let tick = move |_: Tick| {
         let chores = chores.clone();
         async move {
@@ -55,14 +65,19 @@ struct Chores {
 impl Chores {
     async fn run(&self) -> Result<()> {
         let store = &self.queue.store;
-        let is_due = |last: &AtomicI64, every: Millis| last.swap(store.now() / every, Relaxed) != store.now() / every;
+        let is_due = |last: &AtomicI64, every: Millis| {
+            last.swap(store.now() / every, Relaxed) != store.now() / every
+        };
         self.queue.expire().await?;
         if is_due(&self.sampled_at, MINUTE) {
             store.sample().await?;
         }
         if let Ok(_pruning) = self.pruning.try_lock() {
             store.prune_instances().await?;
-            if is_due(&self.tidied_at, (store.timings.retention / 4).min(10 * MINUTE)) {
+            if is_due(
+                &self.tidied_at,
+                (store.timings.retention / 4).min(10 * MINUTE),
+            ) {
                 store.prune_catalog().await?;
             }
         }
@@ -76,7 +91,10 @@ mod tests {
 
     #[test]
     fn five_fields_mean_what_they_do_in_a_crontab() {
-        assert_eq!(parse_schedule("*/2 * * * *"), parse_schedule("0 */2 * * * *"));
+        assert_eq!(
+            parse_schedule("*/2 * * * *"),
+            parse_schedule("0 */2 * * * *")
+        );
         assert!(parse_schedule("every minute").is_err());
     }
 }

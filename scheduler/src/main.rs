@@ -24,7 +24,10 @@ fn main() -> ExitCode {
     process::run(async |store, stop| {
         let (queue, _) = Queue::start(store, Role::Scheduler, Work::default()).await?;
         let result = if args.once {
-            let swept = stop.run_until_cancelled(queue.sweep()).await.unwrap_or(Ok((0, 0)));
+            let swept = stop
+                .run_until_cancelled(queue.sweep())
+                .await
+                .unwrap_or(Ok((0, 0)));
             swept.map(|(expired, pruned)| tracing::info!(expired, pruned, "swept"))
         } else {
             tracing::info!("the scheduler is ready");

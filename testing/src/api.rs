@@ -22,21 +22,29 @@ pub struct Reply {
 }
 
 pub fn id(instance: &Value) -> &str {
-    instance["id"].as_str().unwrap_or_else(|| panic!("no id in {instance}"))
+    instance["id"]
+        .as_str()
+        .unwrap_or_else(|| panic!("no id in {instance}"))
 }
 
 impl Api {
     pub fn new(port: u16, token: Option<&str>) -> Self {
         let base = format!("http://127.0.0.1:{port}");
         Self {
-            http: Clients::default().for_url(&base.parse().unwrap()).unwrap().clone(),
+            http: Clients::default()
+                .for_url(&base.parse().unwrap())
+                .unwrap()
+                .clone(),
             base,
             token: token.map(str::to_owned),
         }
     }
 
     pub fn with_token(&self, token: Option<&str>) -> Self {
-        Self { token: token.map(str::to_owned), ..self.clone() }
+        Self {
+            token: token.map(str::to_owned),
+            ..self.clone()
+        }
     }
 
     pub async fn try_send(
@@ -48,9 +56,14 @@ impl Api {
     ) -> reqwest::Result<Reply> {
         let request = self
             .http
-            .request(Method::from_bytes(method.as_bytes()).unwrap(), format!("{}{path}", self.base))
+            .request(
+                Method::from_bytes(method.as_bytes()).unwrap(),
+                format!("{}{path}", self.base),
+            )
             .body(body);
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
         let response = self
             .token
             .iter()
@@ -60,11 +73,27 @@ impl Api {
             .await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await?;
-        Ok(Reply { status, headers, body: setpiece_core::json::lenient(&text).unwrap_or_default(), text })
+        Ok(Reply {
+            status,
+            headers,
+            body: setpiece_core::json::lenient(&text).unwrap_or_default(),
+            text,
+        })
     }
 
     pub async fn send(&self, method: &str, path: &str, body: Value) -> Reply {
-        self.try_send(method, path, &[], if body.is_null() { String::new() } else { body.to_string() }).await.unwrap()
+        self.try_send(
+            method,
+            path,
+            &[],
+            if body.is_null() {
+                String::new()
+            } else {
+                body.to_string()
+            },
+        )
+        .await
+        .unwrap()
     }
 
     pub async fn get(&self, path: &str) -> Value {
@@ -78,7 +107,12 @@ impl Api {
     /// Asks for `standard`, with these fields added, and waits `wait` seconds.
     pub async fn ask(&self, wait: u32, mut fields: Value) -> Reply {
         fields["scenario"] = fields.get("scenario").cloned().unwrap_or(json!("standard"));
-        self.send("POST", &format!("/v1/apps/shop/instances?wait={wait}"), fields).await
+        self.send(
+            "POST",
+            &format!("/v1/apps/shop/instances?wait={wait}"),
+            fields,
+        )
+        .await
     }
 
     pub async fn up(&self) -> Value {
@@ -90,7 +124,13 @@ impl Api {
     }
 
     pub async fn ask_down(&self, instance: &Value, wait: u32) -> Value {
-        self.send("DELETE", &format!("/v1/instances/{}?wait={wait}", id(instance)), Value::Null).await.ok()
+        self.send(
+            "DELETE",
+            &format!("/v1/instances/{}?wait={wait}", id(instance)),
+            Value::Null,
+        )
+        .await
+        .ok()
     }
 
     pub async fn down(&self, instance: &Value) -> Value {
@@ -104,7 +144,13 @@ impl Api {
     pub async fn until_status(&self, instance: &Value, status: &str) -> Value {
         let path = format!("/v1/instances/{}", id(instance));
         let probe = async || {
-            Some(self.try_send("GET", &path, &[], String::new()).await.ok()?.body).filter(|now| now["status"] == status)
+            Some(
+                self.try_send("GET", &path, &[], String::new())
+                    .await
+                    .ok()?
+                    .body,
+            )
+            .filter(|now| now["status"] == status)
         };
         until(&format!("{} is {status}", id(instance)), probe).await
     }
@@ -114,10 +160,16 @@ impl Api {
         let (mut items, mut next) = (Vec::new(), Some(path.to_owned()));
         while let Some(path) = next {
             let page = self.send("GET", &path, Value::Null).await;
-            next = page
-                .headers
-                .get("link")
-                .and_then(|link| Some(link.to_str().ok()?.strip_prefix('<')?.split_once('>')?.0.to_owned()));
+            next = page.headers.get("link").and_then(|link| {
+                Some(
+                    link.to_str()
+                        .ok()?
+                        .strip_prefix('<')?
+                        .split_once('>')?
+                        .0
+                        .to_owned(),
+                )
+            });
             items.append(page.ok().as_array_mut().unwrap());
         }
         items
@@ -133,7 +185,12 @@ impl Reply {
 
     #[track_caller]
     pub fn is_refused(&self, status: u16, code: &str) {
-        assert_eq!((self.status, self.body["code"].as_str()), (status, Some(code)), "{}", self.text);
+        assert_eq!(
+            (self.status, self.body["code"].as_str()),
+            (status, Some(code)),
+            "{}",
+            self.text
+        );
         assert_eq!(self.headers["content-type"], "application/problem+json");
     }
 }

@@ -40,7 +40,11 @@ pub enum Act {
 impl Act {
     pub fn error(status: u16, code: &str, message: &str) -> Self {
         let body = json!({ "error": message, "code": code }).to_string();
-        if status == 500 || status == 400 { Self::Reply(status, body) } else { Self::Refuse(status, body) }
+        if status == 500 || status == 400 {
+            Self::Reply(status, body)
+        } else {
+            Self::Refuse(status, body)
+        }
     }
 }
 
@@ -103,26 +107,35 @@ impl Endpoint {
 
     pub async fn listen(&mut self) {
         let listener = TcpListener::bind(("127.0.0.1", self.port)).await.unwrap();
-        let (ledger, releases, stop) = (self.ledger.clone(), self.releases.clone(), CancellationToken::new());
+        let (ledger, releases, stop) = (
+            self.ledger.clone(),
+            self.releases.clone(),
+            CancellationToken::new(),
+        );
         self.listening = Some(stop.clone().drop_guard());
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 _ = stream.set_nodelay(true);
                 let (ledger, releases) = (ledger.clone(), releases.clone());
                 let mut http = hyper::server::conn::http1::Builder::new();
-                http.timer(TokioTimer::new()).header_read_timeout(lock(&ledger).keep_alive);
-                let service =
-                    hyper::service::service_fn(move |request| respond(ledger.clone(), releases.subscribe(), request));
-                tokio::spawn(
-                    stop.clone().run_until_cancelled_owned(http.serve_connection(TokioIo::new(stream), service)),
-                );
+                http.timer(TokioTimer::new())
+                    .header_read_timeout(lock(&ledger).keep_alive);
+                let service = hyper::service::service_fn(move |request| {
+                    respond(ledger.clone(), releases.subscribe(), request)
+                });
+                tokio::spawn(stop.clone().run_until_cancelled_owned(
+                    http.serve_connection(TokioIo::new(stream), service),
+                ));
             }
         }));
     }
 
     pub async fn stop_listening(&mut self) {
         self.listening = None;
-        until_true("the endpoint is closed", async || !crate::is_listening(self.port).await).await;
+        until_true("the endpoint is closed", async || {
+            !crate::is_listening(self.port).await
+        })
+        .await;
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -135,7 +148,11 @@ impl Endpoint {
 
     /// For the next calls with this action, in turn.
     pub fn script(&self, action: &'static str, acts: impl IntoIterator<Item = Act>) {
-        self.ledger().scripts.entry(action).or_default().extend(acts);
+        self.ledger()
+            .scripts
+            .entry(action)
+            .or_default()
+            .extend(acts);
     }
 
     /// For every call that no script covers.
@@ -149,17 +166,30 @@ impl Endpoint {
     }
 
     pub fn calls(&self, action: &str) -> Vec<Call> {
-        self.ledger().calls.iter().filter(|call| call.action == action).cloned().collect()
+        self.ledger()
+            .calls
+            .iter()
+            .filter(|call| call.action == action)
+            .cloned()
+            .collect()
     }
 
     pub async fn until_called(&self, action: &str, times: usize) {
-        until_true(&format!("the endpoint has had {times} `{action}`"), async || self.calls(action).len() >= times)
-            .await;
+        until_true(
+            &format!("the endpoint has had {times} `{action}`"),
+            async || self.calls(action).len() >= times,
+        )
+        .await;
     }
 
     /// The ids whose rows exist.
     pub fn live(&self) -> Vec<String> {
-        self.ledger().runs.iter().filter(|(_, (_, is_live))| *is_live).map(|(id, _)| id.clone()).collect()
+        self.ledger()
+            .runs
+            .iter()
+            .filter(|(_, (_, is_live))| *is_live)
+            .map(|(id, _)| id.clone())
+            .collect()
     }
 
     pub async fn until_empty(&self) {
@@ -168,7 +198,12 @@ impl Endpoint {
 
     pub fn repeated_ups(&self) -> usize {
         let ups = self.calls("up");
-        ups.len() - ups.iter().map(|call| &call.id).collect::<std::collections::HashSet<_>>().len()
+        ups.len()
+            - ups
+                .iter()
+                .map(|call| &call.id)
+                .collect::<std::collections::HashSet<_>>()
+                .len()
     }
 }
 
@@ -177,7 +212,11 @@ pub fn peak(calls: impl IntoIterator<Item = Call>) -> i32 {
     // The endpoint sees a hang-up a moment after the caller has freed its place.
     let end = |call: &Call| {
         call.ended.unwrap_or_else(Instant::now)
-            - if call.was_abandoned { Duration::from_secs(1) } else { Duration::ZERO }
+            - if call.was_abandoned {
+                Duration::from_secs(1)
+            } else {
+                Duration::ZERO
+            }
     };
     let mut steps: Vec<_> = calls
         .into_iter()
@@ -185,7 +224,12 @@ pub fn peak(calls: impl IntoIterator<Item = Call>) -> i32 {
         .flat_map(|call| [(call.started, 1), (end(&call), -1)])
         .collect();
     steps.sort();
-    steps.iter().fold((0, 0), |(now, most), (_, step)| (now + step, most.max(now + step))).1
+    steps
+        .iter()
+        .fold((0, 0), |(now, most), (_, step)| {
+            (now + step, most.max(now + step))
+        })
+        .1
 }
 
 struct InFlight(Arc<Mutex<Ledger>>, usize);
@@ -202,7 +246,11 @@ async fn respond(
     request: Request<Incoming>,
 ) -> std::io::Result<Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
-    let body = body.collect().await.map_err(std::io::Error::other)?.to_bytes();
+    let body = body
+        .collect()
+        .await
+        .map_err(std::io::Error::other)?
+        .to_bytes();
     let (number, act, reply) = lock(&ledger).take(head, &body);
     let _in_flight = InFlight(ledger.clone(), number);
     match act {
@@ -213,9 +261,10 @@ async fn respond(
     lock(&ledger).calls[number].was_abandoned = false;
     let response = match act {
         Act::Reset => return Err(std::io::ErrorKind::ConnectionReset.into()),
-        Act::Redirect(status, location) => {
-            Response::builder().status(status).header("location", location).body(String::new())
-        }
+        Act::Redirect(status, location) => Response::builder()
+            .status(status)
+            .header("location", location)
+            .body(String::new()),
         Act::Reply(status, body) | Act::Refuse(status, body) => Response::builder()
             .status(status)
             .body(body.replace("$TOKEN", reply["refsToken"].as_str().unwrap_or_default())),
@@ -226,11 +275,15 @@ async fn respond(
 
 impl Ledger {
     fn take(&mut self, head: hyper::http::request::Parts, bytes: &[u8]) -> (usize, Act, Value) {
-        let body = setpiece_core::json::lenient(&String::from_utf8_lossy(bytes)).unwrap_or_default();
+        let body =
+            setpiece_core::json::lenient(&String::from_utf8_lossy(bytes)).unwrap_or_default();
         let text = |key: &str| body[key].as_str().unwrap_or_default().to_owned();
         let (action, id, given_token) = (text("action"), text("testRunId"), text("refsToken"));
-        let signature =
-            head.headers.get("x-signature").and_then(|signature| hex::decode(signature).ok()).unwrap_or_default();
+        let signature = head
+            .headers
+            .get("x-signature")
+            .and_then(|signature| hex::decode(signature).ok())
+            .unwrap_or_default();
         let token = format!("{PLANTED}-token-{id}");
         let reply = match action.as_str() {
             "up" => {
@@ -252,17 +305,22 @@ impl Ledger {
             was_abandoned: true,
         };
 
-        let act =
-            if hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, self.secret.as_bytes()), bytes, &signature).is_err() {
-                Act::error(401, "INVALID_SIGNATURE", "Invalid HMAC signature")
-            } else if !given_token.is_empty() && given_token != token {
-                Act::error(403, "INVALID_REFS_TOKEN", "Invalid refs token")
-            } else {
-                self.scripts
-                    .get_mut(call.action.as_str())
-                    .and_then(VecDeque::pop_front)
-                    .unwrap_or_else(|| (self.rule)(&call))
-            };
+        let act = if hmac::verify(
+            &hmac::Key::new(hmac::HMAC_SHA256, self.secret.as_bytes()),
+            bytes,
+            &signature,
+        )
+        .is_err()
+        {
+            Act::error(401, "INVALID_SIGNATURE", "Invalid HMAC signature")
+        } else if !given_token.is_empty() && given_token != token {
+            Act::error(403, "INVALID_REFS_TOKEN", "Invalid refs token")
+        } else {
+            self.scripts
+                .get_mut(call.action.as_str())
+                .and_then(VecDeque::pop_front)
+                .unwrap_or_else(|| (self.rule)(&call))
+        };
         if !matches!(act, Act::Refuse(..) | Act::Redirect(..)) && call.action != "discover" {
             let (ups, is_live) = self.runs.entry(call.id.clone()).or_default();
             (*ups, *is_live) = (*ups + u32::from(call.action == "up"), call.action == "up");

@@ -24,14 +24,23 @@ pub use site::{Engine, Site};
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this crate is in the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("this crate is in the workspace")
 }
 
 /// The workspace's binaries are beside this one, or one folder up from a test.
 pub fn binary(name: &str) -> PathBuf {
     let own = std::env::current_exe().expect("a process knows its file");
-    let found = own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.unwrap_or_else(|| panic!("{name} is not built; run `cargo build --workspace` or `scripts/test`"))
+    let found = own
+        .ancestors()
+        .skip(1)
+        .take(2)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file());
+    found.unwrap_or_else(|| {
+        panic!("{name} is not built; run `cargo build --workspace` or `scripts/test`")
+    })
 }
 
 /// Polls until `probe` gives something.
@@ -41,8 +50,14 @@ pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> 
         if let Some(found) = probe().await {
             return found;
         }
-        assert!(started.elapsed() < PATIENCE, "timed out waiting until {what}");
-        tokio::time::sleep((started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(200))).await;
+        assert!(
+            started.elapsed() < PATIENCE,
+            "timed out waiting until {what}"
+        );
+        tokio::time::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(200)),
+        )
+        .await;
     }
 }
 
@@ -54,9 +69,12 @@ pub async fn until_true(what: &str, mut probe: impl AsyncFnMut() -> bool) {
 pub fn free_port() -> u16 {
     static TAKEN: Mutex<Vec<u16>> = Mutex::new(Vec::new());
     let mut taken = lock(&TAKEN);
-    let is_free = |port: &u16| !taken.contains(port) && std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    let port =
-        std::iter::repeat_with(|| rand::random_range(10_000..30_000)).find(is_free).expect("the search never ends");
+    let is_free = |port: &u16| {
+        !taken.contains(port) && std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()
+    };
+    let port = std::iter::repeat_with(|| rand::random_range(10_000..30_000))
+        .find(is_free)
+        .expect("the search never ends");
     taken.push(port);
     port
 }
@@ -70,7 +88,9 @@ pub async fn serve(router: axum::Router) -> String {
 }
 
 pub async fn is_listening(port: u16) -> bool {
-    tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_ok()
+    tokio::net::TcpStream::connect(("127.0.0.1", port))
+        .await
+        .is_ok()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -44,9 +44,14 @@ impl Model {
     pub async fn start(site: &mut Site) -> Self {
         let transcript = Arc::<Mutex<Transcript>>::default();
         let shared = transcript.clone();
-        let handler = async move |headers: HeaderMap, Json(request)| respond(&shared, &headers, request).await;
-        let url = serve(axum::Router::new().route("/v1/chat/completions", axum::routing::post(handler))).await;
-        site.set("SETPIECE_LLM_URL", format!("{url}/v1")).set("SETPIECE_LLM_MODEL", "scripted");
+        let handler = async move |headers: HeaderMap, Json(request)| {
+            respond(&shared, &headers, request).await
+        };
+        let url =
+            serve(axum::Router::new().route("/v1/chat/completions", axum::routing::post(handler)))
+                .await;
+        site.set("SETPIECE_LLM_URL", format!("{url}/v1"))
+            .set("SETPIECE_LLM_MODEL", "scripted");
         site.set("SETPIECE_LLM_KEY", format!("{PLANTED}-model-key"));
         Self(transcript)
     }
@@ -71,7 +76,12 @@ fn format(request: &Value) -> &Value {
 }
 
 fn contents(request: &Value) -> Vec<&str> {
-    request["messages"].as_array().unwrap().iter().map(|message| message["content"].as_str().unwrap()).collect()
+    request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|message| message["content"].as_str().unwrap())
+        .collect()
 }
 
 async fn respond(transcript: &Mutex<Transcript>, headers: &HeaderMap, request: Value) -> Response {
@@ -81,7 +91,14 @@ async fn respond(transcript: &Mutex<Transcript>, headers: &HeaderMap, request: V
         transcript.requests.push(request.clone());
         transcript.at_once += 1;
         transcript.most_at_once = transcript.most_at_once.max(transcript.at_once);
-        (transcript.script.pop_front().or(transcript.then.clone()).unwrap_or(Turn::Usual), transcript.delay)
+        (
+            transcript
+                .script
+                .pop_front()
+                .or(transcript.then.clone())
+                .unwrap_or(Turn::Usual),
+            transcript.delay,
+        )
     };
     tokio::time::sleep(delay).await;
     lock(transcript).at_once -= 1;
@@ -90,26 +107,56 @@ async fn respond(transcript: &Mutex<Transcript>, headers: &HeaderMap, request: V
             return (StatusCode::UNAUTHORIZED, format!("Incorrect key: {given}")).into_response();
         }
         Turn::Reply(status, body) => {
-            return (StatusCode::from_u16(status).unwrap(), [("retry-after-ms", "1")], Json(body)).into_response();
+            return (
+                StatusCode::from_u16(status).unwrap(),
+                [("retry-after-ms", "1")],
+                Json(body),
+            )
+                .into_response();
         }
         Turn::Hang => std::future::pending().await,
         Turn::Say(content) => content,
         Turn::Usual if format(&request)["name"] == "move" => act(&contents(&request)).to_string(),
-        Turn::Usual => assess(contents(&request)[1], format(&request)["name"] == "review").to_string(),
+        Turn::Usual => {
+            assess(contents(&request)[1], format(&request)["name"] == "review").to_string()
+        }
     };
-    let choice = json!({ "finish_reason": "stop", "message": { "role": "assistant", "content": content } });
-    Json(json!({ "choices": [choice], "usage": { "prompt_tokens": 100, "completion_tokens": 10 } })).into_response()
+    let choice =
+        json!({ "finish_reason": "stop", "message": { "role": "assistant", "content": content } });
+    Json(json!({ "choices": [choice], "usage": { "prompt_tokens": 100, "completion_tokens": 10 } }))
+        .into_response()
 }
 
 fn act(messages: &[&str]) -> Value {
-    let briefed_at = messages.iter().rposition(|message| message.contains("for this intent: ")).unwrap();
-    let briefing: Value = messages[briefed_at].rsplit("for this intent: ").next().unwrap().parse().unwrap();
-    let step = briefing["intent"].as_str().unwrap().split("; ").nth((messages.len() - 1 - briefed_at) / 2);
-    let id = messages.iter().find_map(|message| message.split("\"id\":\"").nth(1)?.split('"').next());
-    let handle =
-        messages.iter().rev().find_map(|message| message.split("\"access_token\":\"").nth(1)?.split('"').next());
-    let step =
-        step.unwrap_or("FINISH ").replace("$ID", id.unwrap_or_default()).replace("GRANTED", handle.unwrap_or_default());
+    let briefed_at = messages
+        .iter()
+        .rposition(|message| message.contains("for this intent: "))
+        .unwrap();
+    let briefing: Value = messages[briefed_at]
+        .rsplit("for this intent: ")
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    let step = briefing["intent"]
+        .as_str()
+        .unwrap()
+        .split("; ")
+        .nth((messages.len() - 1 - briefed_at) / 2);
+    let id = messages
+        .iter()
+        .find_map(|message| message.split("\"id\":\"").nth(1)?.split('"').next());
+    let handle = messages.iter().rev().find_map(|message| {
+        message
+            .split("\"access_token\":\"")
+            .nth(1)?
+            .split('"')
+            .next()
+    });
+    let step = step
+        .unwrap_or("FINISH ")
+        .replace("$ID", id.unwrap_or_default())
+        .replace("GRANTED", handle.unwrap_or_default());
     let (action, rest) = step.split_once(' ').unwrap();
     let mut parts = rest.split('|').map(str::trim);
     let (path, body) = (parts.next(), parts.next().unwrap_or_default());
@@ -117,16 +164,28 @@ fn act(messages: &[&str]) -> Value {
 }
 
 fn assess(question: &str, is_review: bool) -> Value {
-    let record: Vec<_> = question.lines().filter_map(|line| line.strip_prefix("Event ")?.split_once(": ")).collect();
+    let record: Vec<_> = question
+        .lines()
+        .filter_map(|line| line.strip_prefix("Event ")?.split_once(": "))
+        .collect();
     let answer = |(key, statement): (&str, &str)| {
         let statement: String = serde_json::from_str(statement).unwrap();
         let (verb, text) = statement.split_once(' ').unwrap();
-        let found = record.iter().find(|(_, event)| event.replace('"', "").contains(text));
-        let (event, quote) =
-            found.or(record.first()).map_or((0, ""), |(number, event)| (number.parse().unwrap(), *event));
-        let flaw = if statement.contains("works") { "too_vague" } else { "none" };
+        let found = record
+            .iter()
+            .find(|(_, event)| event.replace('"', "").contains(text));
+        let (event, quote) = found
+            .or(record.first())
+            .map_or((0, ""), |(number, event)| (number.parse().unwrap(), *event));
+        let flaw = if statement.contains("works") {
+            "too_vague"
+        } else {
+            "none"
+        };
         let answer = match is_review {
-            true => json!({ "reason": "It names nothing to see", "flaw": flaw, "rewrite": "shows paid" }),
+            true => {
+                json!({ "reason": "It names nothing to see", "flaw": flaw, "rewrite": "shows paid" })
+            }
             false => {
                 json!({ "event": event, "quote": quote, "reason": format!("Looked for {text}"), "is_true": found.is_some() == (verb == "shows") })
             }

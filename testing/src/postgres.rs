@@ -24,14 +24,16 @@ pub fn url(port: u16) -> String {
 
 /// Debian keeps the server's programs off the path.
 fn program(name: &str) -> PathBuf {
-    let on_path =
-        std::env::var_os("PATH").map(|path| std::env::split_paths(&path).collect::<Vec<_>>()).unwrap_or_default();
+    let on_path = std::env::var_os("PATH")
+        .map(|path| std::env::split_paths(&path).collect::<Vec<_>>())
+        .unwrap_or_default();
     let debians = std::fs::read_dir("/usr/lib/postgresql")
         .into_iter()
         .flatten()
         .flatten()
         .map(|version| version.path().join("bin"));
-    let configured = std::iter::once_with(|| Command::new("pg_config").arg("--bindir").output().ok()).flatten();
+    let configured =
+        std::iter::once_with(|| Command::new("pg_config").arg("--bindir").output().ok()).flatten();
     let mut folders = debians
         .chain(on_path)
         .chain(["/usr/sbin".into()])
@@ -43,19 +45,48 @@ fn program(name: &str) -> PathBuf {
 
 /// Neither PostgreSQL nor PgBouncer runs as root.
 fn unprivileged() -> Option<User> {
-    Uid::effective().is_root().then(|| User::from_name("nobody").ok().flatten().expect("there is a user `nobody`"))
+    Uid::effective().is_root().then(|| {
+        User::from_name("nobody")
+            .ok()
+            .flatten()
+            .expect("there is a user `nobody`")
+    })
 }
 
 impl Postgres {
     pub async fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
         if let Some(user) = unprivileged() {
-            std::os::unix::fs::chown(folder.path(), Some(user.uid.as_raw()), Some(user.gid.as_raw())).unwrap();
+            std::os::unix::fs::chown(
+                folder.path(),
+                Some(user.uid.as_raw()),
+                Some(user.gid.as_raw()),
+            )
+            .unwrap();
             std::fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755)).unwrap();
         }
-        let mut postgres = Self { port: free_port(), server: None, pooler: None, folder };
+        let mut postgres = Self {
+            port: free_port(),
+            server: None,
+            pooler: None,
+            folder,
+        };
         postgres
-            .spawn("initdb", &["-D", "data", "-U", "setpiece", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"])
+            .spawn(
+                "initdb",
+                &[
+                    "-D",
+                    "data",
+                    "-U",
+                    "setpiece",
+                    "-A",
+                    "trust",
+                    "-E",
+                    "UTF8",
+                    "--no-locale",
+                    "--no-sync",
+                ],
+            )
             .output()
             .await
             .exits(0);
@@ -68,7 +99,13 @@ impl Postgres {
         if let Some(user) = unprivileged() {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
         }
-        Process::spawn(command.args(args).env("LC_ALL", "C").current_dir(self.folder()), self.folder())
+        Process::spawn(
+            command
+                .args(args)
+                .env("LC_ALL", "C")
+                .current_dir(self.folder()),
+            self.folder(),
+        )
     }
 
     pub fn folder(&self) -> &Path {
@@ -87,20 +124,37 @@ impl Postgres {
             "--max_connections=200",
         ];
         self.server = Some(self.spawn("postgres", &args));
-        self.server.as_mut().unwrap().until_logged("ready to accept connections").await;
+        self.server
+            .as_mut()
+            .unwrap()
+            .until_logged("ready to accept connections")
+            .await;
     }
 
     /// Stops it with no checkpoint, so that it has to recover from its log.
     pub fn crash(&mut self) {
-        self.server.take().iter_mut().for_each(|server| server.end_now(Signal::SIGQUIT));
+        self.server
+            .take()
+            .iter_mut()
+            .for_each(|server| server.end_now(Signal::SIGQUIT));
     }
 
     pub async fn sql(&self, statement: &str) -> String {
-        self.spawn("psql", &["-XAt", "-v", "ON_ERROR_STOP=1", "-c", statement, &url(self.port)])
-            .output()
-            .await
-            .exits(0)
-            .stdout
+        self.spawn(
+            "psql",
+            &[
+                "-XAt",
+                "-v",
+                "ON_ERROR_STOP=1",
+                "-c",
+                statement,
+                &url(self.port),
+            ],
+        )
+        .output()
+        .await
+        .exits(0)
+        .stdout
     }
 
     /// Starts PgBouncer in transaction mode in front of it, and returns its port.

@@ -28,11 +28,21 @@ pub struct Output {
 impl Process {
     pub fn spawn(command: &mut Command, log_folder: &Path) -> Self {
         let logs = log_folder.join(uuid::Uuid::new_v4().to_string());
-        let log = |extension| File::create(logs.with_extension(extension)).expect("the log folder exists");
-        let child = command.stdin(Stdio::null()).stdout(log("out")).stderr(log("err")).process_group(0).spawn();
+        let log = |extension| {
+            File::create(logs.with_extension(extension)).expect("the log folder exists")
+        };
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(log("out"))
+            .stderr(log("err"))
+            .process_group(0)
+            .spawn();
         Self {
             child: child.unwrap_or_else(|error| {
-                panic!("cannot run {:?}: {error}; `scripts/setup` gets what the tests need", command.get_program())
+                panic!(
+                    "cannot run {:?}: {error}; `scripts/setup` gets what the tests need",
+                    command.get_program()
+                )
             }),
             logs,
         }
@@ -62,14 +72,21 @@ impl Process {
     }
 
     fn log(&self, extension: &str) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.logs.with_extension(extension)).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(
+            &std::fs::read(self.logs.with_extension(extension)).unwrap_or_default(),
+        )
+        .into_owned()
     }
 
     pub async fn until_logged(&mut self, text: &str) {
         crate::until_true(&format!("a process logs `{text}`"), async || {
             let has_ended = self.exit_code().is_some();
             let is_logged = self.stderr().contains(text) || self.stdout().contains(text);
-            assert!(is_logged || !has_ended, "the process ended without logging `{text}`:\n{}", self.stderr());
+            assert!(
+                is_logged || !has_ended,
+                "the process ended without logging `{text}`:\n{}",
+                self.stderr()
+            );
             is_logged
         })
         .await;
@@ -77,7 +94,11 @@ impl Process {
 
     pub async fn output(&mut self) -> Output {
         let code = until("a process ends", async || self.exit_code()).await;
-        Output { code, stdout: self.stdout(), stderr: self.stderr() }
+        Output {
+            code,
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+        }
     }
 
     pub async fn end_with(&mut self, signal: Signal) -> Output {
@@ -106,7 +127,14 @@ impl Drop for Process {
             let log = self.stderr();
             eprintln!(
                 "--- the end of a process's log:\n{}",
-                log.lines().rev().take(12).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n")
+                log.lines()
+                    .rev()
+                    .take(12)
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .rev()
+                    .collect::<Vec<_>>()
+                    .join("\n")
             );
         }
     }
@@ -121,12 +149,16 @@ impl Output {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text) || self.stdout.contains(text), "no `{text}` in {self:#?}");
+        assert!(
+            self.stderr.contains(text) || self.stdout.contains(text),
+            "no `{text}` in {self:#?}"
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        setpiece_core::json::lenient(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self:#?}"))
+        setpiece_core::json::lenient(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in {self:#?}"))
     }
 }

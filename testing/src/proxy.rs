@@ -25,14 +25,21 @@ struct State {
 impl Proxy {
     pub async fn to(upstream: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (port, state) = (listener.local_addr().unwrap().port(), Arc::<Mutex<State>>::default());
+        let (port, state) = (
+            listener.local_addr().unwrap().port(),
+            Arc::<Mutex<State>>::default(),
+        );
         let shared = state.clone();
         let accepting = tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(relay(client, upstream, lock(&shared).clone()));
             }
         });
-        Self { port, state, _accepting: AbortOnDropHandle::new(accepting) }
+        Self {
+            port,
+            state,
+            _accepting: AbortOnDropHandle::new(accepting),
+        }
     }
 
     /// Closes the present connections, and every new one until `mend`.
@@ -53,10 +60,21 @@ impl Proxy {
 }
 
 async fn relay(mut client: TcpStream, upstream: u16, state: State) -> Option<()> {
-    let mut server = TcpStream::connect(("127.0.0.1", upstream)).await.ok().filter(|_| !state.is_refusing)?;
-    client.set_nodelay(true).and(server.set_nodelay(true)).ok()?;
+    let mut server = TcpStream::connect(("127.0.0.1", upstream))
+        .await
+        .ok()
+        .filter(|_| !state.is_refusing)?;
+    client
+        .set_nodelay(true)
+        .and(server.set_nodelay(true))
+        .ok()?;
     let relaying = async {
-        if state.silenced.run_until_cancelled(copy_bidirectional(&mut client, &mut server)).await.is_none() {
+        if state
+            .silenced
+            .run_until_cancelled(copy_bidirectional(&mut client, &mut server))
+            .await
+            .is_none()
+        {
             std::future::pending::<()>().await;
         }
     };

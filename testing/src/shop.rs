@@ -23,7 +23,11 @@ impl Shop {
     pub async fn start(site: &Site, sdk: Sdk, env: &[(&str, &str)]) -> Self {
         let port = free_port();
         let (folder, program, args) = match sdk {
-            Sdk::Python => ("python", repository().join(".venv/bin/python"), vec!["-B", "-m", "uvicorn", "shop:app"]),
+            Sdk::Python => (
+                "python",
+                repository().join(".venv/bin/python"),
+                vec!["-B", "-m", "uvicorn", "shop:app"],
+            ),
             Sdk::Node => ("node", "node".into(), vec!["shop.js"]),
         };
         let folder = repository().join("examples").join(folder);
@@ -47,7 +51,11 @@ impl Shop {
             is_listening(port).await
         })
         .await;
-        Self { api: Api::new(port, None), recipes: folder.join("autonoma/scenario-recipes.json"), _process: process }
+        Self {
+            api: Api::new(port, None),
+            recipes: folder.join("autonoma/scenario-recipes.json"),
+            _process: process,
+        }
     }
 
     pub fn url(&self) -> String {

@@ -47,17 +47,24 @@ pub fn recipe(name: &str) -> Value {
 
 impl Site {
     pub async fn new(engine: Engine) -> Self {
-        let mut site = Self { env: BTreeMap::new(), postgres: None, folder: tempfile::tempdir().unwrap() };
+        let mut site = Self {
+            env: BTreeMap::new(),
+            postgres: None,
+            folder: tempfile::tempdir().unwrap(),
+        };
         for folder in ["work", "logs", "tmp"] {
             std::fs::create_dir(site.path(folder)).unwrap();
         }
         for (name, folder) in [("SETPIECE_HOME", "home"), ("TMPDIR", "tmp")] {
             site.set(name, site.path(folder).display());
         }
-        site.set("SETPIECE_SDK_SECRET", SECRET).set("BYPASS", format!("{PLANTED}-bypass")).set("SETPIECE_LOG", "debug");
+        site.set("SETPIECE_SDK_SECRET", SECRET)
+            .set("BYPASS", format!("{PLANTED}-bypass"))
+            .set("SETPIECE_LOG", "debug");
         if engine == Engine::Postgres {
             let postgres = Postgres::start().await;
-            site.set("SETPIECE_DATABASE_URL", postgres::url(postgres.port)).set("SETPIECE_MASTER_KEY", "a1".repeat(32));
+            site.set("SETPIECE_DATABASE_URL", postgres::url(postgres.port))
+                .set("SETPIECE_MASTER_KEY", "a1".repeat(32));
             site.postgres = Some(postgres);
         }
         site
@@ -66,7 +73,11 @@ impl Site {
     /// With the app `shop` on a new endpoint, and its scenario `standard`.
     pub async fn with_app(engine: Engine) -> (Self, Endpoint) {
         let (site, endpoint) = (Self::new(engine).await, Endpoint::start().await);
-        site.ok(&format!("app add shop --url {} --header-env x-bypass=BYPASS", endpoint.url("sdk"))).await;
+        site.ok(&format!(
+            "app add shop --url {} --header-env x-bypass=BYPASS",
+            endpoint.url("sdk")
+        ))
+        .await;
         site.push("", &json!([recipe("standard")])).await.exits(0);
         (site, endpoint)
     }
@@ -83,7 +94,9 @@ impl Site {
     /// Writes a file into the folder that commands run in.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path("work").join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(&path, content)).unwrap();
+        std::fs::create_dir_all(path.parent().unwrap())
+            .and_then(|()| std::fs::write(&path, content))
+            .unwrap();
         path
     }
 
@@ -93,11 +106,20 @@ impl Site {
 
     /// `line` is split at spaces. What follows ` -- ` is run by a shell.
     pub fn command(&self, line: &str) -> Command {
-        let (words, script) = line.split_once(" -- ").map_or((line, None), |(words, script)| (words, Some(script)));
+        let (words, script) = line
+            .split_once(" -- ")
+            .map_or((line, None), |(words, script)| (words, Some(script)));
         let mut words = words.split_whitespace().peekable();
-        let mut command =
-            Command::new(binary(words.next_if(|word| word.starts_with("setpiece-")).unwrap_or("setpiece")));
-        command.args(words).args(script.into_iter().flat_map(|script| ["--", "sh", "-c", script]));
+        let mut command = Command::new(binary(
+            words
+                .next_if(|word| word.starts_with("setpiece-"))
+                .unwrap_or("setpiece"),
+        ));
+        command.args(words).args(
+            script
+                .into_iter()
+                .flat_map(|script| ["--", "sh", "-c", script]),
+        );
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
@@ -132,17 +154,26 @@ impl Site {
     }
 
     pub async fn token(&self, flags: &str) -> String {
-        self.ok(&format!("token create {flags}")).await.stdout.trim().to_owned()
+        self.ok(&format!("token create {flags}"))
+            .await
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     pub async fn serve(&self, flags: &str) -> Server {
-        self.serve_at(free_port(), &self.token("--role admin").await, flags).await
+        self.serve_at(free_port(), &self.token("--role admin").await, flags)
+            .await
     }
 
     pub async fn serve_at(&self, port: u16, token: &str, flags: &str) -> Server {
         let mut process = self.start(&format!("serve --listen 127.0.0.1:{port} {flags}"));
         process.until_logged("listening on").await;
-        Server { process, api: Api::new(port, Some(token)), port }
+        Server {
+            process,
+            api: Api::new(port, Some(token)),
+            port,
+        }
     }
 
     pub async fn worker(&self, flags: &str) -> Process {
@@ -154,7 +185,8 @@ impl Site {
     /// A machine with no database of its own, whose commands go to this server.
     pub async fn remote(api: &Api) -> Self {
         let mut site = Self::new(Engine::Sqlite).await;
-        site.set("SETPIECE_URL", &api.base).set("SETPIECE_TOKEN", api.token.clone().unwrap_or_default());
+        site.set("SETPIECE_URL", &api.base)
+            .set("SETPIECE_TOKEN", api.token.clone().unwrap_or_default());
         site
     }
 
@@ -165,6 +197,9 @@ impl Site {
         grep.args(["-rlsF", "--exclude=*.out", PLANTED])
             .args(["home", "logs"].map(|folder| self.path(folder)))
             .args(self.postgres.iter().map(Postgres::folder));
-        String::from_utf8_lossy(&grep.output().unwrap().stdout).lines().map(str::to_owned).collect()
+        String::from_utf8_lossy(&grep.output().unwrap().stdout)
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 }

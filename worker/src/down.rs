@@ -17,13 +17,19 @@ const LONGEST_PAUSE: Millis = 10 * MINUTE;
 impl Context {
     pub(crate) async fn work_down(self: Arc<Self>, claim: Claim) {
         let mut calls = CallLog::new(&self.store, claim.instance.id.key());
-        let outcome = self.down(&claim, &mut calls).await.unwrap_or_else(|error| postponed(&claim, &error));
+        let outcome = self
+            .down(&claim, &mut calls)
+            .await
+            .unwrap_or_else(|error| postponed(&claim, &error));
         claim.finish(outcome, calls, None);
     }
 
     async fn down(&self, claim: &Claim, calls: &mut CallLog) -> Result<Outcome> {
         let instance = &claim.instance;
-        let (_, deployment) = self.store.place(instance.app_id, instance.deployment_id, claim.revision).await?;
+        let (_, deployment) = self
+            .store
+            .place(instance.app_id, instance.deployment_id, claim.revision)
+            .await?;
         let reply = self
             .store
             .reply(instance)
@@ -36,10 +42,15 @@ impl Context {
             tracing::debug!(instance = %instance.id, "instance {} was torn down", instance.id);
             return Ok(Outcome::DownSucceeded);
         };
-        let time_left =
-            instance.down_asked_at.unwrap_or_default() + self.store.timings.down_patience - self.store.now();
-        let retry_in = (time_left > 0 && !failure.is_permanent()).then(|| pause(instance.failures).min(time_left));
-        Ok(Outcome::DownFailed { fault: self.fault(instance, "down", &failure), retry_in })
+        let time_left = instance.down_asked_at.unwrap_or_default()
+            + self.store.timings.down_patience
+            - self.store.now();
+        let retry_in = (time_left > 0 && !failure.is_permanent())
+            .then(|| pause(instance.failures).min(time_left));
+        Ok(Outcome::DownFailed {
+            fault: self.fault(instance, "down", &failure),
+            retry_in,
+        })
     }
 
     /// One try, which may take more calls: with the secret that `up` used, and without `refs`.
@@ -59,8 +70,16 @@ impl Context {
                 timeout: self.store.timings.down_timeout,
                 traceparent: instance.traceparent.as_deref(),
             };
-            match self.sdk.down(call, instance.id, reply, with_refs, calls).await {
-                Err(failure) if failure.code == "body_too_large" && with_refs && reply.has_token() => with_refs = false,
+            match self
+                .sdk
+                .down(call, instance.id, reply, with_refs, calls)
+                .await
+            {
+                Err(failure)
+                    if failure.code == "body_too_large" && with_refs && reply.has_token() =>
+                {
+                    with_refs = false
+                }
                 Err(failure)
                     if matches!(failure.code, "invalid_signature" | "deployment_protected")
                         && target.secret != *secret_of_up =>

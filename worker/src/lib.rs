@@ -38,8 +38,15 @@ struct Context {
 impl Workers {
     pub async fn start(store: Store, role: Role, work: Work) -> Result<Self> {
         let (queue, claims) = Queue::start(store.clone(), role, work).await?;
-        let context = Arc::new(Context { store, sdk: sdk::Client::default() });
-        Ok(Self { queue, running: tokio::spawn(context.clone().run(claims)), context })
+        let context = Arc::new(Context {
+            store,
+            sdk: sdk::Client::default(),
+        });
+        Ok(Self {
+            queue,
+            running: tokio::spawn(context.clone().run(claims)),
+            context,
+        })
     }
 
     /// Claims no more, and returns once every call in flight has ended.
@@ -54,8 +61,12 @@ impl Workers {
     pub async fn stop(mut self) {
         self.drain().await;
         let salvage = self.queue.close().await;
-        futures_util::future::join_all(salvage.into_iter().map(|salvage| self.context.tear_down_from_memory(salvage)))
-            .await;
+        futures_util::future::join_all(
+            salvage
+                .into_iter()
+                .map(|salvage| self.context.tear_down_from_memory(salvage)),
+        )
+        .await;
     }
 }
 
@@ -77,8 +88,23 @@ impl Context {
     }
 
     /// The last resort of a process that must exit with a reply that the database never got.
-    async fn tear_down_from_memory(&self, Salvage { instance, deployment, reply }: Salvage) {
-        match self.send_down(&instance, &deployment, &reply, &mut CallLog::new(&self.store, instance.id.key())).await {
+    async fn tear_down_from_memory(
+        &self,
+        Salvage {
+            instance,
+            deployment,
+            reply,
+        }: Salvage,
+    ) {
+        match self
+            .send_down(
+                &instance,
+                &deployment,
+                &reply,
+                &mut CallLog::new(&self.store, instance.id.key()),
+            )
+            .await
+        {
             Ok(()) => {
                 tracing::warn!(instance = %instance.id, "with no database, instance {} was torn down from memory", instance.id)
             }
@@ -90,12 +116,24 @@ impl Context {
 
     fn fault(&self, instance: &Instance, action: &str, failure: &Failure) -> Fault {
         tracing::info!(instance = %instance.id, code = failure.code, "`{action}` of instance {} failed", instance.id);
-        Fault::new(&self.store.vault, instance.id, failure.code, &failure.message)
+        Fault::new(
+            &self.store.vault,
+            instance.id,
+            failure.code,
+            &failure.message,
+        )
     }
 }
 
 /// The outcome of a job whose recipe, reply or deployment could not be read.
 fn postponed(claim: &Claim, error: &setpiece_core::Error) -> Outcome {
     tracing::warn!(instance = %claim.instance.id, %error, "a job of instance {} is put off", claim.instance.id);
-    Outcome::NotSent { delay: if error.is_passing() { SECOND } else { 30 * SECOND }, fault: None }
+    Outcome::NotSent {
+        delay: if error.is_passing() {
+            SECOND
+        } else {
+            30 * SECOND
+        },
+        fault: None,
+    }
 }

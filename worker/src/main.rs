@@ -15,7 +15,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(name = "setpiece-worker", version)]
 struct Args {
     /// Which jobs to take
-    #[arg(long, value_delimiter = ',', default_value = "up,down", ignore_case = true)]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "up,down",
+        ignore_case = true
+    )]
     queues: Vec<QueueName>,
     /// How many calls may be in flight at once
     #[arg(long, env = "SETPIECE_CONCURRENCY", default_value_t = DEFAULT_CONCURRENCY, value_parser = clap::value_parser!(u32).range(1..))]
@@ -31,7 +36,10 @@ enum QueueName {
 }
 
 fn main() -> ExitCode {
-    let Args { queues, concurrency } = Args::parse();
+    let Args {
+        queues,
+        concurrency,
+    } = Args::parse();
     let work = Work {
         ups: queues.contains(&QueueName::Up),
         downs: queues.contains(&QueueName::Down),
@@ -39,7 +47,11 @@ fn main() -> ExitCode {
     };
     process::run(async |store, stop| {
         let workers = Workers::start(store, Role::Worker, work).await?;
-        tracing::info!(database = workers.queue.store.describe(), concurrency, "the worker is ready");
+        tracing::info!(
+            database = workers.queue.store.describe(),
+            concurrency,
+            "the worker is ready"
+        );
         let result = process::until_stopped(&workers.queue, &stop).await;
         workers.stop().await;
         result

@@ -18,14 +18,21 @@ impl Context {
         let instance = &claim.instance;
         let mut calls = CallLog::new(&self.store, instance.id.key());
         let work = async {
-            let (_, deployment) = self.store.place(instance.app_id, instance.deployment_id, claim.revision).await?;
+            let (_, deployment) = self
+                .store
+                .place(instance.app_id, instance.deployment_id, claim.revision)
+                .await?;
             let recipe = self.store.recipe(instance.recipe_id).await?;
             match instance.job {
                 Some(Job::Up) => self.up(&claim, deployment, &recipe, &mut calls).await,
-                _ => Box::pin(self.wake(&claim, &deployment, &recipe, &mut calls)).await.map(|outcome| (outcome, None)),
+                _ => Box::pin(self.wake(&claim, &deployment, &recipe, &mut calls))
+                    .await
+                    .map(|outcome| (outcome, None)),
             }
         };
-        let (outcome, salvage) = work.await.unwrap_or_else(|error| (postponed(&claim, &error), None));
+        let (outcome, salvage) = work
+            .await
+            .unwrap_or_else(|error| (postponed(&claim, &error), None));
         claim.finish(outcome, calls, salvage);
     }
 
@@ -54,11 +61,21 @@ impl Context {
             Err(failure) => failure,
         };
         let fault = self.fault(instance, "discover", &failure);
-        let failing_for = self.store.now() - claim.unanswered_since.unwrap_or(started).max(instance.requested_at);
+        let failing_for = self.store.now()
+            - claim
+                .unanswered_since
+                .unwrap_or(started)
+                .max(instance.requested_at);
         Ok(if failing_for.max(0) < failure.patience() {
-            Outcome::NotSent { delay: (100 << instance.failures.min(4)).min(SECOND), fault: Some(fault) }
+            Outcome::NotSent {
+                delay: (100 << instance.failures.min(4)).min(SECOND),
+                fault: Some(fault),
+            }
         } else {
-            Outcome::UpFailed { fault, may_have_created: false }
+            Outcome::UpFailed {
+                fault,
+                may_have_created: false,
+            }
         })
     }
 
@@ -72,11 +89,24 @@ impl Context {
     ) -> Result<(Outcome, Option<Salvage>)> {
         let (instance, timings) = (&claim.instance, &self.store.timings);
         if instance.target != deployment.endpoint.current_number() {
-            return Ok((Outcome::Retargeted(deployment.endpoint.current_number()), None));
+            return Ok((
+                Outcome::Retargeted(deployment.endpoint.current_number()),
+                None,
+            ));
         }
-        if deployment.schema(&self.store.vault)?.check(recipe.structure.models.keys()).is_err() {
+        if deployment
+            .schema(&self.store.vault)?
+            .check(recipe.structure.models.keys())
+            .is_err()
+        {
             // The wake that follows refreshes the models before it refuses.
-            return Ok((Outcome::NotSent { delay: 0, fault: None }, None));
+            return Ok((
+                Outcome::NotSent {
+                    delay: 0,
+                    fault: None,
+                },
+                None,
+            ));
         }
         let request = sdk::up_request(recipe, &self.store.values(instance, recipe)?, instance.id);
         if !claim.is_held() {
@@ -93,7 +123,11 @@ impl Context {
             match tokio::time::timeout(clock::duration(timings.up_timeout), &mut sending).await {
                 Ok(result) => result,
                 Err(_) => {
-                    claim.note(Outcome::UpOverdue(self.fault(instance, "up", &Failure::timeout(timings.up_timeout))));
+                    claim.note(Outcome::UpOverdue(self.fault(
+                        instance,
+                        "up",
+                        &Failure::timeout(timings.up_timeout),
+                    )));
                     sending.await
                 }
             }
@@ -106,8 +140,14 @@ impl Context {
                 // The SDK for Python refuses `create: {}`, and then there was nothing to create.
                 let had_nothing = recipe.records == 0 && failure.code == "invalid_body";
                 let outcome = match failure.reach {
-                    Reach::NeverArrived => Outcome::NotSent { delay: 100, fault: Some(fault) },
-                    reach => Outcome::UpFailed { fault, may_have_created: reach == Reach::MayHaveRun && !had_nothing },
+                    Reach::NeverArrived => Outcome::NotSent {
+                        delay: 100,
+                        fault: Some(fault),
+                    },
+                    reach => Outcome::UpFailed {
+                        fault,
+                        may_have_created: reach == Reach::MayHaveRun && !had_nothing,
+                    },
                 };
                 return Ok((outcome, None));
             }
@@ -115,7 +155,18 @@ impl Context {
         tracing::debug!(instance = %instance.id, "`up` of instance {} was answered", instance.id);
         self.store.remember_reply(instance.id, reply.clone());
         let fault = failure.map(|failure| self.fault(instance, "up", &failure));
-        let outcome = Outcome::UpReplied { call: calls.last_number(), lifetime: reply.lifetime, fault };
-        Ok((outcome, Some(Salvage { instance: instance.clone(), deployment, reply })))
+        let outcome = Outcome::UpReplied {
+            call: calls.last_number(),
+            lifetime: reply.lifetime,
+            fault,
+        };
+        Ok((
+            outcome,
+            Some(Salvage {
+                instance: instance.clone(),
+                deployment,
+                reply,
+            }),
+        ))
     }
 }

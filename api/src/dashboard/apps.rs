@@ -45,11 +45,28 @@ struct Details {
 pub async fn list(Extension(session): Extension<Session>) -> Result<Page> {
     let mut tallies = HashMap::<Uuid, Tally>::new();
     for lane in session.store().lanes(session.scope()).await? {
-        tallies.entry(lane.app_id).or_default().merge(&Tally::of(&lane)?);
+        tallies
+            .entry(lane.app_id)
+            .or_default()
+            .merge(&Tally::of(&lane)?);
     }
-    let rows = session.store().apps().await?.into_iter().filter(|row| session.may_see(row.id));
-    let apps = rows.map(|row| (App::from(&row), tallies.remove(&row.id).unwrap_or_default())).collect();
-    Page::new(Section::Apps, "Apps", &List { apps, is_admin: session.scope().is_none() })
+    let rows = session
+        .store()
+        .apps()
+        .await?
+        .into_iter()
+        .filter(|row| session.may_see(row.id));
+    let apps = rows
+        .map(|row| (App::from(&row), tallies.remove(&row.id).unwrap_or_default()))
+        .collect();
+    Page::new(
+        Section::Apps,
+        "Apps",
+        &List {
+            apps,
+            is_admin: session.scope().is_none(),
+        },
+    )
 }
 
 pub async fn show(
@@ -59,19 +76,30 @@ pub async fn show(
 ) -> Result<Page> {
     let path = || Path(name.clone());
     let app = apps::shown(&session, &name).await?.0;
-    let shown_snapshot = of.snapshot.clone().unwrap_or_else(|| app.active_snapshot.clone());
+    let shown_snapshot = of
+        .snapshot
+        .clone()
+        .unwrap_or_else(|| app.active_snapshot.clone());
     let diff = if shown_snapshot == app.active_snapshot {
         None
     } else {
         let target = Path((name.clone(), shown_snapshot.clone()));
-        Some(snapshots::diff_snapshots(session.clone(), target, Query(Base { from: None })).await?.0)
+        Some(
+            snapshots::diff_snapshots(session.clone(), target, Query(Base { from: None }))
+                .await?
+                .0,
+        )
     };
     let details = Details {
         app,
         shown_snapshot,
         diff,
-        scenarios: recipes::list_scenarios(session.clone(), path(), Query(of)).await?.0,
-        deployments: deployments::list_deployments(session.clone(), path()).await?.0,
+        scenarios: recipes::list_scenarios(session.clone(), path(), Query(of))
+            .await?
+            .0,
+        deployments: deployments::list_deployments(session.clone(), path())
+            .await?
+            .0,
         snapshots: snapshots::list_snapshots(session.clone(), path()).await?.0,
         pools: pools::list_pools(session.clone(), path()).await?.0,
     };

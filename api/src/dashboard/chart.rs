@@ -28,7 +28,8 @@ pub struct Bar {
 type History = [(Millis, Totals)];
 
 pub fn all(history: &History) -> [Chart; 3] {
-    let sum = |value: fn(&Totals) -> i64| history.iter().map(|(_, totals)| value(totals)).sum::<i64>();
+    let sum =
+        |value: fn(&Totals) -> i64| history.iter().map(|(_, totals)| value(totals)).sum::<i64>();
     let ups = |totals: &Totals| totals.ups;
     let failures = |totals: &Totals| totals.failed_ups + totals.failed_downs;
     let timed = |totals: &Totals| totals.latencies.iter().sum::<i64>();
@@ -61,13 +62,26 @@ pub fn all(history: &History) -> [Chart; 3] {
 }
 
 fn plot(history: &History, value: impl Fn(&Totals) -> i64, shown: impl Fn(&i64) -> String) -> Plot {
-    let ceiling = round_up(history.iter().map(|(_, totals)| value(totals)).max().unwrap_or_default());
+    let ceiling = round_up(
+        history
+            .iter()
+            .map(|(_, totals)| value(totals))
+            .max()
+            .unwrap_or_default(),
+    );
     let bar = |(minute, totals): &(Millis, Totals)| Bar {
         // Rounded up, so that one failure among thousands still shows.
         height: (value(totals) as f64 * 100.0 / ceiling as f64).ceil(),
-        label: format!("{} UTC: {}", Time::from(*minute).0.format("%H:%M"), shown(&value(totals))),
+        label: format!(
+            "{} UTC: {}",
+            Time::from(*minute).0.format("%H:%M"),
+            shown(&value(totals))
+        ),
     };
-    Plot { ceiling: shown(&ceiling), bars: history.iter().map(bar).collect() }
+    Plot {
+        ceiling: shown(&ceiling),
+        bars: history.iter().map(bar).collect(),
+    }
 }
 
 /// To the next number with one significant digit.

@@ -17,7 +17,11 @@ pub fn count(number: &i64) -> String {
 }
 
 pub fn millis(time: &f64) -> String {
-    if *time < 1_000.0 { format!("{time:.0} ms") } else { format!("{:.1} s", time / 1_000.0) }
+    if *time < 1_000.0 {
+        format!("{time:.0} ms")
+    } else {
+        format!("{:.1} s", time / 1_000.0)
+    }
 }
 
 /// How far a time is from now, in its largest unit.
@@ -45,11 +49,18 @@ pub fn short(id: &impl ToString) -> String {
 /// Error messages start in lower case, so that they can follow a prefix.
 pub fn sentence(message: &str) -> String {
     let mut letters = message.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 pub fn document(value: &Value) -> String {
-    let mut text = value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
+    let mut text = value
+        .as_str()
+        .map_or_else(|| format!("{value:#}"), str::to_owned);
     if text.len() > DOCUMENT_BYTES {
         text.truncate(text.floor_char_boundary(DOCUMENT_BYTES));
         text.push_str("\n… cut here; `setpiece calls` prints the rest");

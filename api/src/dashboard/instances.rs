@@ -15,7 +15,13 @@ use crate::problem::{Problem, Result};
 use crate::routes::instances::{self, Filter};
 use crate::view::Instance;
 
-const STATUSES: [&str; 5] = ["REQUESTED", "UP_SUCCESS", "UP_FAILED", "DOWN_SUCCESS", "DOWN_FAILED"];
+const STATUSES: [&str; 5] = [
+    "REQUESTED",
+    "UP_SUCCESS",
+    "UP_FAILED",
+    "DOWN_SUCCESS",
+    "DOWN_FAILED",
+];
 /// Long enough for most teardowns to end before the next page shows them.
 const TEARDOWN_WAIT: Waiting = Waiting { wait: Some(2.0) };
 
@@ -37,9 +43,18 @@ pub struct Paging {
 
 impl Paging {
     pub fn new(filter: &Filter, shown: usize, last: Option<InstanceId>) -> Self {
-        let query = |cursor| serde_urlencoded::to_string(Filter { cursor, ..filter.clone() }).ok();
+        let query = |cursor| {
+            serde_urlencoded::to_string(Filter {
+                cursor,
+                ..filter.clone()
+            })
+            .ok()
+        };
         let is_full = filter.limit().is_ok_and(|limit| limit == shown);
-        Self { newest: filter.cursor.and_then(|_| query(None)), older: query(last).filter(|_| is_full) }
+        Self {
+            newest: filter.cursor.and_then(|_| query(None)),
+            older: query(last).filter(|_| is_full),
+        }
     }
 }
 
@@ -54,7 +69,11 @@ pub async fn list(
     };
     let list = List {
         chosen_status: json::text(&filter.status).replace('"', ""),
-        paging: Paging::new(&filter, instances.len(), instances.last().map(|last| last.id)),
+        paging: Paging::new(
+            &filter,
+            instances.len(),
+            instances.last().map(|last| last.id),
+        ),
         filter,
         instances,
         refusal,
@@ -62,7 +81,10 @@ pub async fn list(
     Ok(Page::new(Section::Instances, "Instances", &list)?.refusing(list.refusal.as_ref()))
 }
 
-pub async fn tear_down(Extension(session): Extension<Session>, Path(id): Path<InstanceId>) -> Result<Redirect> {
+pub async fn tear_down(
+    Extension(session): Extension<Session>,
+    Path(id): Path<InstanceId>,
+) -> Result<Redirect> {
     instances::delete_instance(session, Path(id), Query(TEARDOWN_WAIT)).await?;
     Ok(Redirect::to(&format!("/ui/instances/{id}")))
 }

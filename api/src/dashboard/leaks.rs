@@ -26,13 +26,29 @@ struct List {
     is_admin: bool,
 }
 
-pub async fn list(Extension(session): Extension<Session>, Filled(mut filter): Filled<Filter>) -> Result<Page> {
+pub async fn list(
+    Extension(session): Extension<Session>,
+    Filled(mut filter): Filled<Filter>,
+) -> Result<Page> {
     filter.limit.get_or_insert(PAGE);
     let leaks = leaks::leaks(&session, &filter).await?;
     let paging = Paging::new(&filter, leaks.len(), leaks.last().map(|last| last.id));
-    Page::new(Section::Leaks, "Leaks", &List { leaks, paging, is_admin: session.scope().is_none() })
+    Page::new(
+        Section::Leaks,
+        "Leaks",
+        &List {
+            leaks,
+            paging,
+            is_admin: session.scope().is_none(),
+        },
+    )
 }
 
-pub async fn dismiss(Extension(session): Extension<Session>, id: Path<InstanceId>) -> Result<Redirect> {
-    leaks::dismiss_leak(session.admin()?, id).await.map(|_| Redirect::to("/ui/leaks"))
+pub async fn dismiss(
+    Extension(session): Extension<Session>,
+    id: Path<InstanceId>,
+) -> Result<Redirect> {
+    leaks::dismiss_leak(session.admin()?, id)
+        .await
+        .map(|_| Redirect::to("/ui/leaks"))
 }

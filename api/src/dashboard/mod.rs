@@ -24,7 +24,8 @@ use crate::Api;
 use crate::problem::Problem;
 
 pub fn router(api: &Arc<Api>) -> Router<Arc<Api>> {
-    let no_page = async || Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such page");
+    let no_page =
+        async || Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such page");
     Router::new()
         .route("/", get(overview::show))
         .route("/ui/instances", get(instances::list))
@@ -34,8 +35,14 @@ pub fn router(api: &Arc<Api>) -> Router<Arc<Api>> {
         .route("/ui/leaks/{id}/dismiss", post(leaks::dismiss))
         .route("/ui/apps", get(apps::list))
         .route("/ui/apps/{app}", get(apps::show))
-        .route("/ui/apps/{app}/setup", get(onboarding::setup).post(onboarding::take_step))
-        .route("/ui/onboarding", get(onboarding::start).post(onboarding::add_app))
+        .route(
+            "/ui/apps/{app}/setup",
+            get(onboarding::setup).post(onboarding::take_step),
+        )
+        .route(
+            "/ui/onboarding",
+            get(onboarding::start).post(onboarding::add_app),
+        )
         .route("/ui/{*unknown}", any(no_page))
         .route_layer(from_fn_with_state(api.clone(), sign_in::require))
         .route("/ui/sign-in", get(sign_in::show).post(sign_in::sign_in))

@@ -65,7 +65,10 @@ pub async fn start(Extension(session): Extension<Session>) -> Result<Page> {
     Page::new(Section::Apps, "Add an app", &Connect::default())
 }
 
-pub async fn add_app(Extension(session): Extension<Session>, Form(given): Form<Endpoint>) -> Result<Response> {
+pub async fn add_app(
+    Extension(session): Extension<Session>,
+    Form(given): Form<Endpoint>,
+) -> Result<Response> {
     let admin = session.admin()?;
     let (name, url) = (given.name.trim().to_owned(), given.url.trim().to_owned());
     let added = async {
@@ -82,12 +85,26 @@ pub async fn add_app(Extension(session): Extension<Session>, Form(given): Form<E
     let Err(problem) = added.await else {
         return Ok(Redirect::to(&format!("/ui/apps/{name}/setup")).into_response());
     };
-    let form = Connect { name, url, refusal: Some(problem) };
-    Ok(Page::new(Section::Apps, "Add an app", &form)?.refusing(form.refusal.as_ref()).into_response())
+    let form = Connect {
+        name,
+        url,
+        refusal: Some(problem),
+    };
+    Ok(Page::new(Section::Apps, "Add an app", &form)?
+        .refusing(form.refusal.as_ref())
+        .into_response())
 }
 
-pub async fn setup(Extension(session): Extension<Session>, Path(app): Path<String>) -> Result<(StatusCode, Page)> {
-    Setup { app, ..Setup::default() }.page(session).await
+pub async fn setup(
+    Extension(session): Extension<Session>,
+    Path(app): Path<String>,
+) -> Result<(StatusCode, Page)> {
+    Setup {
+        app,
+        ..Setup::default()
+    }
+    .page(session)
+    .await
 }
 
 pub async fn take_step(
@@ -95,7 +112,10 @@ pub async fn take_step(
     Path(app): Path<String>,
     Form(step): Form<Step>,
 ) -> Result<(StatusCode, Page)> {
-    let mut setup = Setup { app, ..Setup::default() };
+    let mut setup = Setup {
+        app,
+        ..Setup::default()
+    };
     setup.refusal = setup.take(session.clone(), step).await.err();
     setup.page(session).await
 }
@@ -104,15 +124,25 @@ impl Setup {
     async fn take(&mut self, session: Session, step: Step) -> Result<()> {
         let app = self.app.clone();
         match step {
-            Step::Discover => _ = deployments::discover(session, Path((app, DEFAULT.into()))).await?,
+            Step::Discover => {
+                _ = deployments::discover(session, Path((app, DEFAULT.into()))).await?
+            }
             Step::Upload { recipes } => {
                 self.draft = recipes.clone();
                 let (to, file) = (Query(InSnapshot::default()), RawBody(recipes.into()));
-                self.upload = Some(recipes::upload_recipes(session, Path(app), to, file).await?.0);
+                self.upload = Some(
+                    recipes::upload_recipes(session, Path(app), to, file)
+                        .await?
+                        .0,
+                );
                 self.draft.clear();
             }
             Step::DryRun { scenario } => {
-                let asked = DryRunRequest { scenario, deployment: None, snapshot: None };
+                let asked = DryRunRequest {
+                    scenario,
+                    deployment: None,
+                    snapshot: None,
+                };
                 self.dry_run = Some(dry_runs::dry_run(session, Path(app), Body(asked)).await?.0);
             }
         }
@@ -121,11 +151,23 @@ impl Setup {
 
     async fn page(mut self, session: Session) -> Result<(StatusCode, Page)> {
         let app = session.app(&self.app).await?;
-        self.schema =
-            app.deployment(DEFAULT).ok().map(|found| found.schema(&session.store().vault)).transpose()?.cloned();
-        self.scenarios =
-            recipes::list_scenarios(session, Path(self.app.clone()), Query(InSnapshot::default())).await?.0;
+        self.schema = app
+            .deployment(DEFAULT)
+            .ok()
+            .map(|found| found.schema(&session.store().vault))
+            .transpose()?
+            .cloned();
+        self.scenarios = recipes::list_scenarios(
+            session,
+            Path(self.app.clone()),
+            Query(InSnapshot::default()),
+        )
+        .await?
+        .0;
         self.scenarios.retain(|scenario| !scenario.disabled);
-        Ok(Page::new(Section::Apps, &format!("Set up {}", self.app), &self)?.refusing(self.refusal.as_ref()))
+        Ok(
+            Page::new(Section::Apps, &format!("Set up {}", self.app), &self)?
+                .refusing(self.refusal.as_ref()),
+        )
     }
 }

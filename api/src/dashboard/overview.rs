@@ -38,20 +38,34 @@ pub struct Span {
     minutes: Option<i64>,
 }
 
-pub async fn show(Extension(session): Extension<Session>, Filled(span): Filled<Span>) -> Result<Page> {
+pub async fn show(
+    Extension(session): Extension<Session>,
+    Filled(span): Filled<Span>,
+) -> Result<Page> {
     let minutes = names::check_range("`minutes`", span.minutes.unwrap_or(60), 1, 180)?;
     let store = session.store();
     let lanes = store.lanes(session.scope()).await?;
-    let history = store.history(session.scope(), &Tally::sum(&lanes)?.totals, minutes).await?;
+    let history = store
+        .history(session.scope(), &Tally::sum(&lanes)?.totals, minutes)
+        .await?;
     let mut pools = pools::all_pools(&session).await?;
     // Only the first few are shown, so those in trouble lead.
     pools.sort_by_key(|pool| matches!(pool.state.as_str(), "full" | "filling"));
     let overview = Overview {
-        status: operations::status(session.clone(), Query(OfApp::default())).await?.0,
+        status: operations::status(session.clone(), Query(OfApp::default()))
+            .await?
+            .0,
         has_apps: !lanes.is_empty() || session.scope().is_some(),
         minutes,
         charts: chart::all(&history),
-        instances: instances::summaries(&session, &Filter { limit: Some(LATEST), ..Filter::default() }).await?,
+        instances: instances::summaries(
+            &session,
+            &Filter {
+                limit: Some(LATEST),
+                ..Filter::default()
+            },
+        )
+        .await?,
         pools,
     };
     Page::new(Section::Overview, "Overview", &overview)

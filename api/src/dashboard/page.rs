@@ -51,10 +51,18 @@ struct ErrorPage<'a> {
 
 impl Page {
     pub fn new(section: Section, title: &str, content: &impl Template) -> Result<Self> {
-        let html = content
-            .render()
-            .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", error.to_string()))?;
-        Ok(Self { section, title: title.into(), html })
+        let html = content.render().map_err(|error| {
+            Problem::new(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "internal_error",
+                error.to_string(),
+            )
+        })?;
+        Ok(Self {
+            section,
+            title: title.into(),
+            html,
+        })
     }
 
     /// For a page that shows a refusal beside the form that led to it.
@@ -72,22 +80,40 @@ impl IntoResponse for Page {
 /// Turns a `Page` or a `Problem` into a whole document. Any other response passes unchanged.
 pub async fn frame(response: Response, session: Option<&Session>) -> Response {
     let (mut parts, body) = response.into_parts();
-    let is_problem = parts.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/problem+json");
+    let is_problem = parts
+        .headers
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind == "application/problem+json");
     let page = match parts.extensions.remove::<Page>() {
         Some(page) => Some(page),
         None if is_problem => error_page(body).await,
         None => return Response::from_parts(parts, body),
     };
-    let role = session.map(|session| if session.scope().is_none() { "Admin" } else { "CI token" });
+    let role = session.map(|session| {
+        if session.scope().is_none() {
+            "Admin"
+        } else {
+            "CI token"
+        }
+    });
     let Some(html) = page.and_then(|page| Frame { page: &page, role }.render().ok()) else {
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     };
     parts.headers.remove(header::CONTENT_LENGTH);
-    parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
+    parts.headers.insert(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("text/html; charset=utf-8"),
+    );
     Response::from_parts(parts, html.into())
 }
 
 async fn error_page(body: Body) -> Option<Page> {
-    let problem: Problem = serde_json::from_slice(&axum::body::to_bytes(body, usize::MAX).await.ok()?).ok()?;
-    Page::new(Section::None, &problem.title, &ErrorPage { problem: &problem }).ok()
+    let problem: Problem =
+        serde_json::from_slice(&axum::body::to_bytes(body, usize::MAX).await.ok()?).ok()?;
+    Page::new(
+        Section::None,
+        &problem.title,
+        &ErrorPage { problem: &problem },
+    )
+    .ok()
 }

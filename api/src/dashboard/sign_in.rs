@@ -37,15 +37,28 @@ pub struct Credentials {
 /// Hands the pages behind it a `Session`, and answers with the form if there is none.
 pub async fn require(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
     let (mut parts, body) = request.into_parts();
-    let token = bearer(&parts).map(str::to_owned).or_else(|| token_in_cookie(&api, &parts.headers));
+    let token = bearer(&parts)
+        .map(str::to_owned)
+        .or_else(|| token_in_cookie(&api, &parts.headers));
     match Session::open(&api, token.as_deref()).await {
         Ok(session) => {
             parts.extensions.insert(session.clone());
-            page::frame(next.run(Request::from_parts(parts, body)).await, Some(&session)).await
+            page::frame(
+                next.run(Request::from_parts(parts, body)).await,
+                Some(&session),
+            )
+            .await
         }
         Err(problem) => {
-            let wanted = parts.uri.path_and_query().filter(|_| parts.method == Method::GET);
-            refuse(problem, wanted.map_or("/", |wanted| wanted.as_str()), token.is_some())
+            let wanted = parts
+                .uri
+                .path_and_query()
+                .filter(|_| parts.method == Method::GET);
+            refuse(
+                problem,
+                wanted.map_or("/", |wanted| wanted.as_str()),
+                token.is_some(),
+            )
         }
     }
 }
@@ -54,15 +67,26 @@ pub async fn show() -> Response {
     ask_for_token("/", None)
 }
 
-pub async fn sign_in(State(api): State<Arc<Api>>, headers: HeaderMap, Form(given): Form<Credentials>) -> Response {
+pub async fn sign_in(
+    State(api): State<Arc<Api>>,
+    headers: HeaderMap,
+    Form(given): Form<Credentials>,
+) -> Response {
     let token = given.token.expose().trim();
     if let Err(problem) = Session::open(&api, Some(token)).await {
         return refuse(problem, &given.next, true);
     }
-    let sealed = BASE64_URL_SAFE_NO_PAD.encode(api.queue.store.vault.seal(cookie_cell(), token.as_bytes()));
-    let is_own_page = ["/ui/", "/?"].iter().any(|start| given.next.starts_with(start))
+    let sealed =
+        BASE64_URL_SAFE_NO_PAD.encode(api.queue.store.vault.seal(cookie_cell(), token.as_bytes()));
+    let is_own_page = ["/ui/", "/?"]
+        .iter()
+        .any(|start| given.next.starts_with(start))
         && given.next.bytes().all(|byte| byte.is_ascii_graphic());
-    (set_cookie(&sealed, &headers), Redirect::to(if is_own_page { &given.next } else { "/" })).into_response()
+    (
+        set_cookie(&sealed, &headers),
+        Redirect::to(if is_own_page { &given.next } else { "/" }),
+    )
+        .into_response()
 }
 
 pub async fn sign_out(headers: HeaderMap) -> impl IntoResponse {
@@ -71,7 +95,10 @@ pub async fn sign_out(headers: HeaderMap) -> impl IntoResponse {
 
 fn refuse(problem: Problem, next: &str, had_token: bool) -> Response {
     if problem.status() == StatusCode::UNAUTHORIZED {
-        ask_for_token(next, had_token.then_some("That token is unknown or revoked."))
+        ask_for_token(
+            next,
+            had_token.then_some("That token is unknown or revoked."),
+        )
     } else {
         problem.into_response()
     }
@@ -79,7 +106,12 @@ fn refuse(problem: Problem, next: &str, had_token: bool) -> Response {
 
 fn ask_for_token(next: &str, refusal: Option<&str>) -> Response {
     let page = Page::new(Section::None, "Sign in", &SignIn { next, refusal });
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], page).into_response()
+    (
+        StatusCode::UNAUTHORIZED,
+        [(header::WWW_AUTHENTICATE, "Bearer")],
+        page,
+    )
+        .into_response()
 }
 
 /// The token is sealed because browsers send a cookie to every port of a host.
@@ -88,16 +120,30 @@ fn cookie_cell() -> Cell {
 }
 
 fn token_in_cookie(api: &Api, headers: &HeaderMap) -> Option<String> {
-    let lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let lines = headers
+        .get_all(header::COOKIE)
+        .iter()
+        .map(|line| String::from_utf8_lossy(line.as_bytes()));
     let cookies = lines.collect::<Vec<_>>().join(";");
     cookies.split(';').find_map(|cookie| {
-        let sealed = BASE64_URL_SAFE_NO_PAD.decode(cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?).ok()?;
+        let sealed = BASE64_URL_SAFE_NO_PAD
+            .decode(cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?)
+            .ok()?;
         String::from_utf8(api.queue.store.vault.open(cookie_cell(), &sealed).ok()?).ok()
     })
 }
 
 fn set_cookie(value: &str, request: &HeaderMap) -> [(header::HeaderName, String); 1] {
-    let scheme = request.get("x-forwarded-proto").and_then(|schemes| schemes.to_str().ok()?.split(',').next());
-    let secure = if scheme.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https")) { "; Secure" } else { "" };
-    [(header::SET_COOKIE, format!("{COOKIE}={value}; Path=/; HttpOnly; SameSite=Strict{secure}"))]
+    let scheme = request
+        .get("x-forwarded-proto")
+        .and_then(|schemes| schemes.to_str().ok()?.split(',').next());
+    let secure = if scheme.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https")) {
+        "; Secure"
+    } else {
+        ""
+    };
+    [(
+        header::SET_COOKIE,
+        format!("{COOKIE}={value}; Path=/; HttpOnly; SameSite=Strict{secure}"),
+    )]
 }

@@ -32,17 +32,30 @@ struct Step {
     call: Option<Call>,
 }
 
-pub async fn show(Extension(session): Extension<Session>, Path(id): Path<InstanceId>) -> Result<Page> {
+pub async fn show(
+    Extension(session): Extension<Session>,
+    Path(id): Path<InstanceId>,
+) -> Result<Page> {
     let stored = session.store().instance(id, session.scope()).await?;
-    let calls = instances::instance_calls(session.clone(), Path(id)).await?.0;
+    let calls = instances::instance_calls(session.clone(), Path(id))
+        .await?
+        .0;
     let timeline = Timeline {
         instance: Instance::summary(session.store(), &stored).await?,
         steps: steps(&stored, calls),
-        leak: if stored.leaked_at.is_some() { Some(leaks::leak(&session, &stored).await?) } else { None },
+        leak: if stored.leaked_at.is_some() {
+            Some(leaks::leak(&session, &stored).await?)
+        } else {
+            None
+        },
         can_tear_down: stored.is_live() && stored.down_asked_at.is_none(),
         is_admin: session.scope().is_none(),
     };
-    Page::new(Section::Instances, &format!("Instance {}", format::short(&id)), &timeline)
+    Page::new(
+        Section::Instances,
+        &format!("Instance {}", format::short(&id)),
+        &timeline,
+    )
 }
 
 fn steps(instance: &lifecycle::Instance, calls: Vec<Call>) -> Vec<Step> {
@@ -53,7 +66,12 @@ fn steps(instance: &lifecycle::Instance, calls: Vec<Call>) -> Vec<Step> {
     };
     let is_sound = instance.is_live() || instance.error_code.is_none();
     let milestone = |(at, (title, tone)): (Option<i64>, (&str, &'static str))| {
-        Some(Step { at: at?.into(), title: title.into(), tone, call: None })
+        Some(Step {
+            at: at?.into(),
+            title: title.into(),
+            tone,
+            call: None,
+        })
     };
     let causes = [
         (Some(instance.requested_at), ("Requested", "plain")),
@@ -61,7 +79,14 @@ fn steps(instance: &lifecycle::Instance, calls: Vec<Call>) -> Vec<Step> {
         (instance.down_asked_at, ("Teardown asked for", "plain")),
     ];
     let results = [
-        (instance.up_at, if is_sound { ("Ready", "good") } else { ("Up ended", "plain") }),
+        (
+            instance.up_at,
+            if is_sound {
+                ("Ready", "good")
+            } else {
+                ("Up ended", "plain")
+            },
+        ),
         (instance.finished_at, ending),
         (instance.leaked_at, ("Listed as a leak", "warn")),
         (instance.dismissed_at, ("Leak dismissed", "plain")),
@@ -69,7 +94,11 @@ fn steps(instance: &lifecycle::Instance, calls: Vec<Call>) -> Vec<Step> {
     let calls = calls.into_iter().map(|call| Step {
         at: call.started_at,
         title: call.action.clone(),
-        tone: if call.error.is_some() { "bad" } else { "accent" },
+        tone: if call.error.is_some() {
+            "bad"
+        } else {
+            "accent"
+        },
         call: Some(without_handed_over(call)),
     });
     let mut steps: Vec<_> = causes

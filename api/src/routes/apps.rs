@@ -29,8 +29,21 @@ pub struct App {
 
 impl From<&app::Model> for App {
     fn from(row: &app::Model) -> Self {
-        let app::Model { name, active_snapshot, pending_snapshot, max_live, created_at, .. } = row.clone();
-        Self { name, active_snapshot, pending_snapshot, max_live, created_at: created_at.into() }
+        let app::Model {
+            name,
+            active_snapshot,
+            pending_snapshot,
+            max_live,
+            created_at,
+            ..
+        } = row.clone();
+        Self {
+            name,
+            active_snapshot,
+            pending_snapshot,
+            max_live,
+            created_at: created_at.into(),
+        }
     }
 }
 
@@ -50,11 +63,15 @@ pub struct NewApp {
 }
 
 pub fn check_max_concurrent(limit: Option<i32>) -> Result<Option<i32>> {
-    Ok(limit.map(|limit| names::check_range("`maxConcurrent`", limit, 1, limits::MAX_CONCURRENT)).transpose()?)
+    Ok(limit
+        .map(|limit| names::check_range("`maxConcurrent`", limit, 1, limits::MAX_CONCURRENT))
+        .transpose()?)
 }
 
 fn check_max_live(cap: Option<i32>) -> Result<Option<i32>> {
-    Ok(cap.map(|cap| names::check_range("`maxLive`", cap, 1, i32::MAX)).transpose()?)
+    Ok(cap
+        .map(|cap| names::check_range("`maxLive`", cap, 1, i32::MAX))
+        .transpose()?)
 }
 
 pub async fn shown(session: &Session, name: &str) -> Result<Json<App>> {
@@ -63,7 +80,10 @@ pub async fn shown(session: &Session, name: &str) -> Result<Json<App>> {
 
 /// Add an app, if its endpoint answers `discover`
 #[utoipa::path(post, path = "/v1/apps", tag = "apps", request_body = NewApp, responses((status = 201, description = "The app", body = App)))]
-pub async fn add_app(Admin(session): Admin, Body(new): Body<NewApp>) -> Result<(StatusCode, Json<App>)> {
+pub async fn add_app(
+    Admin(session): Admin,
+    Body(new): Body<NewApp>,
+) -> Result<(StatusCode, Json<App>)> {
     names::check("an app's name", &new.name, names::slug)?;
     let mut first = NewDeployment::new(
         DEFAULT,
@@ -73,15 +93,31 @@ pub async fn add_app(Admin(session): Admin, Body(new): Body<NewApp>) -> Result<(
     let max_live = check_max_live(new.max_live)?;
     session.store().check_app_is_new(&new.name).await?;
     let mut calls = Vec::new();
-    first.schema = session.discover(&first.target, Asker::Person, &mut calls).await?;
-    session.log_calls(session.store().add_app(&new.name, max_live, first).await?, &calls).await;
+    first.schema = session
+        .discover(&first.target, Asker::Person, &mut calls)
+        .await?;
+    session
+        .log_calls(
+            session.store().add_app(&new.name, max_live, first).await?,
+            &calls,
+        )
+        .await;
     Ok((StatusCode::CREATED, shown(&session, &new.name).await?))
 }
 
 /// List apps
 #[utoipa::path(get, path = "/v1/apps", tag = "apps", responses((status = 200, description = "For a CI token, its own app", body = Vec<App>)))]
 pub async fn list_apps(session: Session) -> Result<Json<Vec<App>>> {
-    Ok(Json(session.store().apps().await?.iter().filter(|app| session.may_see(app.id)).map(App::from).collect()))
+    Ok(Json(
+        session
+            .store()
+            .apps()
+            .await?
+            .iter()
+            .filter(|app| session.may_see(app.id))
+            .map(App::from)
+            .collect(),
+    ))
 }
 
 /// Get an app
@@ -105,7 +141,13 @@ pub async fn set_limits(
     Path(name): Path<String>,
     Body(limits): Body<AppLimits>,
 ) -> Result<Json<App>> {
-    session.store().set_max_live(session.app(&name).await?.row.id, check_max_live(limits.max_live)?).await?;
+    session
+        .store()
+        .set_max_live(
+            session.app(&name).await?.row.id,
+            check_max_live(limits.max_live)?,
+        )
+        .await?;
     shown(&session, &name).await
 }
 
@@ -124,7 +166,13 @@ pub async fn rotate_secret(
     Path(name): Path<String>,
     Body(new): Body<NewSecret>,
 ) -> Result<Json<App>> {
-    session.store().rotate_secret(session.app(&name).await?.row.id, endpoint::check_secret(new.secret)?).await?;
+    session
+        .store()
+        .rotate_secret(
+            session.app(&name).await?.row.id,
+            endpoint::check_secret(new.secret)?,
+        )
+        .await?;
     shown(&session, &name).await
 }
 

@@ -83,8 +83,19 @@ pub async fn add_deployment(
 /// List an app's deployments
 #[utoipa::path(get, path = "/v1/apps/{app}/deployments", tag = "deployments", params(("app" = String, Path)),
     responses((status = 200, description = "Oldest first", body = Vec<Deployment>)))]
-pub async fn list_deployments(session: Session, Path(app): Path<String>) -> Result<Json<Vec<Deployment>>> {
-    Ok(Json(session.app(&app).await?.deployments.iter().map(|deployment| Deployment::from(&**deployment)).collect()))
+pub async fn list_deployments(
+    session: Session,
+    Path(app): Path<String>,
+) -> Result<Json<Vec<Deployment>>> {
+    Ok(Json(
+        session
+            .app(&app)
+            .await?
+            .deployments
+            .iter()
+            .map(|deployment| Deployment::from(&**deployment))
+            .collect(),
+    ))
 }
 
 /// Tear down a deployment's instances, then remove it
@@ -98,23 +109,43 @@ pub async fn remove_deployment(
     let (app, wait) = (session.app(&app).await?, waiting.until(Goal::Settled)?);
     let deployment = app.deployment(&name)?;
     session.store().close_deployment(&deployment.row).await?;
-    session.tear_down(Selection::open().deployment(Some(deployment.row.id)), wait).await?;
-    let status =
-        if session.store().remove_deployment(&deployment.row).await? { StatusCode::OK } else { StatusCode::ACCEPTED };
-    Ok((status, Json(Deployment { closed: true, ..Deployment::from(&**deployment) })))
+    session
+        .tear_down(Selection::open().deployment(Some(deployment.row.id)), wait)
+        .await?;
+    let status = if session.store().remove_deployment(&deployment.row).await? {
+        StatusCode::OK
+    } else {
+        StatusCode::ACCEPTED
+    };
+    Ok((
+        status,
+        Json(Deployment {
+            closed: true,
+            ..Deployment::from(&**deployment)
+        }),
+    ))
 }
 
 /// Ask a deployment which models it knows
 #[utoipa::path(post, path = "/v1/apps/{app}/deployments/{name}/discover", tag = "deployments", params(("app" = String, Path), ("name" = String, Path)),
     responses((status = 200, description = "What it answered", body = Schema)))]
-pub async fn discover(session: Session, Path((app, name)): Path<(String, String)>) -> Result<Json<Schema>> {
-    session.rediscover(session.app(&app).await?.deployment(&name)?).await.map(Json)
+pub async fn discover(
+    session: Session,
+    Path((app, name)): Path<(String, String)>,
+) -> Result<Json<Schema>> {
+    session
+        .rediscover(session.app(&app).await?.deployment(&name)?)
+        .await
+        .map(Json)
 }
 
 /// List a deployment's calls that belong to no instance
 #[utoipa::path(get, path = "/v1/apps/{app}/deployments/{name}/calls", tag = "deployments", params(("app" = String, Path), ("name" = String, Path)),
     responses((status = 200, description = "The last 200 calls, oldest first", body = Vec<Call>)))]
-pub async fn deployment_calls(session: Session, Path((app, name)): Path<(String, String)>) -> Result<Json<Vec<Call>>> {
+pub async fn deployment_calls(
+    session: Session,
+    Path((app, name)): Path<(String, String)>,
+) -> Result<Json<Vec<Call>>> {
     Ok(Json(
         session
             .store()

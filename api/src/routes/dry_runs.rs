@@ -17,8 +17,14 @@ use crate::problem::Result;
 use crate::provision::{Delivery, InstanceRequest};
 use crate::view::{Subject, SubjectKind};
 
-const UP: Wait = Wait { goal: Goal::UpEnded, limit: Duration::from_secs(limits::WAIT_SECONDS as u64) };
-const DOWN: Wait = Wait { goal: Goal::Settled, limit: Duration::from_secs(30) };
+const UP: Wait = Wait {
+    goal: Goal::UpEnded,
+    limit: Duration::from_secs(limits::WAIT_SECONDS as u64),
+};
+const DOWN: Wait = Wait {
+    goal: Goal::Settled,
+    limit: Duration::from_secs(30),
+};
 /// Should this process die between the two.
 const TTL_SECONDS: u32 = 60;
 
@@ -64,10 +70,17 @@ pub async fn dry_run(
 async fn up_and_down(
     session: Session,
     app: String,
-    DryRunRequest { scenario, deployment, snapshot }: DryRunRequest,
+    DryRunRequest {
+        scenario,
+        deployment,
+        snapshot,
+    }: DryRunRequest,
 ) -> Result<DryRun> {
     let (store, started) = (session.store(), Instant::now());
-    let subject = Some(Subject { kind: SubjectKind::DryRun, id: Uuid::new_v4().to_string() });
+    let subject = Some(Subject {
+        kind: SubjectKind::DryRun,
+        id: Uuid::new_v4().to_string(),
+    });
     let asked = InstanceRequest {
         scenario,
         deployment,
@@ -76,18 +89,29 @@ async fn up_and_down(
         ttl_seconds: Some(TTL_SECONDS),
         ..InstanceRequest::default()
     };
-    let up = session.provision(&app, &asked, Delivery::default(), UP).await?;
+    let up = session
+        .provision(&app, &asked, Delivery::default(), UP)
+        .await?;
     let up_time = started.elapsed();
-    let down = session.queue().tell(up.id, None, session.down_asked(DOWN), DOWN).await?;
+    let down = session
+        .queue()
+        .tell(up.id, None, session.down_asked(DOWN), DOWN)
+        .await?;
     let down_time = started.elapsed() - up_time;
 
     let deployment = store.current_deployment(&up).await?;
-    let warnings = deployment.schema(&store.vault)?.warnings(&store.recipe(up.recipe_id).await?.structure);
+    let warnings = deployment
+        .schema(&store.vault)?
+        .warnings(&store.recipe(up.recipe_id).await?.structure);
     Ok(DryRun {
         scenario: asked.scenario,
         ok: up.status == Status::UpSuccess && down.status == Status::DownSuccess,
         instance_id: up.id,
-        status: if up.status == Status::UpFailed { up.status } else { down.status },
+        status: if up.status == Status::UpFailed {
+            up.status
+        } else {
+            down.status
+        },
         up_ms: up_time.as_millis() as u64,
         down_ms: down_time.as_millis() as u64,
         possible_leak: down.possible_leak,

@@ -30,7 +30,9 @@ pub async fn create_instance(
     delivery: Delivery,
     Body(asked): Body<InstanceRequest>,
 ) -> Result<Response> {
-    let instance = session.provision(&app, &asked, delivery, waiting.until(Goal::UpEnded)?).await?;
+    let instance = session
+        .provision(&app, &asked, delivery, waiting.until(Goal::UpEnded)?)
+        .await?;
     Instance::response(session.store(), &instance, Goal::UpEnded).await
 }
 
@@ -43,8 +45,15 @@ pub async fn get_instance(
     Query(waiting): Query<Waiting>,
 ) -> Result<Response> {
     let wait = waiting.until(Goal::Settled)?;
-    let instance = session.queue().watch(session.store().instance(id, session.scope()).await?, wait).await?;
-    Ok((StatusCode::OK, Instance::response(session.store(), &instance, Goal::Settled).await?).into_response())
+    let instance = session
+        .queue()
+        .watch(session.store().instance(id, session.scope()).await?, wait)
+        .await?;
+    Ok((
+        StatusCode::OK,
+        Instance::response(session.store(), &instance, Goal::Settled).await?,
+    )
+        .into_response())
 }
 
 /// Tear an instance down, or try a failed teardown again
@@ -56,14 +65,19 @@ pub async fn delete_instance(
     Query(waiting): Query<Waiting>,
 ) -> Result<Response> {
     let wait = waiting.until(Goal::Settled)?;
-    let instance = session.queue().tell(id, session.scope(), session.down_asked(wait), wait).await?;
+    let instance = session
+        .queue()
+        .tell(id, session.scope(), session.down_asked(wait), wait)
+        .await?;
     Instance::response(session.store(), &instance, Goal::Settled).await
 }
 
 impl Session {
     /// A command that does not wait leaves its job to the workers.
     pub fn down_asked(&self, wait: Wait) -> Event {
-        Event::DownAsked { owner: self.queue().owner().filter(|_| !wait.limit.is_zero()) }
+        Event::DownAsked {
+            owner: self.queue().owner().filter(|_| !wait.limit.is_zero()),
+        }
     }
 }
 
@@ -71,8 +85,13 @@ impl Session {
 #[utoipa::path(post, path = "/v1/instances/{id}/heartbeat", tag = "instances", params(("id" = Uuid, Path)),
     responses((status = 200, description = "The instance, without credentials", body = Instance)))]
 pub async fn heartbeat(session: Session, Path(id): Path<InstanceId>) -> Result<Json<Instance>> {
-    let instance = session.queue().tell(id, session.scope(), Event::Heartbeat, Wait::NO).await?;
-    Instance::summary(session.store(), &instance).await.map(Json)
+    let instance = session
+        .queue()
+        .tell(id, session.scope(), Event::Heartbeat, Wait::NO)
+        .await?;
+    Instance::summary(session.store(), &instance)
+        .await
+        .map(Json)
 }
 
 #[derive(Default, Clone, Serialize, Deserialize, IntoParams)]
@@ -101,7 +120,10 @@ impl Filter {
     async fn narrow(&self, session: &Session, selection: Selection) -> Result<Selection> {
         let app = session.narrowed(self.app.as_deref()).await?;
         if app.is_none() && (self.deployment.is_some() || self.subject.is_some()) {
-            return Err(Error::invalid("a deployment or a subject belongs to one app: name it too").into());
+            return Err(Error::invalid(
+                "a deployment or a subject belongs to one app: name it too",
+            )
+            .into());
         }
         let deployment = app
             .as_ref()
@@ -115,20 +137,47 @@ impl Filter {
             .transpose()
             .map_err(Error::invalid)?
             .map(|subject| subject.to_string());
-        let selection = selection.app(app.map(|app| app.row.id)).deployment(deployment).subject(subject.as_deref());
-        Ok(selection.scenario(self.scenario.as_deref()).status(self.status).before(self.cursor))
+        let selection = selection
+            .app(app.map(|app| app.row.id))
+            .deployment(deployment)
+            .subject(subject.as_deref());
+        Ok(selection
+            .scenario(self.scenario.as_deref())
+            .status(self.status)
+            .before(self.cursor))
     }
 
-    pub async fn page(&self, session: &Session, selection: Selection) -> Result<Vec<lifecycle::Instance>> {
-        Ok(session.store().instances(self.narrow(session, selection).await?, self.limit()? as u64).await?)
+    pub async fn page(
+        &self,
+        session: &Session,
+        selection: Selection,
+    ) -> Result<Vec<lifecycle::Instance>> {
+        Ok(session
+            .store()
+            .instances(self.narrow(session, selection).await?, self.limit()? as u64)
+            .await?)
     }
 
     /// A full page links to the next one.
-    pub fn respond(&self, uri: &Uri, last: Option<InstanceId>, items: &[impl Serialize]) -> Result<Response> {
-        let next = serde_urlencoded::to_string(Self { cursor: last, ..self.clone() }).ok();
+    pub fn respond(
+        &self,
+        uri: &Uri,
+        last: Option<InstanceId>,
+        items: &[impl Serialize],
+    ) -> Result<Response> {
+        let next = serde_urlencoded::to_string(Self {
+            cursor: last,
+            ..self.clone()
+        })
+        .ok();
         let link = next
             .filter(|_| self.limit().is_ok_and(|limit| limit == items.len()))
-            .map(|query| [(header::LINK, format!("<{}?{query}>; rel=\"next\"", uri.path()))]);
+            .map(|query| {
+                [(
+                    header::LINK,
+                    format!("<{}?{query}>; rel=\"next\"", uri.path()),
+                )]
+            });
         Ok((link, Json(items)).into_response())
     }
 }
@@ -144,7 +193,11 @@ pub async fn summaries(session: &Session, filter: &Filter) -> Result<Vec<Instanc
 /// List instances, newest first
 #[utoipa::path(get, path = "/v1/instances", tag = "instances", params(Filter),
     responses((status = 200, description = "One page. A `Link` header points at the next", body = Vec<Instance>)))]
-pub async fn list_instances(session: Session, uri: Uri, Query(filter): Query<Filter>) -> Result<Response> {
+pub async fn list_instances(
+    session: Session,
+    uri: Uri,
+    Query(filter): Query<Filter>,
+) -> Result<Response> {
     let instances = summaries(&session, &filter).await?;
     filter.respond(&uri, instances.last().map(|last| last.id), &instances)
 }
@@ -166,9 +219,8 @@ pub async fn tear_down_many(
     Body(which): Body<Teardown>,
 ) -> Result<Json<Vec<Instance>>> {
     let selection = match &which.subject {
-        Some(subject) => {
-            names::check("`subject.id`", &subject.id, names::label).map(|()| Selection::all().removable())?
-        }
+        Some(subject) => names::check("`subject.id`", &subject.id, names::label)
+            .map(|()| Selection::all().removable())?,
         None if which.deployment.is_some() => Selection::open(),
         None => return Err(Error::invalid("give a `subject`, a `deployment` or both").into()),
     };
@@ -179,7 +231,13 @@ pub async fn tear_down_many(
         ..Filter::default()
     };
     let mut views = Vec::new();
-    for instance in session.tear_down(filter.narrow(&session, selection).await?, waiting.until(Goal::Settled)?).await? {
+    for instance in session
+        .tear_down(
+            filter.narrow(&session, selection).await?,
+            waiting.until(Goal::Settled)?,
+        )
+        .await?
+    {
         views.push(Instance::summary(session.store(), &instance).await?);
     }
     Ok(Json(views))
@@ -192,8 +250,14 @@ impl Session {
         selection: Selection,
         wait: Wait,
     ) -> Result<Vec<std::sync::Arc<lifecycle::Instance>>> {
-        let asked = self.queue().tell_all(selection, |_| Some(self.down_asked(wait))).await?;
-        let waits: Vec<_> = asked.into_iter().map(|instance| self.queue().watch(instance, wait)).collect();
+        let asked = self
+            .queue()
+            .tell_all(selection, |_| Some(self.down_asked(wait)))
+            .await?;
+        let waits: Vec<_> = asked
+            .into_iter()
+            .map(|instance| self.queue().watch(instance, wait))
+            .collect();
         Ok(futures_util::future::try_join_all(waits).await?)
     }
 }
@@ -220,7 +284,15 @@ impl From<ShownCall> for Call {
             CallKind::Up => "up",
             CallKind::Down | CallKind::DownWithoutRefs => "down",
         };
-        let ShownCall { started_at, duration_us, http_status, request, response, error, .. } = call;
+        let ShownCall {
+            started_at,
+            duration_us,
+            http_status,
+            request,
+            response,
+            error,
+            ..
+        } = call;
         Self {
             action: action.into(),
             started_at: started_at.into(),
@@ -236,8 +308,19 @@ impl From<ShownCall> for Call {
 /// List an instance's SDK calls
 #[utoipa::path(get, path = "/v1/instances/{id}/calls", tag = "instances", params(("id" = Uuid, Path)),
     responses((status = 200, description = "The last 200 calls, oldest first", body = Vec<Call>)))]
-pub async fn instance_calls(session: Session, Path(id): Path<InstanceId>) -> Result<Json<Vec<Call>>> {
+pub async fn instance_calls(
+    session: Session,
+    Path(id): Path<InstanceId>,
+) -> Result<Json<Vec<Call>>> {
     let instance = session.store().instance(id, session.scope()).await?;
     let deployment = session.store().current_deployment(&instance).await?;
-    Ok(Json(session.store().calls(&deployment, Some(&instance)).await?.into_iter().map(Call::from).collect()))
+    Ok(Json(
+        session
+            .store()
+            .calls(&deployment, Some(&instance))
+            .await?
+            .into_iter()
+            .map(Call::from)
+            .collect(),
+    ))
 }

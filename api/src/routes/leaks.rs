@@ -68,7 +68,8 @@ pub async fn leak(session: &Session, instance: &lifecycle::Instance) -> Result<L
         leaked_at: view.leaked_at,
         last_error: view.last_error,
         models: recipe.structure.models.keys().cloned().collect(),
-        resolved_variables: redactor.json(json::lenient(&json::text(&recipe.named(&values))).unwrap_or_default()),
+        resolved_variables: redactor
+            .json(json::lenient(&json::text(&recipe.named(&values))).unwrap_or_default()),
     })
 }
 
@@ -83,7 +84,11 @@ pub async fn leaks(session: &Session, filter: &Filter) -> Result<Vec<Leak>> {
 /// List possible leaks and failed teardowns, newest first
 #[utoipa::path(get, path = "/v1/leaks", tag = "leaks", params(Filter),
     responses((status = 200, description = "One page. A `Link` header points at the next", body = Vec<Leak>)))]
-pub async fn list_leaks(session: Session, uri: Uri, Query(filter): Query<Filter>) -> Result<Response> {
+pub async fn list_leaks(
+    session: Session,
+    uri: Uri,
+    Query(filter): Query<Filter>,
+) -> Result<Response> {
     let leaks = leaks(&session, &filter).await?;
     filter.respond(&uri, leaks.last().map(|last| last.id), &leaks)
 }
@@ -91,10 +96,20 @@ pub async fn list_leaks(session: Session, uri: Uri, Query(filter): Query<Filter>
 /// Close a leak whose rows are gone
 #[utoipa::path(post, path = "/v1/leaks/{id}/dismiss", tag = "leaks", params(("id" = Uuid, Path)),
     responses((status = 200, description = "The instance", body = Instance)))]
-pub async fn dismiss_leak(Admin(session): Admin, Path(id): Path<InstanceId>) -> Result<Json<Instance>> {
-    let instance = session.queue().tell(id, None, Event::Dismiss, Wait::NO).await?;
+pub async fn dismiss_leak(
+    Admin(session): Admin,
+    Path(id): Path<InstanceId>,
+) -> Result<Json<Instance>> {
+    let instance = session
+        .queue()
+        .tell(id, None, Event::Dismiss, Wait::NO)
+        .await?;
     if instance.dismissed_at.is_none() {
-        return Err(Refusal::Conflict.because("not_a_leak", format!("instance {id} is not a leak")).into());
+        return Err(Refusal::Conflict
+            .because("not_a_leak", format!("instance {id} is not a leak"))
+            .into());
     }
-    Instance::summary(session.store(), &instance).await.map(Json)
+    Instance::summary(session.store(), &instance)
+        .await
+        .map(Json)
 }

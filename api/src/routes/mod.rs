@@ -44,7 +44,10 @@ pub(crate) fn all() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(apps::get_app, apps::remove_app))
         .routes(routes!(apps::set_limits))
         .routes(routes!(apps::rotate_secret))
-        .routes(routes!(deployments::add_deployment, deployments::list_deployments))
+        .routes(routes!(
+            deployments::add_deployment,
+            deployments::list_deployments
+        ))
         .routes(routes!(deployments::remove_deployment))
         .routes(routes!(deployments::discover))
         .routes(routes!(deployments::deployment_calls))
@@ -67,7 +70,11 @@ pub(crate) fn all() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(operations::healthz))
         .routes(routes!(operations::readyz))
         .routes(routes!(metrics::metrics));
-    recipes::PLANNER_UPLOADS.into_iter().fold(router, |router, path| router.route(path, post(recipes::upload_recipes)))
+    recipes::PLANNER_UPLOADS
+        .into_iter()
+        .fold(router, |router, path| {
+            router.route(path, post(recipes::upload_recipes))
+        })
 }
 
 pub(crate) fn describe() -> openapi::OpenApi {
@@ -75,22 +82,42 @@ pub(crate) fn describe() -> openapi::OpenApi {
     description
         .components
         .get_or_insert_default()
-        .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+        .add_security_scheme(
+            "token",
+            SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
+        );
 
     let paths = &mut description.paths.paths;
     for (number, path) in recipes::PLANNER_UPLOADS.into_iter().enumerate() {
         let mut upload = paths["/v1/apps/{app}/recipes"].clone();
-        upload.post.iter_mut().for_each(|operation| operation.operation_id = Some(format!("planner_upload_{number}")));
+        upload.post.iter_mut().for_each(|operation| {
+            operation.operation_id = Some(format!("planner_upload_{number}"))
+        });
         paths.insert(path.into(), upload);
     }
     let problem = ResponseBuilder::new()
         .description("A problem document")
-        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
+        .content(
+            "application/problem+json",
+            Content::new(Some(Ref::from_schema_name("Problem"))),
+        )
         .build();
-    for operation in
-        paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]).flatten()
+    for operation in paths
+        .values_mut()
+        .flat_map(|path| {
+            [
+                &mut path.get,
+                &mut path.post,
+                &mut path.put,
+                &mut path.delete,
+            ]
+        })
+        .flatten()
     {
-        operation.responses.responses.insert("default".into(), problem.clone().into());
+        operation
+            .responses
+            .responses
+            .insert("default".into(), problem.clone().into());
     }
     description
 }

@@ -32,8 +32,12 @@ pub async fn healthz() -> Json<Probe> {
 #[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = 200, description = "It would", body = Probe)))]
 pub async fn readyz(State(api): State<Arc<Api>>) -> Result<Json<Probe>> {
     match (api.stopping.is_cancelled(), api.queue.is_in_touch()) {
-        (true, _) => Err(Refusal::Unavailable.because("shutting_down", "this process is shutting down").into()),
-        (_, false) => Err(setpiece_core::Error::unavailable("its last write did not go through").into()),
+        (true, _) => Err(Refusal::Unavailable
+            .because("shutting_down", "this process is shutting down")
+            .into()),
+        (_, false) => {
+            Err(setpiece_core::Error::unavailable("its last write did not go through").into())
+        }
         _ => Ok(Json(Probe { ok: true })),
     }
 }
@@ -85,7 +89,10 @@ pub struct OfApp {
 /// The state of the queue and its workers
 #[utoipa::path(get, path = "/v1/status", tag = "operations", params(OfApp), responses((status = 200, description = "For a CI token, of its own app", body = Status)))]
 pub async fn status(session: Session, Query(of): Query<OfApp>) -> Result<Json<Status>> {
-    let app_id = session.narrowed(of.app.as_deref()).await?.map(|app| app.row.id);
+    let app_id = session
+        .narrowed(of.app.as_deref())
+        .await?
+        .map(|app| app.row.id);
     let (store, is_admin) = (session.store(), session.scope().is_none());
     let tally = Tally::sum(&store.lanes(app_id).await?)?;
     let processes = store.live_processes().await?;
@@ -104,7 +111,12 @@ pub async fn status(session: Session, Query(of): Query<OfApp>) -> Result<Json<St
     Ok(Json(Status {
         version: env!("CARGO_PKG_VERSION").into(),
         database: store.describe().into(),
-        key_id: store.vault.key_ids().into_iter().next().filter(|_| is_admin),
+        key_id: store
+            .vault
+            .key_ids()
+            .into_iter()
+            .next()
+            .filter(|_| is_admin),
         live_instances: tally.live,
         leaks: tally.leaks,
         expired_total: tally.totals.expired,
@@ -119,7 +131,10 @@ pub async fn status(session: Session, Query(of): Query<OfApp>) -> Result<Json<St
         },
         awaits_recovery: session.api.is_embedded && store.awaits_recovery().await?,
         up_workers: processes.iter().filter(|process| process.works_ups).count(),
-        down_workers: processes.iter().filter(|process| process.works_downs).count(),
+        down_workers: processes
+            .iter()
+            .filter(|process| process.works_downs)
+            .count(),
         processes: processes.iter().filter(|_| is_admin).map(process).collect(),
     }))
 }
@@ -138,12 +153,20 @@ pub struct Sweep {
 #[utoipa::path(post, path = "/v1/sweep", tag = "operations", responses((status = 200, description = "What was done", body = Sweep)))]
 pub async fn sweep(Admin(session): Admin) -> Result<Json<Sweep>> {
     let now = session.store().now();
-    let retried = session.queue().tell_all(Selection::waiting_teardowns(), |instance| {
-        (instance.due_at > Some(now)).then_some(Event::DownAsked { owner: instance.owner })
-    });
+    let retried = session
+        .queue()
+        .tell_all(Selection::waiting_teardowns(), |instance| {
+            (instance.due_at > Some(now)).then_some(Event::DownAsked {
+                owner: instance.owner,
+            })
+        });
     let retried = retried.await?.len();
     let (expired, pruned) = session.queue().sweep().await?;
-    Ok(Json(Sweep { expired, retried, pruned }))
+    Ok(Json(Sweep {
+        expired,
+        retried,
+        pruned,
+    }))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -157,5 +180,8 @@ pub struct Rotation {
 /// Encrypt all that is stored with the current master key, so that the others can go
 #[utoipa::path(post, path = "/v1/keys/rotate", tag = "operations", responses((status = 200, description = "Done", body = Rotation)))]
 pub async fn rotate_keys(Admin(session): Admin) -> Result<Json<Rotation>> {
-    Ok(Json(Rotation { values: session.store().reseal().await?, key_id: session.store().vault.key_ids().remove(0) }))
+    Ok(Json(Rotation {
+        values: session.store().reseal().await?,
+        key_id: session.store().vault.key_ids().remove(0),
+    }))
 }

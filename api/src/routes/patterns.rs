@@ -51,9 +51,16 @@ pub struct NewPattern {
 }
 
 fn find<'a>(app: &'a catalog::App, pattern: &UrlPattern) -> Result<&'a catalog::Pattern> {
-    let found = app.patterns.iter().find(|stored| stored.pattern == *pattern);
-    Ok(found
-        .ok_or_else(|| Refusal::NotFound.because("pattern_not_found", format!("the app has no pattern {pattern}")))?)
+    let found = app
+        .patterns
+        .iter()
+        .find(|stored| stored.pattern == *pattern);
+    Ok(found.ok_or_else(|| {
+        Refusal::NotFound.because(
+            "pattern_not_found",
+            format!("the app has no pattern {pattern}"),
+        )
+    })?)
 }
 
 /// Allow a pattern, or replace its secret and headers
@@ -69,16 +76,41 @@ pub async fn add_pattern(
         let message = "a pattern needs a secret other than the app's: a stranger may hold a matching host, and could replay its signed calls against the app";
         return Err(Error::invalid(message).into());
     }
-    let access = Access { secret: endpoint::check_secret(new.secret)?, headers: Headers::new(new.headers)? };
-    session.store().put_pattern(app.row.id, &pattern, access, check_max_concurrent(new.max_concurrent)?).await?;
-    Ok((StatusCode::CREATED, Json(find(&*session.app(&name).await?, &pattern)?.into())))
+    let access = Access {
+        secret: endpoint::check_secret(new.secret)?,
+        headers: Headers::new(new.headers)?,
+    };
+    session
+        .store()
+        .put_pattern(
+            app.row.id,
+            &pattern,
+            access,
+            check_max_concurrent(new.max_concurrent)?,
+        )
+        .await?;
+    Ok((
+        StatusCode::CREATED,
+        Json(find(&*session.app(&name).await?, &pattern)?.into()),
+    ))
 }
 
 /// List an app's patterns
 #[utoipa::path(get, path = "/v1/apps/{app}/patterns", tag = "deployments", params(("app" = String, Path)),
     responses((status = 200, description = "In the order in which they are tried", body = Vec<Pattern>)))]
-pub async fn list_patterns(session: Session, Path(app): Path<String>) -> Result<Json<Vec<Pattern>>> {
-    Ok(Json(session.app(&app).await?.patterns.iter().map(Pattern::from).collect()))
+pub async fn list_patterns(
+    session: Session,
+    Path(app): Path<String>,
+) -> Result<Json<Vec<Pattern>>> {
+    Ok(Json(
+        session
+            .app(&app)
+            .await?
+            .patterns
+            .iter()
+            .map(Pattern::from)
+            .collect(),
+    ))
 }
 
 /// Remove a pattern. Its previews take no more ups

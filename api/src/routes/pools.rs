@@ -41,10 +41,15 @@ pub struct PoolSettings {
 
 fn pools(app: &App, lanes: &[lane::Model]) -> Result<Vec<Pool>> {
     let mut pools = Vec::new();
-    for (row, lane) in
-        app.pools.iter().filter_map(|row| Some((row, lanes.iter().find(|lane| lane.id == row.deployment_id)?)))
+    for (row, lane) in app
+        .pools
+        .iter()
+        .filter_map(|row| Some((row, lanes.iter().find(|lane| lane.id == row.deployment_id)?)))
     {
-        let tally = Tally::of(lane)?.pools.remove(&row.scenario).unwrap_or_default();
+        let tally = Tally::of(lane)?
+            .pools
+            .remove(&row.scenario)
+            .unwrap_or_default();
         let state = match tally {
             _ if tally.ready >= row.size.into() => "full",
             _ if tally.leaks >= POOL_LEAKS => "stopped",
@@ -53,7 +58,10 @@ fn pools(app: &App, lanes: &[lane::Model]) -> Result<Vec<Pool>> {
         };
         pools.push(Pool {
             app: app.row.name.clone(),
-            deployment: app.deployment_by_id(lane.id).map(|deployment| deployment.row.name.clone()).unwrap_or_default(),
+            deployment: app
+                .deployment_by_id(lane.id)
+                .map(|deployment| deployment.row.name.clone())
+                .unwrap_or_default(),
             scenario: row.scenario.clone(),
             size: row.size,
             max_age_seconds: row.max_age_ms / SECOND,
@@ -90,7 +98,10 @@ pub async fn set_pool(
         limits::TTL_SECONDS,
     )?;
     if names::check_range("`size`", wanted.size, 0, limits::POOL_SIZE)? > 0 {
-        session.store().scenario_version(&app, None, &scenario).await?;
+        session
+            .store()
+            .scenario_version(&app, None, &scenario)
+            .await?;
         if deployment.row.closed_at.is_some() || deployment.row.preview {
             return Err(Refusal::Conflict
                 .because(
@@ -100,18 +111,32 @@ pub async fn set_pool(
                 .into());
         }
     }
-    session.store().set_pool(&deployment.row, &scenario, wanted.size, i64::from(max_age) * SECOND).await?;
+    session
+        .store()
+        .set_pool(
+            &deployment.row,
+            &scenario,
+            wanted.size,
+            i64::from(max_age) * SECOND,
+        )
+        .await?;
     list_pools(session, Path(name)).await
 }
 
 /// The pools of every app that the caller may see.
 pub async fn all_pools(session: &Session) -> Result<Vec<Pool>> {
     let lanes = session.store().pooled_lanes().await?;
-    let revisions: std::collections::BTreeMap<_, _> =
-        lanes.iter().filter(|lane| session.may_see(lane.app_id)).map(|lane| (lane.app_id, lane.revision)).collect();
+    let revisions: std::collections::BTreeMap<_, _> = lanes
+        .iter()
+        .filter(|lane| session.may_see(lane.app_id))
+        .map(|lane| (lane.app_id, lane.revision))
+        .collect();
     let mut all = Vec::new();
     for (app_id, revision) in revisions {
-        all.extend(pools(&*session.store().app_since(app_id, revision).await?, &lanes)?);
+        all.extend(pools(
+            &*session.store().app_since(app_id, revision).await?,
+            &lanes,
+        )?);
     }
     Ok(all)
 }

@@ -59,11 +59,21 @@ pub async fn upload_recipes(
     let mut warnings: Vec<_> = file.warnings.iter().map(ToString::to_string).collect();
     // Only a warning, since recipes are often pushed before the code that they need is deployed.
     if let Ok(deployment) = app.deployment(DEFAULT) {
-        warnings.extend(deployment.schema(&session.store().vault)?.warnings(&file.structure()));
+        warnings.extend(
+            deployment
+                .schema(&session.store().vault)?
+                .warnings(&file.structure()),
+        );
     }
-    let uploaded = session.store().upload(app.row.id, to.snapshot.as_deref(), &file).await?;
-    let scenario =
-        |row: scenario::Model| UploadedScenario { id: row.id, name: row.name, recipe_version_id: row.recipe_id };
+    let uploaded = session
+        .store()
+        .upload(app.row.id, to.snapshot.as_deref(), &file)
+        .await?;
+    let scenario = |row: scenario::Model| UploadedScenario {
+        id: row.id,
+        name: row.name,
+        recipe_version_id: row.recipe_id,
+    };
     Ok(Json(Upload {
         ok: true,
         scenario_count: uploaded.scenarios.len(),
@@ -77,8 +87,10 @@ pub async fn upload_recipes(
 }
 
 /// The paths at which planners upload. In each, the setup's id is the app's name.
-pub const PLANNER_UPLOADS: [&str; 2] =
-    ["/setups/{app}/scenario-recipe-versions", "/v1/setup/setups/{app}/scenario-recipe-versions"];
+pub const PLANNER_UPLOADS: [&str; 2] = [
+    "/setups/{app}/scenario-recipe-versions",
+    "/v1/setup/setups/{app}/scenario-recipe-versions",
+];
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -94,8 +106,16 @@ pub struct Setup {
 
 /// Get the id that a planner uploads to
 #[utoipa::path(post, path = "/v1/setup/setups", tag = "recipes", request_body = NewSetup, responses((status = 201, description = "The setup", body = Setup)))]
-pub async fn create_setup(session: Session, Body(new): Body<NewSetup>) -> Result<(StatusCode, Json<Setup>)> {
-    Ok((StatusCode::CREATED, Json(Setup { id: session.app(&new.application_id).await?.row.name.clone() })))
+pub async fn create_setup(
+    session: Session,
+    Body(new): Body<NewSetup>,
+) -> Result<(StatusCode, Json<Setup>)> {
+    Ok((
+        StatusCode::CREATED,
+        Json(Setup {
+            id: session.app(&new.application_id).await?.row.name.clone(),
+        }),
+    ))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -123,9 +143,14 @@ pub async fn list_scenarios(
     Query(of): Query<InSnapshot>,
 ) -> Result<Json<Vec<Scenario>>> {
     let store = session.store();
-    let rows = store.scenarios(&*session.app(&app).await?, of.snapshot.as_deref()).await?;
-    let dates: std::collections::HashMap<_, _> =
-        store.recipe_dates(rows.iter().map(|row| row.recipe_id).collect()).await?.into_iter().collect();
+    let rows = store
+        .scenarios(&*session.app(&app).await?, of.snapshot.as_deref())
+        .await?;
+    let dates: std::collections::HashMap<_, _> = store
+        .recipe_dates(rows.iter().map(|row| row.recipe_id).collect())
+        .await?
+        .into_iter()
+        .collect();
     let mut scenarios = Vec::new();
     for row in rows {
         let recipe = store.recipe(row.recipe_id).await?;
@@ -136,7 +161,11 @@ pub async fn list_scenarios(
             snapshot: row.snapshot,
             disabled: row.disabled,
             recipe_version_id: row.recipe_id,
-            uploaded_at: dates.get(&row.recipe_id).copied().unwrap_or_default().into(),
+            uploaded_at: dates
+                .get(&row.recipe_id)
+                .copied()
+                .unwrap_or_default()
+                .into(),
             records: recipe.records,
             models: recipe.structure.models.keys().cloned().collect(),
         });

@@ -28,7 +28,10 @@ pub struct Snapshot {
 /// List an app's snapshots
 #[utoipa::path(get, path = "/v1/apps/{app}/snapshots", tag = "recipes", params(("app" = String, Path)),
     responses((status = 200, description = "Newest first", body = Vec<Snapshot>)))]
-pub async fn list_snapshots(session: Session, Path(app): Path<String>) -> Result<Json<Vec<Snapshot>>> {
+pub async fn list_snapshots(
+    session: Session,
+    Path(app): Path<String>,
+) -> Result<Json<Vec<Snapshot>>> {
     let app = session.app(&app).await?;
     let mut snapshots = Vec::new();
     for row in session.store().snapshots(app.row.id).await? {
@@ -47,16 +50,28 @@ pub async fn list_snapshots(session: Session, Path(app): Path<String>) -> Result
 /// Make a snapshot the pending one. A new one starts as a copy of the active one
 #[utoipa::path(post, path = "/v1/apps/{app}/snapshots/{id}/begin", tag = "recipes", params(("app" = String, Path), ("id" = String, Path)),
     responses((status = 200, description = "The app", body = App)))]
-pub async fn begin_snapshot(session: Session, Path((app, id)): Path<(String, String)>) -> Result<Json<App>> {
-    session.store().begin_snapshot(session.app(&app).await?.row.id, &id).await?;
+pub async fn begin_snapshot(
+    session: Session,
+    Path((app, id)): Path<(String, String)>,
+) -> Result<Json<App>> {
+    session
+        .store()
+        .begin_snapshot(session.app(&app).await?.row.id, &id)
+        .await?;
     apps::shown(&session, &app).await
 }
 
 /// Make a snapshot the active one
 #[utoipa::path(post, path = "/v1/apps/{app}/snapshots/{id}/activate", tag = "recipes", params(("app" = String, Path), ("id" = String, Path)),
     responses((status = 200, description = "The app", body = App)))]
-pub async fn activate_snapshot(session: Session, Path((app, id)): Path<(String, String)>) -> Result<Json<App>> {
-    session.store().activate_snapshot(session.app(&app).await?.row.id, &id).await?;
+pub async fn activate_snapshot(
+    session: Session,
+    Path((app, id)): Path<(String, String)>,
+) -> Result<Json<App>> {
+    session
+        .store()
+        .activate_snapshot(session.app(&app).await?.row.id, &id)
+        .await?;
     apps::shown(&session, &app).await
 }
 
@@ -91,20 +106,36 @@ pub async fn diff_snapshots(
     let from = base.from.unwrap_or_else(|| app.row.active_snapshot.clone());
     let mut sides = Vec::new();
     for label in [&from, &to] {
-        let scenarios = store.scenarios(&app, Some(label)).await?.into_iter().filter(|scenario| !scenario.disabled);
-        let versions: std::collections::BTreeMap<_, _> =
-            scenarios.map(|scenario| (scenario.name, scenario.recipe_id)).collect();
-        sides.push((store.snapshot(app.row.id, label).await?.structure()?, versions));
+        let scenarios = store
+            .scenarios(&app, Some(label))
+            .await?
+            .into_iter()
+            .filter(|scenario| !scenario.disabled);
+        let versions: std::collections::BTreeMap<_, _> = scenarios
+            .map(|scenario| (scenario.name, scenario.recipe_id))
+            .collect();
+        sides.push((
+            store.snapshot(app.row.id, label).await?.structure()?,
+            versions,
+        ));
     }
     let (old, new) = (&sides[0].1, &sides[1].1);
     Ok(Json(Diff {
-        added_scenarios: new.keys().filter(|name| !old.contains_key(*name)).cloned().collect(),
+        added_scenarios: new
+            .keys()
+            .filter(|name| !old.contains_key(*name))
+            .cloned()
+            .collect(),
         changed_scenarios: new
             .keys()
             .filter(|name| old.get(*name).is_some_and(|version| *version != new[*name]))
             .cloned()
             .collect(),
-        removed_scenarios: old.keys().filter(|name| !new.contains_key(*name)).cloned().collect(),
+        removed_scenarios: old
+            .keys()
+            .filter(|name| !new.contains_key(*name))
+            .cloned()
+            .collect(),
         changes: sides[0].0.changes_to(&sides[1].0),
         from,
         to,

@@ -48,7 +48,10 @@ pub struct NewToken {
 
 async fn shown(session: &Session, row: token::Model) -> Result<Token> {
     let (role, app) = match row.app_id {
-        Some(id) => (Role::Ci, Some(session.store().app_since(id, 0).await?.row.name.clone())),
+        Some(id) => (
+            Role::Ci,
+            Some(session.store().app_since(id, 0).await?.row.name.clone()),
+        ),
         None => (Role::Admin, None),
     };
     Ok(Token {
@@ -64,18 +67,37 @@ async fn shown(session: &Session, row: token::Model) -> Result<Token> {
 
 /// Make a token
 #[utoipa::path(post, path = "/v1/tokens", tag = "tokens", request_body = NewToken, responses((status = 201, description = "The token", body = Token)))]
-pub async fn create_token(Admin(session): Admin, Body(new): Body<NewToken>) -> Result<(StatusCode, Json<Token>)> {
+pub async fn create_token(
+    Admin(session): Admin,
+    Body(new): Body<NewToken>,
+) -> Result<(StatusCode, Json<Token>)> {
     let app_id = match (new.role, &new.app) {
         (Role::Admin, None) => None,
         (Role::Ci, Some(app)) => Some(session.app(app).await?.row.id),
         (Role::Admin, Some(_)) => {
-            return Err(Error::invalid("an admin token reaches every app, so it takes no `app`").into());
+            return Err(
+                Error::invalid("an admin token reaches every app, so it takes no `app`").into(),
+            );
         }
-        (Role::Ci, None) => return Err(Error::invalid("a CI token is bound to one app: give `app`").into()),
+        (Role::Ci, None) => {
+            return Err(Error::invalid("a CI token is bound to one app: give `app`").into());
+        }
     };
-    new.name.as_ref().map(|name| names::check("a token's name", name, names::label)).transpose()?;
-    let (row, token) = session.store().create_token(&new.name.unwrap_or_default(), app_id).await?;
-    Ok((StatusCode::CREATED, Json(Token { token: Some(token), ..shown(&session, row).await? })))
+    new.name
+        .as_ref()
+        .map(|name| names::check("a token's name", name, names::label))
+        .transpose()?;
+    let (row, token) = session
+        .store()
+        .create_token(&new.name.unwrap_or_default(), app_id)
+        .await?;
+    Ok((
+        StatusCode::CREATED,
+        Json(Token {
+            token: Some(token),
+            ..shown(&session, row).await?
+        }),
+    ))
 }
 
 /// List tokens
@@ -91,5 +113,7 @@ pub async fn list_tokens(Admin(session): Admin) -> Result<Json<Vec<Token>>> {
 /// Revoke a token. Once this has answered, no server accepts it
 #[utoipa::path(delete, path = "/v1/tokens/{id}", tag = "tokens", params(("id" = Uuid, Path)), responses((status = 200, description = "The token", body = Token)))]
 pub async fn revoke_token(Admin(session): Admin, Path(id): Path<Uuid>) -> Result<Json<Token>> {
-    shown(&session, session.store().revoke_token(id).await?).await.map(Json)
+    shown(&session, session.store().revoke_token(id).await?)
+        .await
+        .map(Json)
 }

@@ -43,23 +43,46 @@ pub fn check(source: &Source, has_scenario: bool) -> Result<Contract, Invalid> {
         problems: Vec::new(),
         warnings: Vec::new(),
         defined: BUILT_IN.iter().map(|name| name.to_string()).collect(),
-        extracted: all_steps().flat_map(|step| &step.extract.0).map(|(name, _)| name.clone()).collect(),
+        extracted: all_steps()
+            .flat_map(|step| &step.extract.0)
+            .map(|(name, _)| name.clone())
+            .collect(),
         borrows_instance: has_scenario || file.credential_tag.is_some(),
         environment: BTreeSet::new(),
     };
-    let base_url = file.base_url.as_ref().and_then(|url| checker.accept(url.line, http::parse_base_url(url)));
+    let base_url = file
+        .base_url
+        .as_ref()
+        .and_then(|url| checker.accept(url.line, http::parse_base_url(url)));
     for (name, value) in &file.variables.0 {
         checker.tokens_in(value);
         checker.define(name, value.line);
     }
     checker.headers(&file.headers);
     if all_steps().all(|step| step.skip.is_some()) {
-        checker.warnings.push(source.problem(1, "the contract has no step to send"));
+        checker
+            .warnings
+            .push(source.problem(1, "the contract has no step to send"));
     }
-    let File { name, app_tag, credential_tag, variables, headers, steps, finally, .. } = file;
-    let [steps, finally] = [steps, finally].map(|steps| steps.into_iter().map(|step| checker.step(step)).collect());
+    let File {
+        name,
+        app_tag,
+        credential_tag,
+        variables,
+        headers,
+        steps,
+        finally,
+        ..
+    } = file;
+    let [steps, finally] =
+        [steps, finally].map(|steps| steps.into_iter().map(|step| checker.step(step)).collect());
 
-    let Checker { mut problems, warnings, environment, .. } = checker;
+    let Checker {
+        mut problems,
+        warnings,
+        environment,
+        ..
+    } = checker;
     problems.sort_by_key(|problem| problem.line);
     if !problems.is_empty() {
         return Err(Invalid(problems));
@@ -88,7 +111,13 @@ impl Checker<'_> {
         self.problems.push(self.source.problem(line, message));
     }
 
-    fn step(&mut self, At { line, value: written }: At<file::Step>) -> Step {
+    fn step(
+        &mut self,
+        At {
+            line,
+            value: written,
+        }: At<file::Step>,
+    ) -> Step {
         let method = written
             .method
             .as_ref()
@@ -112,66 +141,134 @@ impl Checker<'_> {
             .and_then(|timeout| duration(timeout.line, timeout))
             .unwrap_or(http::DEFAULT_TIMEOUT);
         let retry = written.retry.as_ref().and_then(|retry| {
-            let every =
-                retry.every.as_ref().map_or(Some(Duration::from_millis(200)), |every| duration(retry.line, every));
+            let every = retry
+                .every
+                .as_ref()
+                .map_or(Some(Duration::from_millis(200)), |every| {
+                    duration(retry.line, every)
+                });
             duration(retry.line, &retry.patience).zip(every)
         });
 
         let mut assertions = Vec::new();
-        let headers = written.expect_headers.0.iter().map(|(name, wanted)| (header(name), wanted));
-        let json = written.expect_json.0.iter().map(|(path, wanted)| (json_path(path), wanted));
-        for (part, wanted) in
-            headers.chain(json).chain(written.expect_body.iter().map(|wanted| (Ok(Part::Body), wanted)))
-        {
-            if let (Some(part), Some(conditions)) =
-                (self.accept(wanted.line, part), self.accept(wanted.line, Condition::read(wanted)))
-            {
-                assertions.push(Assertion { line: wanted.line, part, conditions });
+        let headers = written
+            .expect_headers
+            .0
+            .iter()
+            .map(|(name, wanted)| (header(name), wanted));
+        let json = written
+            .expect_json
+            .0
+            .iter()
+            .map(|(path, wanted)| (json_path(path), wanted));
+        for (part, wanted) in headers.chain(json).chain(
+            written
+                .expect_body
+                .iter()
+                .map(|wanted| (Ok(Part::Body), wanted)),
+        ) {
+            if let (Some(part), Some(conditions)) = (
+                self.accept(wanted.line, part),
+                self.accept(wanted.line, Condition::read(wanted)),
+            ) {
+                assertions.push(Assertion {
+                    line: wanted.line,
+                    part,
+                    conditions,
+                });
             }
         }
         let mut extractions = Vec::new();
         for (name, from) in &written.extract.0 {
-            let part = from.trim().strip_prefix("header:").map_or_else(|| json_path(from), |name| header(name.trim()));
-            extractions
-                .extend(self.accept(from.line, part).map(|part| (name.clone(), At { line: from.line, value: part })));
+            let part = from
+                .trim()
+                .strip_prefix("header:")
+                .map_or_else(|| json_path(from), |name| header(name.trim()));
+            extractions.extend(self.accept(from.line, part).map(|part| {
+                (
+                    name.clone(),
+                    At {
+                        line: from.line,
+                        value: part,
+                    },
+                )
+            }));
         }
 
         // A skipped step may be a skeleton, and gives later steps nothing.
         if written.skip.is_none() {
             self.request(&written);
-            written.extract.0.iter().for_each(|(name, from)| self.define(name, from.line));
+            written
+                .extract
+                .0
+                .iter()
+                .for_each(|(name, from)| self.define(name, from.line));
         }
-        let name = written.name.clone().unwrap_or_else(|| format!("{method} {}", *written.path));
-        Step { name, line, method, statuses, assertions, extractions, retry, timeout, written }
+        let name = written
+            .name
+            .clone()
+            .unwrap_or_else(|| format!("{method} {}", *written.path));
+        Step {
+            name,
+            line,
+            method,
+            statuses,
+            assertions,
+            extractions,
+            retry,
+            timeout,
+            written,
+        }
     }
 
     fn request(&mut self, step: &file::Step) {
         let path = &step.path;
         self.tokens(path.line, path);
-        let without_tokens =
-            tokens(path).collect::<Vec<_>>().into_iter().rfold(path.value.clone(), |mut path, (range, _)| {
+        let without_tokens = tokens(path).collect::<Vec<_>>().into_iter().rfold(
+            path.value.clone(),
+            |mut path, (range, _)| {
                 path.replace_range(range, "");
                 path
-            });
-        let (segments, _) = without_tokens.split_once('?').unwrap_or((&without_tokens, ""));
-        let in_braces = without_tokens.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(name, _)| name);
-        if let Some(name) = in_braces.filter(|name| segments.contains('{') || !name.contains(['"', ':'])) {
+            },
+        );
+        let (segments, _) = without_tokens
+            .split_once('?')
+            .unwrap_or((&without_tokens, ""));
+        let in_braces = without_tokens
+            .split_once('{')
+            .and_then(|(_, rest)| rest.split_once('}'))
+            .map(|(name, _)| name);
+        if let Some(name) =
+            in_braces.filter(|name| segments.contains('{') || !name.contains(['"', ':']))
+        {
             self.refuse(
                 path.line,
-                format!("`{{{name}}}` would be sent as it is; a variable is written `{{{{{name}}}}}`"),
+                format!(
+                    "`{{{name}}}` would be sent as it is; a variable is written `{{{{{name}}}}}`"
+                ),
             );
         } else if path.starts_with("http://") || path.starts_with("https://") {
-            self.refuse(path.line, "a path goes after the base URL; put the host in `baseUrl`");
+            self.refuse(
+                path.line,
+                "a path goes after the base URL; put the host in `baseUrl`",
+            );
         }
         if let Some(body) = step.body.as_ref().filter(|_| !step.form.0.is_empty()) {
             self.refuse(body.line, "a step has a `body` or a `form`, not both");
         }
         self.headers(&step.headers);
-        let maps = [&step.query, &step.form, &step.expect_headers, &step.expect_json]
-            .into_iter()
-            .flat_map(|map| &map.0)
-            .map(|(_, value)| value);
-        maps.chain(&step.body).chain(&step.expect_body).for_each(|value| self.tokens_in(value));
+        let maps = [
+            &step.query,
+            &step.form,
+            &step.expect_headers,
+            &step.expect_json,
+        ]
+        .into_iter()
+        .flat_map(|map| &map.0)
+        .map(|(_, value)| value);
+        maps.chain(&step.body)
+            .chain(&step.expect_body)
+            .for_each(|value| self.tokens_in(value));
     }
 
     fn headers(&mut self, headers: &Entries<At<Value>>) {
@@ -179,14 +276,19 @@ impl Checker<'_> {
             self.accept(value.line, header(name));
             self.tokens_in(value);
             if value.is_object() || value.is_array() || value.is_null() {
-                self.refuse(value.line, format!("the header `{name}` needs a value that is text; put it in quotes"));
+                self.refuse(
+                    value.line,
+                    format!("the header `{name}` needs a value that is text; put it in quotes"),
+                );
             }
         }
     }
 
     fn define(&mut self, name: &str, line: u64) {
         if name.is_empty()
-            || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
+            || !name
+                .chars()
+                .all(|c| c.is_alphanumeric() || c == '_' || c == '-')
             || BUILT_IN.contains(&name)
         {
             self.refuse(
@@ -204,13 +306,19 @@ impl Checker<'_> {
     fn tokens(&mut self, line: u64, text: &str) {
         for (_, token) in tokens(text) {
             let name = scope::root(token);
-            self.environment.extend(token.strip_prefix("env.").map(str::to_owned));
-            if self.defined.contains(name) || (OF_AN_INSTANCE.contains(&name) && self.borrows_instance) {
+            self.environment
+                .extend(token.strip_prefix("env.").map(str::to_owned));
+            if self.defined.contains(name)
+                || (OF_AN_INSTANCE.contains(&name) && self.borrows_instance)
+            {
                 continue;
             }
             let hint = || suggest(name, self.extracted.iter().map(String::as_str));
             if self.extracted.contains(name) {
-                self.refuse(line, format!("`{{{{{name}}}}}` is used before a step that is sent extracts it"));
+                self.refuse(
+                    line,
+                    format!("`{{{{{name}}}}}` is used before a step that is sent extracts it"),
+                );
             } else if OF_AN_INSTANCE.contains(&name) {
                 self.warnings.push(self.source.problem(
                     line,
@@ -258,7 +366,10 @@ fn statuses(written: &Value) -> Result<Vec<RangeInclusive<u16>>, String> {
     let one = |status: &Value| {
         let text = plain(status).trim().to_ascii_lowercase();
         let range = match text.strip_suffix("xx") {
-            Some(class) => class.parse::<u8>().ok().map(|class| u16::from(class) * 100..=u16::from(class) * 100 + 99),
+            Some(class) => class
+                .parse::<u8>()
+                .ok()
+                .map(|class| u16::from(class) * 100..=u16::from(class) * 100 + 99),
             None => text.parse().ok().map(|status| status..=status),
         };
         range

@@ -76,8 +76,14 @@ impl Contract {
 
     /// The actors that single steps ask for.
     pub fn step_tags(&self) -> BTreeSet<&str> {
-        let sent = self.steps.iter().chain(&self.finally).filter(|step| step.written.skip.is_none());
-        sent.filter_map(|step| step.written.credential_tag.as_deref()).filter(|tag| *tag != NOBODY).collect()
+        let sent = self
+            .steps
+            .iter()
+            .chain(&self.finally)
+            .filter(|step| step.written.skip.is_none());
+        sent.filter_map(|step| step.written.credential_tag.as_deref())
+            .filter(|tag| *tag != NOBODY)
+            .collect()
     }
 }
 
@@ -120,7 +126,8 @@ impl Part {
 fn is_singular(path: &str) -> bool {
     let (mut quote, mut previous) = (None, ' ');
     path.chars().all(|c| {
-        let is_plural = quote.is_none() && (matches!(c, '*' | '?' | ':' | ',') || (c == '.' && previous == '.'));
+        let is_plural = quote.is_none()
+            && (matches!(c, '*' | '?' | ':' | ',') || (c == '.' && previous == '.'));
         if previous != '\\' && (quote == Some(c) || (quote.is_none() && matches!(c, '"' | '\''))) {
             quote = quote.xor(Some(c));
         }

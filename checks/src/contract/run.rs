@@ -47,7 +47,12 @@ struct Miss {
 
 impl Miss {
     fn at(line: u64) -> impl Fn(String) -> Self {
-        move |message| Self { line, message, expected: None, actual: None }
+        move |message| Self {
+            line,
+            message,
+            expected: None,
+            actual: None,
+        }
     }
 }
 
@@ -59,9 +64,21 @@ impl Contract {
             Err(cause) => return Check::not_carried_out(&self.name, &self.file, cause),
         };
         let nobody = Actor::default();
-        let actors = cast.others.iter().map(|(tag, actor)| (tag.as_str(), actor)).chain([(NOBODY, &nobody)]);
-        let others = actors.map(|(tag, actor)| (tag, Session::new(base_url.clone(), actor))).collect();
-        let mut run = Run { contract: self, cast, lead: Session::new(base_url.clone(), &cast.lead), others, scope };
+        let actors = cast
+            .others
+            .iter()
+            .map(|(tag, actor)| (tag.as_str(), actor))
+            .chain([(NOBODY, &nobody)]);
+        let others = actors
+            .map(|(tag, actor)| (tag, Session::new(base_url.clone(), actor)))
+            .collect();
+        let mut run = Run {
+            contract: self,
+            cast,
+            lead: Session::new(base_url.clone(), &cast.lead),
+            others,
+            scope,
+        };
 
         let mut results = Vec::new();
         let mut has_ended = false;
@@ -98,10 +115,18 @@ impl Contract {
         let read = |name: &String| {
             Ok((
                 name.clone(),
-                std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"))?.into(),
+                std::env::var(name)
+                    .map_err(|_| format!("the environment variable {name} is not set"))?
+                    .into(),
             ))
         };
-        scope.set("env", self.environment.iter().map(read).collect::<scope::Result<Map<_, _>>>()?);
+        scope.set(
+            "env",
+            self.environment
+                .iter()
+                .map(read)
+                .collect::<scope::Result<Map<_, _>>>()?,
+        );
         scope.set("runId", uuid::Uuid::new_v4().to_string());
         for (name, value) in &self.variables.0 {
             scope.set(name, scope.fill_value(value)?);
@@ -115,12 +140,20 @@ fn unsent(step: &Step, outcome: Outcome, message: Option<String>) -> report::Ste
         name: step.name.clone(),
         outcome,
         duration_ms: 0.0,
-        detail: Detail { line: Some(step.line), message, ..Detail::default() },
+        detail: Detail {
+            line: Some(step.line),
+            message,
+            ..Detail::default()
+        },
     }
 }
 
 impl Run<'_> {
-    async fn step_until(&mut self, step: &Step, interrupted: impl Future<Output = ()>) -> report::Step {
+    async fn step_until(
+        &mut self,
+        step: &Step,
+        interrupted: impl Future<Output = ()>,
+    ) -> report::Step {
         tokio::select! {
             biased;
             () = interrupted => unsent(step, Outcome::Error, Some("interrupted".into())),
@@ -138,33 +171,68 @@ impl Run<'_> {
                 Ok(request) => request,
                 Err(miss) => break (Outcome::Error, self.explain(miss, None, None)),
             };
-            let response = self.session(step).send(&request).await.map_err(Miss::at(step.line));
+            let response = self
+                .session(step)
+                .send(&request)
+                .await
+                .map_err(Miss::at(step.line));
             let (miss, response) = match response {
                 Ok(response) => match self.judge(step, &response) {
-                    Ok(()) => break (Outcome::Passed, Detail { line: Some(step.line), ..Detail::default() }),
+                    Ok(()) => {
+                        break (
+                            Outcome::Passed,
+                            Detail {
+                                line: Some(step.line),
+                                ..Detail::default()
+                            },
+                        );
+                    }
                     Err(miss) => (miss, Some(response)),
                 },
                 Err(miss) => (miss, None),
             };
             match step.retry {
-                Some((patience, every)) if started.elapsed() + every <= patience => tokio::time::sleep(every).await,
-                _ => break (Outcome::Failed, self.explain(miss, Some(&request), response.as_ref())),
+                Some((patience, every)) if started.elapsed() + every <= patience => {
+                    tokio::time::sleep(every).await
+                }
+                _ => {
+                    break (
+                        Outcome::Failed,
+                        self.explain(miss, Some(&request), response.as_ref()),
+                    );
+                }
             }
         };
-        report::Step { name: step.name.clone(), outcome, duration_ms: elapsed_ms(started), detail }
+        report::Step {
+            name: step.name.clone(),
+            outcome,
+            duration_ms: elapsed_ms(started),
+            detail,
+        }
     }
 
     fn session(&self, step: &Step) -> &Session {
-        step.written.credential_tag.as_deref().and_then(|tag| self.others.get(tag)).unwrap_or(&self.lead)
+        step.written
+            .credential_tag
+            .as_deref()
+            .and_then(|tag| self.others.get(tag))
+            .unwrap_or(&self.lead)
     }
 
     fn request(&self, step: &Step) -> Result<Request, Miss> {
         let (written, session, scope) = (&step.written, self.session(step), &self.scope);
         let request = match scope::whole_token(&written.path) {
-            Some(token) => scope.get(token).and_then(|link| session.follow(step.method.clone(), &plain(link))),
-            None => self.path(&written.path).and_then(|path| session.request(step.method.clone(), &path)),
+            Some(token) => scope
+                .get(token)
+                .and_then(|link| session.follow(step.method.clone(), &plain(link))),
+            None => self
+                .path(&written.path)
+                .and_then(|path| session.request(step.method.clone(), &path)),
         };
-        let mut request = Request { timeout: step.timeout, ..request.map_err(Miss::at(written.path.line))? };
+        let mut request = Request {
+            timeout: step.timeout,
+            ..request.map_err(Miss::at(written.path.line))?
+        };
         if !written.query.0.is_empty() {
             let query = request
                 .url
@@ -177,7 +245,10 @@ impl Run<'_> {
             request.url.set_query(Some(&query));
         }
         // Another actor must not get the login that the file's own headers may hold.
-        let is_other = written.credential_tag.as_deref().is_some_and(|tag| self.others.contains_key(tag));
+        let is_other = written
+            .credential_tag
+            .as_deref()
+            .is_some_and(|tag| self.others.contains_key(tag));
         for (name, value) in self
             .contract
             .headers
@@ -192,15 +263,23 @@ impl Run<'_> {
                 .map_err(Miss::at(value.line))?;
         }
         match &written.body {
-            Some(At { line, value: Value::String(text) }) => {
-                request.set_text_body(text, |text, place| scope.fill(text, place)).map_err(Miss::at(*line))?
-            }
-            Some(body) => {
-                request.set_body(scope.fill_value(body).map_err(Miss::at(body.line))?.to_string(), "application/json")
-            }
-            None if !written.form.0.is_empty() => {
-                request.set_body(self.encode(&written.form)?, "application/x-www-form-urlencoded")
-            }
+            Some(At {
+                line,
+                value: Value::String(text),
+            }) => request
+                .set_text_body(text, |text, place| scope.fill(text, place))
+                .map_err(Miss::at(*line))?,
+            Some(body) => request.set_body(
+                scope
+                    .fill_value(body)
+                    .map_err(Miss::at(body.line))?
+                    .to_string(),
+                "application/json",
+            ),
+            None if !written.form.0.is_empty() => request.set_body(
+                self.encode(&written.form)?,
+                "application/x-www-form-urlencoded",
+            ),
             None => {}
         }
         Ok(request)
@@ -213,7 +292,9 @@ impl Run<'_> {
             .filter_map(scope::whole_token)
             .find(|token| self.scope.get(token).is_ok_and(|value| *value == ""))
         {
-            Some(token) => Err(format!("`{{{{{token}}}}}` is empty, which would make this another path")),
+            Some(token) => Err(format!(
+                "`{{{{{token}}}}}` is empty, which would make this another path"
+            )),
             None => self.scope.fill(template, Place::Url),
         }
     }
@@ -221,13 +302,22 @@ impl Run<'_> {
     fn encode(&self, fields: &Entries<At<Value>>) -> Result<String, Miss> {
         let mut pairs = Vec::new();
         for (name, template) in &fields.0 {
-            let value = self.scope.fill_value(template).map_err(Miss::at(template.line))?;
-            let values = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+            let value = self
+                .scope
+                .fill_value(template)
+                .map_err(Miss::at(template.line))?;
+            let values = value
+                .as_array()
+                .map_or(std::slice::from_ref(&value), Vec::as_slice);
             pairs.extend(values.iter().map(|value| {
                 format!(
                     "{}={}",
                     url_escaped(name),
-                    if value.is_null() { String::new() } else { url_escaped(&plain(value)) }
+                    if value.is_null() {
+                        String::new()
+                    } else {
+                        url_escaped(&plain(value))
+                    }
                 )
             }));
         }
@@ -243,32 +333,59 @@ impl Run<'_> {
             .chain(step.extractions.iter().map(|(_, from)| &from.value))
             .any(|part| matches!(part, Part::Json(..)));
         let document = reads_json.then(|| response.json()).flatten();
-        let before =
-            step.extractions.iter().any(|(name, _)| self.scope.0.contains_key(name)).then(|| self.scope.clone());
+        let before = step
+            .extractions
+            .iter()
+            .any(|(name, _)| self.scope.0.contains_key(name))
+            .then(|| self.scope.clone());
         let mut missing = None;
         for (name, from) in &step.extractions {
             let picked = from.pick(response, document.as_ref());
             match picked
-                .and_then(|picked| if from.is_plural() { picked.get(0).cloned() } else { Some(picked) })
+                .and_then(|picked| {
+                    if from.is_plural() {
+                        picked.get(0).cloned()
+                    } else {
+                        Some(picked)
+                    }
+                })
                 .filter(|value| !value.is_null())
             {
                 Some(value) => self.scope.set(name, value),
                 None => {
                     _ = missing.get_or_insert_with(|| {
-                        Miss::at(from.line)(format!("there is nothing at {} to extract as `{name}`", from.value))
+                        Miss::at(from.line)(format!(
+                            "there is nothing at {} to extract as `{name}`",
+                            from.value
+                        ))
                     })
                 }
             }
         }
 
         let status = response.status.as_u16();
-        if !step.statuses.iter().any(|allowed| allowed.contains(&status)) {
+        if !step
+            .statuses
+            .iter()
+            .any(|allowed| allowed.contains(&status))
+        {
             let name = |range: &std::ops::RangeInclusive<u16>| {
-                if range.len() > 1 { format!("{}xx", range.start() / 100) } else { range.start().to_string() }
+                if range.len() > 1 {
+                    format!("{}xx", range.start() / 100)
+                } else {
+                    range.start().to_string()
+                }
             };
             let (line, expected) = (
-                step.written.expect.as_ref().map_or(step.line, |expect| expect.line),
-                step.statuses.iter().map(name).collect::<Vec<_>>().join(" or "),
+                step.written
+                    .expect
+                    .as_ref()
+                    .map_or(step.line, |expect| expect.line),
+                step.statuses
+                    .iter()
+                    .map(name)
+                    .collect::<Vec<_>>()
+                    .join(" or "),
             );
             return Err(Miss {
                 line,
@@ -284,11 +401,15 @@ impl Run<'_> {
             }
             let actual = part.pick(response, document.as_ref());
             for condition in &assertion.conditions {
-                let seen = actual
-                    .as_ref()
-                    .filter(|actual| !(matches!(condition, Condition::Exists(_)) && part.is_empty_match(actual)));
+                let seen = actual.as_ref().filter(|actual| {
+                    !(matches!(condition, Condition::Exists(_)) && part.is_empty_match(actual))
+                });
                 if let Some(expected) = condition
-                    .unmet(seen, !matches!(part, Part::Json(..)), before.as_ref().unwrap_or(&self.scope))
+                    .unmet(
+                        seen,
+                        !matches!(part, Part::Json(..)),
+                        before.as_ref().unwrap_or(&self.scope),
+                    )
                     .map_err(&miss)?
                 {
                     let (expected, actual) = if part.is_sensitive() {
@@ -307,18 +428,42 @@ impl Run<'_> {
         missing.map_or(Ok(()), Err)
     }
 
-    fn explain(&self, miss: Miss, request: Option<&Request>, response: Option<&Response>) -> Detail {
+    fn explain(
+        &self,
+        miss: Miss,
+        request: Option<&Request>,
+        response: Option<&Response>,
+    ) -> Detail {
         let mut redactor = Redactor::default();
-        self.cast.others.values().chain([&self.cast.lead]).for_each(|actor| actor.confide(&mut redactor));
+        self.cast
+            .others
+            .values()
+            .chain([&self.cast.lead])
+            .for_each(|actor| actor.confide(&mut redactor));
         redactor.learn(json::text(&self.scope.0).as_bytes());
-        let extractions = self.contract.steps.iter().chain(&self.contract.finally).flat_map(|step| &step.extractions);
-        let extracted =
-            extractions.filter(|(_, from)| from.is_sensitive()).filter_map(|(name, _)| self.scope.0.get(name));
+        let extractions = self
+            .contract
+            .steps
+            .iter()
+            .chain(&self.contract.finally)
+            .flat_map(|step| &step.extractions);
+        let extracted = extractions
+            .filter(|(_, from)| from.is_sensitive())
+            .filter_map(|(name, _)| self.scope.0.get(name));
         extracted
-            .chain(self.scope.0["env"].as_object().into_iter().flat_map(Map::values))
+            .chain(
+                self.scope.0["env"]
+                    .as_object()
+                    .into_iter()
+                    .flat_map(Map::values),
+            )
             .for_each(|secret| redactor.learn_text(&plain(secret)));
-        request.iter().for_each(|request| request.confide(&mut redactor));
-        response.iter().for_each(|response| redactor.learn(&response.body));
+        request
+            .iter()
+            .for_each(|request| request.confide(&mut redactor));
+        response
+            .iter()
+            .for_each(|response| redactor.learn(&response.body));
         Detail {
             line: Some(miss.line),
             message: Some(redactor.text(&miss.message)),

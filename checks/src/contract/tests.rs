@@ -3,7 +3,11 @@ use crate::source::Source;
 
 fn problems(text: &str) -> String {
     match Source::decode("a.yaml", text.as_bytes()).and_then(|source| check(&source, false)) {
-        Ok(contract) => contract.warnings.iter().map(|warning| format!("warning: {warning}")).collect(),
+        Ok(contract) => contract
+            .warnings
+            .iter()
+            .map(|warning| format!("warning: {warning}"))
+            .collect(),
         Err(invalid) => invalid.to_string(),
     }
 }
@@ -56,19 +60,42 @@ fn a_mistake_in_the_files_shape_suggests_the_cure() {
 #[test]
 fn aliases_that_multiply_are_refused() {
     let levels: String = (1..12)
-        .map(|level| format!("  v{level}: &v{level} [{}]\n", vec![format!("*v{}", level - 1); 9].join(", ")))
+        .map(|level| {
+            format!(
+                "  v{level}: &v{level} [{}]\n",
+                vec![format!("*v{}", level - 1); 9].join(", ")
+            )
+        })
         .collect();
-    assert!(problems(&format!("name: a\nvariables:\n  v0: &v0 x\n{levels}steps: []\n")).starts_with("a.yaml:"));
+    assert!(
+        problems(&format!(
+            "name: a\nvariables:\n  v0: &v0 x\n{levels}steps: []\n"
+        ))
+        .starts_with("a.yaml:")
+    );
 }
 
 #[test]
 fn only_names_and_indexes_make_a_singular_query() {
-    assert!(["$", "$.a[0].b", "$['a*,:?..']", r#"$["\"*"]"#].into_iter().all(is_singular));
-    assert!(!["$.*", "$..a", "$[0,1]", "$[1:]", "$[?@.a]", r"$['\\'][*]"].into_iter().any(is_singular));
+    assert!(
+        ["$", "$.a[0].b", "$['a*,:?..']", r#"$["\"*"]"#]
+            .into_iter()
+            .all(is_singular)
+    );
+    assert!(
+        !["$.*", "$..a", "$[0,1]", "$[1:]", "$[?@.a]", r"$['\\'][*]"]
+            .into_iter()
+            .any(is_singular)
+    );
 }
 
 #[test]
 fn the_published_schema_is_the_present_one() {
-    let published: Value = serde_json::from_str(include_str!("../../contract.schema.json")).unwrap();
-    assert_eq!(published, json_schema(), "run `setpiece contract schema > checks/contract.schema.json`");
+    let published: Value =
+        serde_json::from_str(include_str!("../../contract.schema.json")).unwrap();
+    assert_eq!(
+        published,
+        json_schema(),
+        "run `setpiece contract schema > checks/contract.schema.json`"
+    );
 }

@@ -46,19 +46,38 @@ impl Job {
     pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<Attempt> {
         family::adopt_orphans();
         let started = Instant::now();
-        let drill = self.drill.clone().check().map_err(|invalid| invalid.to_string())?;
+        let drill = self
+            .drill
+            .clone()
+            .check()
+            .map_err(|invalid| invalid.to_string())?;
         if drill.kind() == Kind::VerifyOnly {
             return Err("it declares no services, so it cannot be run here; `setpiece drill verify` runs its steps against a system that is running".into());
         }
         let fault = &drill.faults()[self.fault];
         // A drill's id tends to name its cause, but Compose names the project after the folder.
-        let folder = if drill.kind() == Kind::Compose { &self.drill.id } else { "system" };
-        let mut world = World::make(&self.scratch, folder, &[&self.drill.shared, &visible_files(&drill)])?;
+        let folder = if drill.kind() == Kind::Compose {
+            &self.drill.id
+        } else {
+            "system"
+        };
+        let mut world = World::make(
+            &self.scratch,
+            folder,
+            &[&self.drill.shared, &visible_files(&drill)],
+        )?;
         if drill.kind() == Kind::Compose {
             compose::require_engine(&world).await?;
         }
-        let base = drill.manifest.as_ref().map(|manifest| assign_ports(manifest, &mut world)).transpose()?;
-        let list = drill.manifest.as_ref().map_or(&[][..], |manifest| &manifest.services);
+        let base = drill
+            .manifest
+            .as_ref()
+            .map(|manifest| assign_ports(manifest, &mut world))
+            .transpose()?;
+        let list = drill
+            .manifest
+            .as_ref()
+            .map_or(&[][..], |manifest| &manifest.services);
         let services = Services::new(&world, list);
         let control = Control {
             world: &world,
@@ -68,8 +87,8 @@ impl Job {
             hints: &fault.hints,
             hints_used: Cell::new(0),
         };
-        let listener =
-            tokio::net::UnixListener::bind(&world.env["DRILL_SOCKET"]).map_err(failed("open the drill's socket"))?;
+        let listener = tokio::net::UnixListener::bind(&world.env["DRILL_SOCKET"])
+            .map_err(failed("open the drill's socket"))?;
 
         let mut run = Run {
             job: self,
@@ -87,7 +106,12 @@ impl Job {
             () = stop => false,
         };
         if !has_ended {
-            run.fail("attempt", Outcome::Error, "interrupted", "the attempt was interrupted".into());
+            run.fail(
+                "attempt",
+                Outcome::Error,
+                "interrupted",
+                "the attempt was interrupted".into(),
+            );
         }
         services.stop_all(|_| true).await;
         if drill.kind() == Kind::Compose {
@@ -95,18 +119,35 @@ impl Job {
                 .await
                 .err()
                 .into_iter()
-                .for_each(|cause| _ = run.fail("clean-up", Outcome::Error, "cleanup_failed", cause));
+                .for_each(|cause| {
+                    _ = run.fail("clean-up", Outcome::Error, "cleanup_failed", cause)
+                });
         }
         family::kill_all();
 
-        let name =
-            if drill.faults().len() > 1 { format!("{}/{}", self.drill.id, fault.name) } else { self.drill.id.clone() };
-        let file = format!("{}/{}", self.drill.place, if drill.manifest.is_some() { MANIFEST } else { META });
+        let name = if drill.faults().len() > 1 {
+            format!("{}/{}", self.drill.id, fault.name)
+        } else {
+            self.drill.id.clone()
+        };
+        let file = format!(
+            "{}/{}",
+            self.drill.place,
+            if drill.manifest.is_some() {
+                MANIFEST
+            } else {
+                META
+            }
+        );
         Ok(Attempt {
             fault: Some(fault.name.clone()),
             repair_seconds: run.repair_time.map(|time| time.as_millis() as f64 / 1e3),
             hints_used: control.hints_used.get(),
-            ..Attempt::new(&self.drill, Check::new(&name, &file, started, run.findings.steps), run.findings.failure)
+            ..Attempt::new(
+                &self.drill,
+                Check::new(&name, &file, started, run.findings.steps),
+                run.findings.failure,
+            )
         })
     }
 }
@@ -117,7 +158,11 @@ fn visible_files(drill: &Drill) -> Files {
         return drill.copy.files.under("files");
     }
     let faults = drill.faults();
-    let mut hidden = drill.meta.as_ref().map(|meta| meta.files(&faults)).unwrap_or_default();
+    let mut hidden = drill
+        .meta
+        .as_ref()
+        .map(|meta| meta.files(&faults))
+        .unwrap_or_default();
     hidden.extend(
         faults
             .into_iter()
@@ -130,7 +175,11 @@ fn visible_files(drill: &Drill) -> Files {
             .files
             .0
             .iter()
-            .filter(|(name, _)| !hidden.iter().any(|hidden| hidden.trim_start_matches("./") == *name))
+            .filter(|(name, _)| {
+                !hidden
+                    .iter()
+                    .any(|hidden| hidden.trim_start_matches("./") == *name)
+            })
             .map(|(name, bytes)| (name.clone(), bytes.clone()))
             .collect(),
     )

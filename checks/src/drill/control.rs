@@ -23,7 +23,8 @@ pub struct Control<'a> {
 
 /// Sends a command to the drill that this process runs in.
 pub async fn ask(words: &[String]) -> io::Result<Result<String>> {
-    let socket = std::env::var_os("DRILL_SOCKET").ok_or_else(|| io::Error::other("this works only inside a drill"))?;
+    let socket = std::env::var_os("DRILL_SOCKET")
+        .ok_or_else(|| io::Error::other("this works only inside a drill"))?;
     let (mut stream, mut answer) = (UnixStream::connect(socket).await?, Vec::new());
     stream.write_all(&serde_json::to_vec(words)?).await?;
     stream.shutdown().await?;
@@ -37,11 +38,16 @@ impl Control<'_> {
         loop {
             let serve_one = async {
                 let (mut stream, mut request) = (listener.accept().await?.0, Vec::new());
-                (&mut stream).take(1 << 16).read_to_end(&mut request).await?;
+                (&mut stream)
+                    .take(1 << 16)
+                    .read_to_end(&mut request)
+                    .await?;
                 let words: Vec<String> = serde_json::from_slice(&request)?;
                 stream
                     .write_all(&serde_json::to_vec(
-                        &self.answer(&words.iter().map(String::as_str).collect::<Vec<_>>()).await,
+                        &self
+                            .answer(&words.iter().map(String::as_str).collect::<Vec<_>>())
+                            .await,
                     )?)
                     .await
             };
@@ -54,9 +60,16 @@ impl Control<'_> {
         match words {
             ["page"] => Ok(self.briefing.clone()),
             ["hint"] => {
-                let hint = self.hints.get(self.hints_used.get()).ok_or("there are no more hints")?;
+                let hint = self
+                    .hints
+                    .get(self.hints_used.get())
+                    .ok_or("there are no more hints")?;
                 self.hints_used.update(|used| used + 1);
-                Ok(format!("Hint {} of {}: {hint}", self.hints_used.get(), self.hints.len()))
+                Ok(format!(
+                    "Hint {} of {}: {hint}",
+                    self.hints_used.get(),
+                    self.hints.len()
+                ))
             }
             ["service", ..] if self.list.is_empty() => {
                 Err("this drill runs in containers: use `docker compose`".into())
@@ -66,19 +79,39 @@ impl Control<'_> {
                     Ok(format!(
                         "{:<14}{:<13}{}",
                         it.name,
-                        if self.services.is_running(it) { "running" } else { "not running" },
+                        if self.services.is_running(it) {
+                            "running"
+                        } else {
+                            "not running"
+                        },
                         url_of(self.world, &it.name)?
                     ))
                 };
-                Ok(self.list.iter().map(line).collect::<Result<Vec<_>>>()?.join("\n"))
+                Ok(self
+                    .list
+                    .iter()
+                    .map(line)
+                    .collect::<Result<Vec<_>>>()?
+                    .join("\n"))
             }
-            ["service", action @ ("start" | "stop" | "restart" | "logs"), names @ ..] if !names.is_empty() => {
-                let named = names.iter().map(|name| self.services.find(name)).collect::<Result<Vec<_>>>()?;
+            [
+                "service",
+                action @ ("start" | "stop" | "restart" | "logs"),
+                names @ ..,
+            ] if !names.is_empty() => {
+                let named = names
+                    .iter()
+                    .map(|name| self.services.find(name))
+                    .collect::<Result<Vec<_>>>()?;
                 if matches!(*action, "stop" | "restart") {
-                    self.services.stop_all(|service| names.contains(&service.name.as_str())).await;
+                    self.services
+                        .stop_all(|service| names.contains(&service.name.as_str()))
+                        .await;
                 }
                 if matches!(*action, "start" | "restart") {
-                    self.services.start_all(|service| names.contains(&service.name.as_str())).await?;
+                    self.services
+                        .start_all(|service| names.contains(&service.name.as_str()))
+                        .await?;
                 }
                 Ok(named
                     .iter()

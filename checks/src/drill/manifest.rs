@@ -110,19 +110,23 @@ pub struct LeakAudit {
 
 impl Manifest {
     pub fn read(source: &Source) -> Result<Self, Invalid> {
-        let manifest = Self { source: Some(source.clone()), ..source.toml()? };
+        let manifest = Self {
+            source: Some(source.clone()),
+            ..source.toml()?
+        };
         let (scenario, mut problems) = (&manifest.scenario, Vec::new());
-        let mut refuse = |word: &str, message| problems.push(source.problem(source.line_of(word), message));
+        let mut refuse =
+            |word: &str, message| problems.push(source.problem(source.line_of(word), message));
 
         let mut names = HashSet::new();
-        for Service { name, .. } in manifest
-            .services
-            .iter()
-            .filter(|it| !is_name(&it.name) || !names.insert(setpiece_common::text::variable_name(&it.name)))
-        {
+        for Service { name, .. } in manifest.services.iter().filter(|it| {
+            !is_name(&it.name) || !names.insert(setpiece_common::text::variable_name(&it.name))
+        }) {
             refuse(
                 &format!("\"{name}\""),
-                format!("`{name}` cannot name a service: it must be unique, of letters, digits, `-`, `_` and `.`"),
+                format!(
+                    "`{name}` cannot name a service: it must be unique, of letters, digits, `-`, `_` and `.`"
+                ),
             );
         }
         let lists = [
@@ -130,7 +134,10 @@ impl Manifest {
             ("restart_services", &scenario.restart_services),
             ("base_service", scenario.base_service.as_slice()),
         ];
-        for (key, name) in lists.iter().flat_map(|(key, names)| names.iter().map(move |name| (key, name))) {
+        for (key, name) in lists
+            .iter()
+            .flat_map(|(key, names)| names.iter().map(move |name| (key, name)))
+        {
             if !manifest.services.is_empty() && manifest.service(name).is_none() {
                 refuse(key, manifest.unknown_service(name));
             }
@@ -141,10 +148,17 @@ impl Manifest {
             ("preflight", manifest.preflight.steps.len()),
             ("verify", manifest.verify.steps.len()),
         ];
-        let audit = manifest
-            .guest_leak_audit
-            .iter()
-            .map(|audit| ("forbidden_strings", audit.forbidden_strings.iter().map(String::len).min().unwrap_or(0)));
+        let audit = manifest.guest_leak_audit.iter().map(|audit| {
+            (
+                "forbidden_strings",
+                audit
+                    .forbidden_strings
+                    .iter()
+                    .map(String::len)
+                    .min()
+                    .unwrap_or(0),
+            )
+        });
         sizes
             .into_iter()
             .chain(audit)
@@ -152,18 +166,33 @@ impl Manifest {
             .for_each(|(key, _)| refuse(key, format!("`{key}` must not be empty")));
 
         let mut recorded = Vec::new();
-        for step in manifest.preflight.steps.iter().chain(&manifest.verify.steps) {
+        for step in manifest
+            .preflight
+            .steps
+            .iter()
+            .chain(&manifest.verify.steps)
+        {
             let found = step.get_ref().problems(&recorded, &manifest);
-            problems
-                .extend(found.into_iter().map(|message| source.problem(source.line_at(step.span().start), message)));
-            recorded.extend(
-                [&step.get_ref().record_all_as, &step.get_ref().record_failed_as]
+            problems.extend(
+                found
                     .into_iter()
-                    .flatten()
-                    .map(String::as_str),
+                    .map(|message| source.problem(source.line_at(step.span().start), message)),
+            );
+            recorded.extend(
+                [
+                    &step.get_ref().record_all_as,
+                    &step.get_ref().record_failed_as,
+                ]
+                .into_iter()
+                .flatten()
+                .map(String::as_str),
             );
         }
-        if problems.is_empty() { Ok(manifest) } else { Err(Invalid(problems)) }
+        if problems.is_empty() {
+            Ok(manifest)
+        } else {
+            Err(Invalid(problems))
+        }
     }
 
     pub fn service(&self, name: &str) -> Option<&Service> {
@@ -173,7 +202,10 @@ impl Manifest {
     pub fn unknown_service(&self, name: &str) -> String {
         format!(
             "there is no service `{name}`{}",
-            suggest(name, self.services.iter().map(|service| service.name.as_str()))
+            suggest(
+                name,
+                self.services.iter().map(|service| service.name.as_str())
+            )
         )
     }
 }
@@ -182,29 +214,59 @@ impl Step {
     /// The least and the most requests of a `concurrent_http` that may succeed.
     pub fn bounds(&self) -> (usize, usize) {
         let count = self.count.unwrap_or_default();
-        (self.min_success.unwrap_or(count), self.max_success.unwrap_or(count))
+        (
+            self.min_success.unwrap_or(count),
+            self.max_success.unwrap_or(count),
+        )
     }
 
     fn problems(&self, recorded: &[&str], manifest: &Manifest) -> Vec<String> {
         use StepType::{Concurrent, Replay, Wait};
         let only: [(&str, bool, &[StepType]); 11] = [
-            ("timeout_seconds", self.timeout_seconds.is_some(), &[Wait, Replay]),
-            ("interval_seconds", self.interval_seconds.is_some(), &[Wait, Replay]),
-            ("concurrency", self.concurrency.is_some(), &[Concurrent, Replay]),
+            (
+                "timeout_seconds",
+                self.timeout_seconds.is_some(),
+                &[Wait, Replay],
+            ),
+            (
+                "interval_seconds",
+                self.interval_seconds.is_some(),
+                &[Wait, Replay],
+            ),
+            (
+                "concurrency",
+                self.concurrency.is_some(),
+                &[Concurrent, Replay],
+            ),
             ("count", self.count.is_some(), &[Concurrent]),
             ("id_prefix", self.id_prefix.is_some(), &[Concurrent]),
             ("min_success", self.min_success.is_some(), &[Concurrent]),
             ("max_success", self.max_success.is_some(), &[Concurrent]),
             ("record_all_as", self.record_all_as.is_some(), &[Concurrent]),
-            ("record_failed_as", self.record_failed_as.is_some(), &[Concurrent]),
+            (
+                "record_failed_as",
+                self.record_failed_as.is_some(),
+                &[Concurrent],
+            ),
             ("ids_from", self.ids_from.is_some(), &[Replay]),
-            ("initial_delay_seconds", self.initial_delay_seconds.is_some(), &[Replay]),
+            (
+                "initial_delay_seconds",
+                self.initial_delay_seconds.is_some(),
+                &[Replay],
+            ),
         ];
-        let misplaced = only.iter().filter(|(_, is_set, kinds)| *is_set && !kinds.contains(&self.kind));
-        let mut problems: Vec<_> =
-            misplaced.map(|(key, ..)| format!("`{key}` has no effect on a step of this type")).collect();
-        let times =
-            [self.request_timeout_seconds, self.timeout_seconds, self.interval_seconds, self.initial_delay_seconds];
+        let misplaced = only
+            .iter()
+            .filter(|(_, is_set, kinds)| *is_set && !kinds.contains(&self.kind));
+        let mut problems: Vec<_> = misplaced
+            .map(|(key, ..)| format!("`{key}` has no effect on a step of this type"))
+            .collect();
+        let times = [
+            self.request_timeout_seconds,
+            self.timeout_seconds,
+            self.interval_seconds,
+            self.initial_delay_seconds,
+        ];
         problems.extend(
             times
                 .into_iter()
@@ -212,7 +274,11 @@ impl Step {
                 .filter(|seconds| !(*seconds > 0.0 && *seconds <= 86_400.0))
                 .map(|seconds| format!("{seconds} is not a time above 0 and up to a day")),
         );
-        problems.extend(self.method.as_deref().and_then(|method| parse_method(method).err()));
+        problems.extend(
+            self.method
+                .as_deref()
+                .and_then(|method| parse_method(method).err()),
+        );
         problems.extend(
             self.service
                 .iter()
@@ -228,7 +294,10 @@ impl Step {
             (Replay, Some(name)) if !recorded.contains(&name) => Some(format!("no earlier step records `{name}`{}", suggest(name, recorded.iter().copied()))),
             _ => None,
         });
-        let path = self.path.replace("{phase}", "").replace(if self.kind == Wait { "{phase}" } else { "{id}" }, "");
+        let path = self
+            .path
+            .replace("{phase}", "")
+            .replace(if self.kind == Wait { "{phase}" } else { "{id}" }, "");
         if path.matches('{').count() != 2 * setpiece_common::text::tokens(&path).count() {
             problems.push(
                 "a path takes `{phase}`, `{{token}}` and, but for `wait_http`, `{id}`; this one has other braces"

@@ -39,13 +39,25 @@ pub enum Success {
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum BreakStep {
-    Cp { service: String, src: String, dest: String },
-    Exec { service: String, cmd: CommandLine },
-    Restart { service: String },
+    Cp {
+        service: String,
+        src: String,
+        dest: String,
+    },
+    Exec {
+        service: String,
+        cmd: CommandLine,
+    },
+    Restart {
+        service: String,
+    },
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(untagged, expecting = "`cmd` is a line for a shell, or a list of words")]
+#[serde(
+    untagged,
+    expecting = "`cmd` is a line for a shell, or a list of words"
+)]
 pub enum CommandLine {
     Line(String),
     Words(Vec<String>),
@@ -89,14 +101,18 @@ impl CommandLine {
 
 impl Fault {
     fn steps(&self) -> &[BreakStep] {
-        if let Breaking::Steps(steps) = &self.breaking { steps } else { &[] }
+        if let Breaking::Steps(steps) = &self.breaking {
+            steps
+        } else {
+            &[]
+        }
     }
 
     pub fn services(&self) -> impl Iterator<Item = &str> {
         self.steps().iter().map(
-            |(BreakStep::Cp { service, .. } | BreakStep::Exec { service, .. } | BreakStep::Restart { service })| {
-                service.as_str()
-            },
+            |(BreakStep::Cp { service, .. }
+             | BreakStep::Exec { service, .. }
+             | BreakStep::Restart { service })| { service.as_str() },
         )
     }
 }
@@ -109,25 +125,48 @@ impl Meta {
             (
                 "\"success_condition\"",
                 meta.success_condition == Success::Http200
-                    && meta.success_target.as_deref().unwrap_or_default().is_empty(),
+                    && meta
+                        .success_target
+                        .as_deref()
+                        .unwrap_or_default()
+                        .is_empty(),
                 "`http_200` needs a `success_target`",
             ),
-            ("\"faults\"", meta.steps.is_some() && !meta.faults.is_empty(), "give `break` or `faults`, not both"),
             (
                 "\"faults\"",
-                meta.faults.iter().any(|fault| fault.steps.is_some() == fault.script.is_some()),
+                meta.steps.is_some() && !meta.faults.is_empty(),
+                "give `break` or `faults`, not both",
+            ),
+            (
+                "\"faults\"",
+                meta.faults
+                    .iter()
+                    .any(|fault| fault.steps.is_some() == fault.script.is_some()),
                 "each fault has either `break` or `script`",
             ),
-            ("\"faults\"", !meta.faults.iter().all(|fault| names.insert(&fault.name)), "two faults have the same name"),
+            (
+                "\"faults\"",
+                !meta.faults.iter().all(|fault| names.insert(&fault.name)),
+                "two faults have the same name",
+            ),
             (
                 "\"break\"",
-                meta.steps.iter().chain(meta.faults.iter().flat_map(|fault| &fault.steps)).any(Vec::is_empty),
+                meta.steps
+                    .iter()
+                    .chain(meta.faults.iter().flat_map(|fault| &fault.steps))
+                    .any(Vec::is_empty),
                 "an empty `break` breaks nothing",
             ),
         ];
         let broken = rules.into_iter().filter(|(_, is_broken, _)| *is_broken);
-        let problems: Vec<_> = broken.map(|(word, _, message)| source.problem(source.line_of(word), message)).collect();
-        if problems.is_empty() { Ok(meta) } else { Err(Invalid(problems)) }
+        let problems: Vec<_> = broken
+            .map(|(word, _, message)| source.problem(source.line_of(word), message))
+            .collect();
+        if problems.is_empty() {
+            Ok(meta)
+        } else {
+            Err(Invalid(problems))
+        }
     }
 
     /// At least one. `solve` is the repair of those that name none.
@@ -141,28 +180,49 @@ impl Meta {
         }];
         let fault = |written: &WrittenFault| Fault {
             name: written.name.clone(),
-            breaking: written
-                .steps
-                .clone()
-                .map_or_else(|| Breaking::Script(written.script.clone().unwrap_or("break.sh".into())), Breaking::Steps),
-            hints: if written.hints.is_empty() { &self.hints } else { &written.hints }.clone(),
+            breaking: written.steps.clone().map_or_else(
+                || Breaking::Script(written.script.clone().unwrap_or("break.sh".into())),
+                Breaking::Steps,
+            ),
+            hints: if written.hints.is_empty() {
+                &self.hints
+            } else {
+                &written.hints
+            }
+            .clone(),
             solve: written.solve.clone().unwrap_or(solve.into()),
         };
-        if self.faults.is_empty() { &only[..] } else { &self.faults }.iter().map(fault).collect()
+        if self.faults.is_empty() {
+            &only[..]
+        } else {
+            &self.faults
+        }
+        .iter()
+        .map(fault)
+        .collect()
     }
 
     /// The files that it needs. A drill that is only played may do without the usual `solve.sh`.
     pub fn files(&self, faults: &[Fault]) -> Vec<String> {
-        let mut files: Vec<_> = self.faults.iter().filter_map(|fault| fault.solve.clone()).collect();
+        let mut files: Vec<_> = self
+            .faults
+            .iter()
+            .filter_map(|fault| fault.solve.clone())
+            .collect();
         files.extend((self.success_condition == Success::ExitZero).then(|| "check.sh".into()));
         for fault in faults {
-            files.extend(
-                fault
-                    .steps()
-                    .iter()
-                    .filter_map(|step| if let BreakStep::Cp { src, .. } = step { Some(src.clone()) } else { None }),
-            );
-            files.extend(if let Breaking::Script(script) = &fault.breaking { Some(script.clone()) } else { None });
+            files.extend(fault.steps().iter().filter_map(|step| {
+                if let BreakStep::Cp { src, .. } = step {
+                    Some(src.clone())
+                } else {
+                    None
+                }
+            }));
+            files.extend(if let Breaking::Script(script) = &fault.breaking {
+                Some(script.clone())
+            } else {
+                None
+            });
         }
         files
     }

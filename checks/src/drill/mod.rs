@@ -57,22 +57,43 @@ pub enum Kind {
 
 impl DrillCopy {
     fn source(&self, name: &str) -> Result<Option<Source>, Invalid> {
-        self.files.0.get(name).map(|bytes| Source::decode(format!("{}/{name}", self.place), bytes)).transpose()
+        self.files
+            .0
+            .get(name)
+            .map(|bytes| Source::decode(format!("{}/{name}", self.place), bytes))
+            .transpose()
     }
 
     pub fn check(self) -> Result<Drill, Invalid> {
-        let manifest = self.source(MANIFEST).and_then(|source| source.as_ref().map(Manifest::read).transpose());
-        let meta = self.source(META).and_then(|source| source.as_ref().map(Meta::read).transpose());
+        let manifest = self
+            .source(MANIFEST)
+            .and_then(|source| source.as_ref().map(Manifest::read).transpose());
+        let meta = self
+            .source(META)
+            .and_then(|source| source.as_ref().map(Meta::read).transpose());
         let drill = match (manifest, meta) {
-            (Ok(manifest), Ok(meta)) => Drill { copy: self, manifest, meta },
+            (Ok(manifest), Ok(meta)) => Drill {
+                copy: self,
+                manifest,
+                meta,
+            },
             (manifest, meta) => {
                 return Err(Invalid(
-                    manifest.err().into_iter().chain(meta.err()).flat_map(|invalid| invalid.0).collect(),
+                    manifest
+                        .err()
+                        .into_iter()
+                        .chain(meta.err())
+                        .flat_map(|invalid| invalid.0)
+                        .collect(),
                 ));
             }
         };
         let problems = drill.mismatches()?;
-        if problems.is_empty() { Ok(drill) } else { Err(Invalid(problems)) }
+        if problems.is_empty() {
+            Ok(drill)
+        } else {
+            Err(Invalid(problems))
+        }
     }
 }
 
@@ -91,8 +112,10 @@ impl Drill {
 
     /// What the one who repairs is told: the alert, and then the instruction.
     pub fn briefing(&self) -> String {
-        let instruction =
-            self.manifest.as_ref().and_then(|manifest| self.copy.files.text(&manifest.scenario.instruction));
+        let instruction = self
+            .manifest
+            .as_ref()
+            .and_then(|manifest| self.copy.files.text(&manifest.scenario.instruction));
         self.meta
             .iter()
             .map(|meta| meta.page.clone())
@@ -103,8 +126,14 @@ impl Drill {
     }
 
     pub fn faults(&self) -> Vec<Fault> {
-        let oracle = self.manifest.as_ref().map_or("solve.sh", |manifest| &manifest.scenario.oracle);
-        self.meta.as_ref().map(|meta| meta.faults(oracle)).unwrap_or_default()
+        let oracle = self
+            .manifest
+            .as_ref()
+            .map_or("solve.sh", |manifest| &manifest.scenario.oracle);
+        self.meta
+            .as_ref()
+            .map(|meta| meta.faults(oracle))
+            .unwrap_or_default()
     }
 
     /// What each file says of the others, and is not so.
@@ -112,7 +141,11 @@ impl Drill {
         let (copy, mut problems) = (&self.copy, Vec::new());
         let sources = [copy.source(MANIFEST)?, copy.source(META)?];
         let mut refuse = |file: usize, word: &str, message: String| {
-            problems.extend(sources[file].as_ref().map(|source| source.problem(source.line_of(word), message)));
+            problems.extend(
+                sources[file]
+                    .as_ref()
+                    .map(|source| source.problem(source.line_of(word), message)),
+            );
         };
         let mut named = BTreeSet::new();
         if let Some(Manifest { scenario, .. }) = &self.manifest {
@@ -127,16 +160,26 @@ impl Drill {
                 refuse(
                     0,
                     "[[services]]",
-                    format!("a drill with services also needs a {META}, for its page and its fault"),
+                    format!(
+                        "a drill with services also needs a {META}, for its page and its fault"
+                    ),
                 );
             }
         }
         if let Some(meta) = &self.meta {
             if meta.id != copy.id {
-                refuse(1, "\"id\"", format!("`id` must be the folder's name, `{}`", copy.id));
+                refuse(
+                    1,
+                    "\"id\"",
+                    format!("`id` must be the folder's name, `{}`", copy.id),
+                );
             }
             named.extend(meta.files(&self.faults()).into_iter().map(|name| (1, name)));
-            if self.kind() == Kind::Compose && !compose::FILES.iter().any(|name| copy.files.0.contains_key(*name)) {
+            if self.kind() == Kind::Compose
+                && !compose::FILES
+                    .iter()
+                    .any(|name| copy.files.0.contains_key(*name))
+            {
                 refuse(
                     1,
                     "{",
@@ -146,14 +189,28 @@ impl Drill {
                 );
             }
         }
-        if let Some(manifest) = self.manifest.as_ref().filter(|_| self.kind() == Kind::Processes) {
-            for service in
-                self.faults().iter().flat_map(Fault::services).filter(|name| manifest.service(name).is_none())
+        if let Some(manifest) = self
+            .manifest
+            .as_ref()
+            .filter(|_| self.kind() == Kind::Processes)
+        {
+            for service in self
+                .faults()
+                .iter()
+                .flat_map(Fault::services)
+                .filter(|name| manifest.service(name).is_none())
             {
-                refuse(1, &format!("\"{service}\""), manifest.unknown_service(service));
+                refuse(
+                    1,
+                    &format!("\"{service}\""),
+                    manifest.unknown_service(service),
+                );
             }
         }
-        for (file, name) in named.iter().filter(|(_, name)| copy.files.get(name).is_none()) {
+        for (file, name) in named
+            .iter()
+            .filter(|(_, name)| copy.files.get(name).is_none())
+        {
             refuse(*file, name, format!("the drill has no file `{name}`"));
         }
         Ok(problems)

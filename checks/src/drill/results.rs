@@ -69,7 +69,12 @@ impl Attempt {
         Self::new(
             drill,
             check,
-            Some(Failure { category: "setup_failed".into(), message: cause, phase: "start".into(), step: None }),
+            Some(Failure {
+                category: "setup_failed".into(),
+                message: cause,
+                phase: "start".into(),
+                step: None,
+            }),
         )
     }
 }
@@ -77,7 +82,10 @@ impl Attempt {
 /// Results of different revisions are never merged, and an attempt that is given twice counts once.
 pub fn sum_up<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Summary> {
     let (mut groups, mut seen) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
-    for attempt in attempts.into_iter().filter(|attempt| seen.insert(attempt.id)) {
+    for attempt in attempts
+        .into_iter()
+        .filter(|attempt| seen.insert(attempt.id))
+    {
         groups
             .entry((
                 attempt.pack.clone(),
@@ -89,8 +97,14 @@ pub fn sum_up<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Summar
             .push(attempt);
     }
     let summary = |((pack, setpiece_version, drill, repairer), attempts): (_, Vec<&Attempt>)| {
-        let with = |outcome| attempts.iter().filter(move |attempt| attempt.check.outcome == outcome);
-        let mut times: Vec<_> = with(Outcome::Passed).filter_map(|attempt| attempt.repair_seconds).collect();
+        let with = |outcome| {
+            attempts
+                .iter()
+                .filter(move |attempt| attempt.check.outcome == outcome)
+        };
+        let mut times: Vec<_> = with(Outcome::Passed)
+            .filter_map(|attempt| attempt.repair_seconds)
+            .collect();
         times.sort_by(f64::total_cmp);
         let mut categories = BTreeMap::new();
         attempts

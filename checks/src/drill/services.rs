@@ -24,8 +24,7 @@ const POLL: Duration = Duration::from_millis(25);
 /// What a reboot empties.
 const VOLATILE: &str = "run";
 /// A service's variables come from its lasting file, and then from its volatile one.
-const LAUNCHER: &str =
-    r#"set -a; for file in "etc/$0.env" "run/$0.env"; do [ ! -f "$file" ] || . "./$file"; done; set +a; eval "$1""#;
+const LAUNCHER: &str = r#"set -a; for file in "etc/$0.env" "run/$0.env"; do [ ! -f "$file" ] || . "./$file"; done; set +a; eval "$1""#;
 
 pub struct Services<'a> {
     world: &'a World,
@@ -37,18 +36,37 @@ pub struct Services<'a> {
 /// Gives each service a port, and gives the base URL. The ports are below those that the system
 /// hands out, so that no connection takes one while its service is down.
 pub fn assign_ports(manifest: &Manifest, world: &mut World) -> Result<Url> {
-    let bind =
-        |_| std::net::TcpListener::bind(("127.0.0.1", 10_000 + (uuid::Uuid::new_v4().as_u128() % 22_000) as u16)).ok();
-    let held: Vec<_> = (0..10_000).filter_map(bind).take(manifest.services.len()).collect();
+    let bind = |_| {
+        std::net::TcpListener::bind((
+            "127.0.0.1",
+            10_000 + (uuid::Uuid::new_v4().as_u128() % 22_000) as u16,
+        ))
+        .ok()
+    };
+    let held: Vec<_> = (0..10_000)
+        .filter_map(bind)
+        .take(manifest.services.len())
+        .collect();
     for (service, listener) in manifest.services.iter().zip(&held) {
         world.env.insert(
             format!("PORT_{}", variable_name(&service.name)),
-            listener.local_addr().map_err(failed("find a port"))?.port().to_string(),
+            listener
+                .local_addr()
+                .map_err(failed("find a port"))?
+                .port()
+                .to_string(),
         );
     }
-    let base = manifest.scenario.base_service.as_ref().or(manifest.services.last().map(|service| &service.name));
+    let base = manifest
+        .scenario
+        .base_service
+        .as_ref()
+        .or(manifest.services.last().map(|service| &service.name));
     let base = url_of(world, base.map_or("", String::as_str))?;
-    world.env.insert("BASE_URL".into(), base.as_str().trim_end_matches('/').into());
+    world.env.insert(
+        "BASE_URL".into(),
+        base.as_str().trim_end_matches('/').into(),
+    );
     ["etc", "data", "logs", VOLATILE]
         .iter()
         .try_for_each(|name| std::fs::create_dir_all(world.folder.join(name)))
@@ -64,7 +82,11 @@ pub fn url_of(world: &World, service: &str) -> Result<Url> {
 
 impl<'a> Services<'a> {
     pub fn new(world: &'a World, list: &'a [Service]) -> Self {
-        Self { world, list, wanted: RefCell::default() }
+        Self {
+            world,
+            list,
+            wanted: RefCell::default(),
+        }
     }
 
     pub fn find(&self, name: &str) -> Result<&'a Service> {
@@ -88,9 +110,13 @@ impl<'a> Services<'a> {
     /// Runs `line` as the service would be run, with its port and its variables.
     pub fn command(&self, service: &Service, line: &str) -> Result<tokio::process::Command> {
         let mut command = self.world.shell(LAUNCHER);
-        command
-            .args([&service.name, line])
-            .env("PORT", url_of(self.world, &service.name)?.port().unwrap_or_default().to_string());
+        command.args([&service.name, line]).env(
+            "PORT",
+            url_of(self.world, &service.name)?
+                .port()
+                .unwrap_or_default()
+                .to_string(),
+        );
         Ok(command)
     }
 
@@ -110,7 +136,9 @@ impl<'a> Services<'a> {
             .process_group(0)
             .spawn()
             .map_err(failed("start a service"))?;
-        self.wanted.borrow_mut().insert(&service.name, (child, Instant::now()));
+        self.wanted
+            .borrow_mut()
+            .insert(&service.name, (child, Instant::now()));
         Ok(())
     }
 
@@ -141,18 +169,31 @@ impl<'a> Services<'a> {
     async fn is_ready(&self, service: &Service) -> Result<bool> {
         let url = url_of(self.world, &service.name)?;
         let is_ready = match service.ready.as_deref().unwrap_or("port") {
-            "port" => tokio::net::TcpStream::connect(("127.0.0.1", url.port().unwrap_or_default())).await.is_ok(),
+            "port" => tokio::net::TcpStream::connect(("127.0.0.1", url.port().unwrap_or_default()))
+                .await
+                .is_ok(),
             "running" => self
                 .wanted
                 .borrow()
                 .get(service.name.as_str())
                 .is_some_and(|(_, started)| started.elapsed() > 12 * POLL),
             path if path.starts_with('/') && !path.contains(' ') => {
-                let request =
-                    Request { timeout: Duration::from_secs(2), ..Request::get(url.join(path).unwrap_or(url)) };
-                request.send().await.is_ok_and(|response| response.status.is_success())
+                let request = Request {
+                    timeout: Duration::from_secs(2),
+                    ..Request::get(url.join(path).unwrap_or(url))
+                };
+                request
+                    .send()
+                    .await
+                    .is_ok_and(|response| response.status.is_success())
             }
-            line => self.world.run(&mut self.command(service, line)?, READY_TIMEOUT).await?.0 == Some(0),
+            line => {
+                self.world
+                    .run(&mut self.command(service, line)?, READY_TIMEOUT)
+                    .await?
+                    .0
+                    == Some(0)
+            }
         };
         Ok(is_ready && self.is_running(service))
     }
@@ -165,7 +206,11 @@ impl<'a> Services<'a> {
                 return Err(format!(
                     "the service `{}` is {}. Its log ends:\n{}",
                     service.name,
-                    if self.is_running(service) { "not ready" } else { "not running" },
+                    if self.is_running(service) {
+                        "not ready"
+                    } else {
+                        "not running"
+                    },
                     self.log(service, 5)
                 ));
             }
@@ -191,14 +236,21 @@ impl<'a> Services<'a> {
     }
 
     pub async fn stop(&self, service: &Service) {
-        let Some((mut child, _)) = self.wanted.borrow_mut().remove(service.name.as_str()) else { return };
-        let Some(pid) = child.id().map(|pid| Pid::from_raw(pid as i32)) else { return };
+        let Some((mut child, _)) = self.wanted.borrow_mut().remove(service.name.as_str()) else {
+            return;
+        };
+        let Some(pid) = child.id().map(|pid| Pid::from_raw(pid as i32)) else {
+            return;
+        };
         // The shell that runs its command may not pass the signal on.
         _ = kill(Pid::from_raw(-pid.as_raw()), Signal::SIGTERM);
         let tree = family::descendants(pid);
         let has_ended = async {
             _ = child.wait().await;
-            while family::descendants(nix::unistd::getpid()).iter().any(|left| tree.contains(left)) {
+            while family::descendants(nix::unistd::getpid())
+                .iter()
+                .any(|left| tree.contains(left))
+            {
                 tokio::time::sleep(POLL).await;
             }
         };

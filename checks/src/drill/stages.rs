@@ -35,52 +35,114 @@ impl<'a> Run<'a> {
     /// `None` once something has failed.
     pub async fn play(&mut self) -> Option<()> {
         self.stage("start", Outcome::Error, "setup_failed", self.start().await)?;
-        self.stage("break", Outcome::Error, "break_failed", self.inflict().await)?;
+        self.stage(
+            "break",
+            Outcome::Error,
+            "break_failed",
+            self.inflict().await,
+        )?;
         let Some((manifest, base)) = self.drill.manifest.as_ref().zip(self.base.clone()) else {
-            self.stage("preflight", Outcome::Error, "incident_not_reproduced", self.until_check_is(false).await)?;
+            self.stage(
+                "preflight",
+                Outcome::Error,
+                "incident_not_reproduced",
+                self.until_check_is(false).await,
+            )?;
             self.repair().await?;
-            return self.stage("immediate", Outcome::Failed, "verification_failed", self.until_check_is(true).await);
+            return self.stage(
+                "immediate",
+                Outcome::Failed,
+                "verification_failed",
+                self.until_check_is(true).await,
+            );
         };
 
-        let urls = manifest
-            .services
-            .iter()
-            .filter_map(|service| Some((service.name.clone(), url_of(self.world, &service.name).ok()?)));
+        let urls = manifest.services.iter().filter_map(|service| {
+            Some((
+                service.name.clone(),
+                url_of(self.world, &service.name).ok()?,
+            ))
+        });
         let mut verifier = Verifier::new(manifest, base, urls, &self.actor(), Default::default());
-        if verifier.run(Phase::Preflight, &mut self.findings).await.is_none() {
+        if verifier
+            .run(Phase::Preflight, &mut self.findings)
+            .await
+            .is_none()
+        {
             // That is the drill's fault and not the repairer's.
             self.findings.steps.last_mut()?.outcome = Outcome::Error;
             return None;
         }
-        let leak =
-            manifest.guest_leak_audit.as_ref().and_then(|audit| audit.find(&self.world.folder, &self.drill.briefing()));
-        self.stage("leak_audit", Outcome::Error, "answer_leaked", leak.map_or(Ok(()), Err))?;
+        let leak = manifest
+            .guest_leak_audit
+            .as_ref()
+            .and_then(|audit| audit.find(&self.world.folder, &self.drill.briefing()));
+        self.stage(
+            "leak_audit",
+            Outcome::Error,
+            "answer_leaked",
+            leak.map_or(Ok(()), Err),
+        )?;
         self.repair().await?;
 
         for phase in [Phase::Immediate, Phase::ServiceRestart, Phase::HostReboot] {
-            self.stage(phase.name(), Outcome::Error, "setup_failed", self.enter(phase, manifest).await)?;
-            self.stage(phase.name(), Outcome::Failed, "service_not_running", self.check_required(manifest).await)?;
+            self.stage(
+                phase.name(),
+                Outcome::Error,
+                "setup_failed",
+                self.enter(phase, manifest).await,
+            )?;
+            self.stage(
+                phase.name(),
+                Outcome::Failed,
+                "service_not_running",
+                self.check_required(manifest).await,
+            )?;
             verifier.run(phase, &mut self.findings).await?;
-            self.stage(phase.name(), Outcome::Failed, "verification_failed", self.until_check_is(true).await)?;
+            self.stage(
+                phase.name(),
+                Outcome::Failed,
+                "verification_failed",
+                self.until_check_is(true).await,
+            )?;
         }
         Some(())
     }
 
-    fn stage(&mut self, phase: &str, outcome: Outcome, category: &str, result: Result<()>) -> Option<()> {
+    fn stage(
+        &mut self,
+        phase: &str,
+        outcome: Outcome,
+        category: &str,
+        result: Result<()>,
+    ) -> Option<()> {
         result.map_or_else(|message| self.fail(phase, outcome, category, message), Some)
     }
 
-    pub fn fail(&mut self, phase: &str, outcome: Outcome, category: &str, message: String) -> Option<()> {
+    pub fn fail(
+        &mut self,
+        phase: &str,
+        outcome: Outcome,
+        category: &str,
+        message: String,
+    ) -> Option<()> {
         self.findings.fail(
             phase.into(),
             outcome,
-            Failure { category: category.into(), message, phase: phase.into(), step: None },
+            Failure {
+                category: category.into(),
+                message,
+                phase: phase.into(),
+                step: None,
+            },
             Detail::default(),
         )
     }
 
     async fn script(&self, name: &str) -> Result<()> {
-        self.world.script(&self.drill.copy, name, self.drill.kind() == Kind::Compose).await
+        self.world
+            .script(&self.drill.copy, name, self.drill.kind() == Kind::Compose)
+            .await
     }
 
     async fn start(&self) -> Result<()> {
@@ -101,7 +163,10 @@ impl<'a> Run<'a> {
         let written = std::fs::read_to_string(&file).unwrap_or_default();
         _ = std::fs::remove_file(file);
         actor.values.extend(
-            written.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.into(), value.into())),
+            written
+                .lines()
+                .filter_map(|line| line.split_once('='))
+                .map(|(name, value)| (name.into(), value.into())),
         );
         actor
     }
@@ -113,13 +178,17 @@ impl<'a> Run<'a> {
         };
         for step in steps {
             match step {
-                _ if self.drill.kind() == Kind::Compose => compose::inflict(self.world, &self.drill.copy, step).await?,
+                _ if self.drill.kind() == Kind::Compose => {
+                    compose::inflict(self.world, &self.drill.copy, step).await?
+                }
                 BreakStep::Cp { src, dest, .. } => {
                     let file = (
                         dest.trim_start_matches('/').to_owned(),
                         self.drill.copy.files.get(src).unwrap_or_default().into(),
                     );
-                    Files([file].into()).write_to(&self.world.folder).map_err(failed("copy a file"))?;
+                    Files([file].into())
+                        .write_to(&self.world.folder)
+                        .map_err(failed("copy a file"))?;
                 }
                 BreakStep::Exec { service, cmd } => {
                     let line = cmd
@@ -128,7 +197,12 @@ impl<'a> Run<'a> {
                         .map(|word| setpiece_common::text::shell_quoted(word))
                         .collect::<Vec<_>>()
                         .join(" ");
-                    self.world.finish(&mut self.services.command(self.services.find(service)?, &line)?, "exec").await?;
+                    self.world
+                        .finish(
+                            &mut self.services.command(self.services.find(service)?, &line)?,
+                            "exec",
+                        )
+                        .await?;
                 }
                 BreakStep::Restart { service } => {
                     self.services.stop(self.services.find(service)?).await;
@@ -149,10 +223,14 @@ impl<'a> Run<'a> {
                 let help = "Commands: service status, service logs|start|stop|restart NAME, hint, page. Leave the shell to have your repair verified.";
                 println!(
                     "\n{}\n\n{help}\nYou have {}.\n",
-                    self.drill.briefing().replace(|c: char| c.is_control() && c != '\n', " "),
+                    self.drill
+                        .briefing()
+                        .replace(|c: char| c.is_control() && c != '\n', " "),
                     humantime::format_duration(limit)
                 );
-                let mut shell = self.world.command(std::env::var_os("SHELL").unwrap_or("sh".into()));
+                let mut shell = self
+                    .world
+                    .command(std::env::var_os("SHELL").unwrap_or("sh".into()));
                 world::wait(shell.stdin(Stdio::inherit()), limit).await
             }
         };
@@ -164,7 +242,10 @@ impl<'a> Run<'a> {
                 "repair",
                 Outcome::Failed,
                 "timeout",
-                format!("the repair took more than {}", humantime::format_duration(limit)),
+                format!(
+                    "the repair took more than {}",
+                    humantime::format_duration(limit)
+                ),
             )?,
             Err(cause) => self.fail("repair", Outcome::Error, "repair_not_run", cause)?,
         }
@@ -177,7 +258,14 @@ impl<'a> Run<'a> {
             .and_then(|()| std::fs::File::open(&briefing))
             .map_err(failed("write the briefing"))?;
         let mut command = self.world.shell(line);
-        match self.world.run(command.stdin(input).env("DRILL_BRIEFING", &briefing), self.job.time_limit).await? {
+        match self
+            .world
+            .run(
+                command.stdin(input).env("DRILL_BRIEFING", &briefing),
+                self.job.time_limit,
+            )
+            .await?
+        {
             (Some(126 | 127), output) => Err(format!(
                 "the repair command could not be run. It runs in the drill's folder, so give a script's whole path: {output}"
             )),
@@ -213,9 +301,17 @@ impl<'a> Run<'a> {
 
     /// The `success_condition` of `meta.json`.
     async fn until_check_is(&self, wanted: bool) -> Result<()> {
-        let Some(meta) = &self.drill.meta else { return Ok(()) };
-        let (started, patience) =
-            (Instant::now(), if self.base.is_some() { PROCESSES_SETTLE } else { CONTAINERS_SETTLE });
+        let Some(meta) = &self.drill.meta else {
+            return Ok(());
+        };
+        let (started, patience) = (
+            Instant::now(),
+            if self.base.is_some() {
+                PROCESSES_SETTLE
+            } else {
+                CONTAINERS_SETTLE
+            },
+        );
         let target = meta.success_target.as_deref().unwrap_or_default();
         loop {
             let passes = match meta.success_condition {
@@ -225,10 +321,13 @@ impl<'a> Run<'a> {
                         .base_url(self.base.as_ref())
                         .parse(target)
                         .map_err(|error| format!("`success_target` is not a URL: {error}"))?;
-                    Request { timeout: Duration::from_secs(4), ..Request::get(url) }
-                        .send()
-                        .await
-                        .is_ok_and(|response| response.status == 200)
+                    Request {
+                        timeout: Duration::from_secs(4),
+                        ..Request::get(url)
+                    }
+                    .send()
+                    .await
+                    .is_ok_and(|response| response.status == 200)
                 }
             };
             match () {
@@ -236,7 +335,11 @@ impl<'a> Run<'a> {
                 () if started.elapsed() > patience => {
                     return Err(format!(
                         "the drill's success condition {} after {} s",
-                        if wanted { "does not hold" } else { "still holds" },
+                        if wanted {
+                            "does not hold"
+                        } else {
+                            "still holds"
+                        },
                         patience.as_secs()
                     ));
                 }

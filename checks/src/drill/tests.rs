@@ -2,13 +2,22 @@ use super::pack::Pack;
 use super::*;
 
 fn problems(changes: &[(&str, &str, &str)]) -> String {
-    let mut copy = Pack::bundled().drills().into_iter().find(|copy| copy.id == "poison-job").unwrap();
+    let mut copy = Pack::bundled()
+        .drills()
+        .into_iter()
+        .find(|copy| copy.id == "poison-job")
+        .unwrap();
     for (file, old, new) in changes {
         let text = copy.files.text(file).unwrap();
         assert!(text.contains(old), "{old}");
-        copy.files.0.insert(file.to_string(), text.replacen(old, new, 1).into_bytes());
+        copy.files
+            .0
+            .insert(file.to_string(), text.replacen(old, new, 1).into_bytes());
     }
-    copy.check().err().map(|invalid| invalid.to_string()).unwrap_or_default()
+    copy.check()
+        .err()
+        .map(|invalid| invalid.to_string())
+        .unwrap_or_default()
 }
 
 #[test]
@@ -28,14 +37,25 @@ fn each_mistake_is_named_with_its_file_and_line() {
         &[(MANIFEST, "expected_status", "expect_status")],
         &[(MANIFEST, "\"wait_http\"", "\"wait_https\"")],
         &[
-            (MANIFEST, "ids_from = \"poison\"", "ids_from = \"poisons\"\ncount = 1"),
+            (
+                MANIFEST,
+                "ids_from = \"poison\"",
+                "ids_from = \"poisons\"\ncount = 1",
+            ),
             (MANIFEST, "/orders/{id}", "/orders/{order}"),
         ],
         &[
-            (MANIFEST, "restart_services = [\"", "restart_services = [\"x"),
+            (
+                MANIFEST,
+                "restart_services = [\"",
+                "restart_services = [\"x",
+            ),
             (MANIFEST, "count = 1", "count = 1\nmin_success = 2"),
         ],
-        &[(MANIFEST, "oracle.sh", "../oracle.sh"), (META, "\"poison-job\"", "\"other\"")],
+        &[
+            (MANIFEST, "oracle.sh", "../oracle.sh"),
+            (META, "\"poison-job\"", "\"other\""),
+        ],
         &[(META, "\"hints\"", "\"hint\"")],
         &[(META, "\"success_target\": \"/health\"", "\"break\": []")],
     ];

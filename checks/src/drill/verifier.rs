@@ -77,10 +77,15 @@ impl std::str::FromStr for Phase {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let found = PHASES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text.replace('-', "_")));
-        found
-            .map(|(_, phase)| *phase)
-            .ok_or_else(|| format!("a phase is one of {}", PHASES.map(|(name, _)| name).join(", ")))
+        let found = PHASES
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(&text.replace('-', "_")));
+        found.map(|(_, phase)| *phase).ok_or_else(|| {
+            format!(
+                "a phase is one of {}",
+                PHASES.map(|(name, _)| name).join(", ")
+            )
+        })
     }
 }
 
@@ -95,9 +100,23 @@ impl Findings {
     }
 
     /// Gives `None`, so that the caller can stop with `?`.
-    pub fn fail(&mut self, name: String, outcome: Outcome, failure: Failure, detail: Detail) -> Option<()> {
-        let detail = Detail { message: Some(format!("{}: {}", failure.category, failure.message)), ..detail };
-        self.steps.push(report::Step { name, outcome, duration_ms: 0.0, detail });
+    pub fn fail(
+        &mut self,
+        name: String,
+        outcome: Outcome,
+        failure: Failure,
+        detail: Detail,
+    ) -> Option<()> {
+        let detail = Detail {
+            message: Some(format!("{}: {}", failure.category, failure.message)),
+            ..detail
+        };
+        self.steps.push(report::Step {
+            name,
+            outcome,
+            duration_ms: 0.0,
+            detail,
+        });
         self.failure = Some(failure);
         None
     }
@@ -120,7 +139,12 @@ impl<'a> Verifier<'a> {
         actor.confide(&mut redactor);
         let services = services
             .into_iter()
-            .map(|(name, url)| (name, Session::new(url.clone(), if url == base { actor } else { &nobody })))
+            .map(|(name, url)| {
+                (
+                    name,
+                    Session::new(url.clone(), if url == base { actor } else { &nobody }),
+                )
+            })
             .collect();
         Self {
             manifest,
@@ -134,10 +158,17 @@ impl<'a> Verifier<'a> {
 
     /// `None` if a step failed.
     pub async fn run(&mut self, phase: Phase, findings: &mut Findings) -> Option<()> {
-        let steps = if phase == Phase::Preflight { &self.manifest.preflight } else { &self.manifest.verify };
+        let steps = if phase == Phase::Preflight {
+            &self.manifest.preflight
+        } else {
+            &self.manifest.verify
+        };
         for (step, number) in steps.steps.iter().zip(1..) {
             let (line, step, started) = (
-                self.manifest.source.as_ref().map(|source| source.line_at(step.span().start)),
+                self.manifest
+                    .source
+                    .as_ref()
+                    .map(|source| source.line_at(step.span().start)),
                 step.get_ref(),
                 Instant::now(),
             );
@@ -152,9 +183,14 @@ impl<'a> Verifier<'a> {
                     findings.pass(name, started);
                     continue;
                 }
-                Ok(Some((message, miss))) => {
-                    (Outcome::Failed, step.failure_category.as_deref().unwrap_or("verification_failed"), message, miss)
-                }
+                Ok(Some((message, miss))) => (
+                    Outcome::Failed,
+                    step.failure_category
+                        .as_deref()
+                        .unwrap_or("verification_failed"),
+                    message,
+                    miss,
+                ),
                 Err(message) => (Outcome::Error, "verifier_invalid", message, None),
             };
             let failure = Failure {
@@ -167,32 +203,61 @@ impl<'a> Verifier<'a> {
                 name,
                 outcome,
                 failure,
-                Detail { line, ..miss.map(|miss| self.explain(step, &miss)).unwrap_or_default() },
+                Detail {
+                    line,
+                    ..miss
+                        .map(|miss| self.explain(step, &miss))
+                        .unwrap_or_default()
+                },
             );
         }
         Some(())
     }
 
     /// Gives why it failed, if it did. An error means that it could not be tried.
-    async fn step(&mut self, step: &Step, phase: Phase) -> Result<Option<(String, Option<Miss>)>, String> {
+    async fn step(
+        &mut self,
+        step: &Step,
+        phase: Phase,
+    ) -> Result<Option<(String, Option<Miss>)>, String> {
         if step.kind == StepType::Concurrent {
-            let prefix = step.id_prefix.as_deref().unwrap_or("{phase}").replace("{phase}", phase.name());
-            let (count, batch) = (step.count.unwrap_or_default(), uuid::Uuid::new_v4().simple().to_string());
-            let ids: Vec<_> = (1..=count).map(|number| format!("{prefix}-{}-{number}", &batch[..12])).collect();
+            let prefix = step
+                .id_prefix
+                .as_deref()
+                .unwrap_or("{phase}")
+                .replace("{phase}", phase.name());
+            let (count, batch) = (
+                step.count.unwrap_or_default(),
+                uuid::Uuid::new_v4().simple().to_string(),
+            );
+            let ids: Vec<_> = (1..=count)
+                .map(|number| format!("{prefix}-{}-{number}", &batch[..12]))
+                .collect();
             let misses = self.try_each(step, phase, &ids).await?;
             self.state.extend(
-                step.record_failed_as.clone().map(|name| (name, misses.iter().map(|miss| miss.id.clone()).collect())),
+                step.record_failed_as
+                    .clone()
+                    .map(|name| (name, misses.iter().map(|miss| miss.id.clone()).collect())),
             );
-            self.state.extend(step.record_all_as.clone().map(|name| (name, ids)));
+            self.state
+                .extend(step.record_all_as.clone().map(|name| (name, ids)));
             let (successes, (least, most)) = (count - misses.len(), step.bounds());
-            let message =
-                format!("{successes} of {count} requests got the expected answer, and {least} to {most} should");
-            return Ok((!(least..=most).contains(&successes))
-                .then(|| (message, misses.into_iter().next().filter(|_| successes < least))));
+            let message = format!(
+                "{successes} of {count} requests got the expected answer, and {least} to {most} should"
+            );
+            return Ok((!(least..=most).contains(&successes)).then(|| {
+                (
+                    message,
+                    misses.into_iter().next().filter(|_| successes < least),
+                )
+            }));
         }
 
         let (mut pending, patience) = match &step.ids_from {
-            Some(name) => (self.state.get(name).cloned().unwrap_or_default(), seconds(step.timeout_seconds, 0.0)),
+            Some(name) => (
+                self.state.get(name).cloned().unwrap_or_default(),
+                seconds(step.timeout_seconds, 0.0),
+            ),
             None => (vec![String::new()], seconds(step.timeout_seconds, 30.0)),
         };
         if let Some(name) = step.ids_from.as_ref().filter(|_| pending.is_empty()) {
@@ -208,7 +273,10 @@ impl<'a> Verifier<'a> {
             }
             if started.elapsed() >= patience {
                 let message = match step.kind {
-                    StepType::Wait => format!("the expected answer did not come within {} s", patience.as_secs_f64()),
+                    StepType::Wait => format!(
+                        "the expected answer did not come within {} s",
+                        patience.as_secs_f64()
+                    ),
                     _ => format!(
                         "{} of {total} recorded ids did not get the expected answer: {}",
                         pending.len(),
@@ -217,29 +285,64 @@ impl<'a> Verifier<'a> {
                 };
                 return Ok(Some((message, misses.into_iter().next())));
             }
-            tokio::time::sleep(seconds(step.interval_seconds, 1.0).min(patience.saturating_sub(started.elapsed())))
-                .await;
+            tokio::time::sleep(
+                seconds(step.interval_seconds, 1.0).min(patience.saturating_sub(started.elapsed())),
+            )
+            .await;
         }
     }
 
-    async fn try_each(&self, step: &Step, phase: Phase, ids: &[String]) -> Result<Vec<Miss>, String> {
-        let session = step.service.as_ref().and_then(|name| self.services.get(name)).unwrap_or(&self.base);
+    async fn try_each(
+        &self,
+        step: &Step,
+        phase: Phase,
+        ids: &[String],
+    ) -> Result<Vec<Miss>, String> {
+        let session = step
+            .service
+            .as_ref()
+            .and_then(|name| self.services.get(name))
+            .unwrap_or(&self.base);
         let try_one = async |id: &String| {
             let request = self.request(session, step, phase, id)?;
             let answer = send(session, step, &request).await;
-            Ok((!matches(step, answer.as_ref().ok())).then(|| Miss { id: id.clone(), request, answer }))
+            Ok((!matches(step, answer.as_ref().ok())).then(|| Miss {
+                id: id.clone(),
+                request,
+                answer,
+            }))
         };
-        let tries =
-            stream::iter(ids).map(try_one).buffer_unordered(step.concurrency.map_or(USUAL_CONCURRENCY, usize::from));
-        tries.collect::<Vec<_>>().await.into_iter().filter_map(Result::transpose).collect()
+        let tries = stream::iter(ids)
+            .map(try_one)
+            .buffer_unordered(step.concurrency.map_or(USUAL_CONCURRENCY, usize::from));
+        tries
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .filter_map(Result::transpose)
+            .collect()
     }
 
-    fn request(&self, session: &Session, step: &Step, phase: Phase, id: &str) -> Result<Request, String> {
+    fn request(
+        &self,
+        session: &Session,
+        step: &Step,
+        phase: Phase,
+        id: &str,
+    ) -> Result<Request, String> {
         // Ids and phases go in first, so that a value of the app's is never scanned for them.
         let fill = |template: &str, id: &str, place| {
-            self.scope.fill(&template.replace("{phase}", phase.name()).replace("{id}", id), place)
+            self.scope.fill(
+                &template
+                    .replace("{phase}", phase.name())
+                    .replace("{id}", id),
+                place,
+            )
         };
-        let method = step.method.as_deref().map_or(Ok(Method::GET), parse_method)?;
+        let method = step
+            .method
+            .as_deref()
+            .map_or(Ok(Method::GET), parse_method)?;
         let mut request = Request {
             timeout: seconds(step.request_timeout_seconds, 5.0),
             ..session.request(method, &fill(&step.path, &url_escaped(id), Place::Url)?)?
@@ -260,7 +363,10 @@ impl<'a> Verifier<'a> {
             .expected_body
             .iter()
             .map(|body| format!("{body:?}"))
-            .chain(step.body_integer_min.map(|least| format!("a number from {least} up")));
+            .chain(
+                step.body_integer_min
+                    .map(|least| format!("a number from {least} up")),
+            );
         Detail {
             expected: Some(
                 std::iter::once(step.expected_status.unwrap_or(200).to_string())
@@ -268,7 +374,11 @@ impl<'a> Verifier<'a> {
                     .collect::<Vec<_>>()
                     .join(" with "),
             ),
-            actual: Some(miss.answer.as_ref().map_or_else(String::clone, |response| response.excerpt(&redactor))),
+            actual: Some(
+                miss.answer
+                    .as_ref()
+                    .map_or_else(String::clone, |response| response.excerpt(&redactor)),
+            ),
             curl: Some(miss.request.curl(&redactor)),
             ..Detail::default()
         }
@@ -288,7 +398,15 @@ async fn send(session: &Session, step: &Step, request: &Request) -> Result<Respo
             .filter(|next| follows && next.origin() == url.origin())
         {
             Some(next) => {
-                (response, url) = (session.send(&Request { url: next.clone(), ..request.clone() }).await?, next)
+                (response, url) = (
+                    session
+                        .send(&Request {
+                            url: next.clone(),
+                            ..request.clone()
+                        })
+                        .await?,
+                    next,
+                )
             }
             None => break,
         }
@@ -298,8 +416,15 @@ async fn send(session: &Session, step: &Step, request: &Request) -> Result<Respo
 
 /// No answer counts as status 0 with an empty body.
 fn matches(step: &Step, response: Option<&Response>) -> bool {
-    let (status, body) = response.map(|response| (response.status.as_u16(), response.text())).unwrap_or_default();
+    let (status, body) = response
+        .map(|response| (response.status.as_u16(), response.text()))
+        .unwrap_or_default();
     status == step.expected_status.unwrap_or(200)
-        && step.expected_body.as_ref().is_none_or(|expected| *expected == body)
-        && step.body_integer_min.is_none_or(|least| body.trim().parse().is_ok_and(|number: i64| number >= least))
+        && step
+            .expected_body
+            .as_ref()
+            .is_none_or(|expected| *expected == body)
+        && step
+            .body_integer_min
+            .is_none_or(|least| body.trim().parse().is_ok_and(|number: i64| number >= least))
 }

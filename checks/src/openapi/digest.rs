@@ -8,7 +8,9 @@ use setpiece_common::json::plain;
 
 use super::{Document, entries, items};
 
-const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
+const METHODS: [&str; 8] = [
+    "get", "put", "post", "delete", "options", "head", "patch", "trace",
+];
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 
 #[derive(Serialize)]
@@ -74,24 +76,35 @@ impl Document {
             used.push(written);
             let item = self.resolve(written);
             let methods = entries(item).filter(|(method, operation)| {
-                METHODS.iter().any(|known| known.eq_ignore_ascii_case(method)) && operation.is_object()
+                METHODS
+                    .iter()
+                    .any(|known| known.eq_ignore_ascii_case(method))
+                    && operation.is_object()
             });
-            operations.extend(methods.map(|(method, operation)| self.operation(path, method, item, operation)));
+            operations.extend(
+                methods.map(|(method, operation)| self.operation(path, method, item, operation)),
+            );
         }
         let (schemas, mut warnings) = self.references(used);
         let webhooks = entries(&root["webhooks"]).count();
-        warnings.extend(
-            (webhooks > 0)
-                .then(|| format!("webhooks ({webhooks}) are calls that the API makes, so they are not operations")),
-        );
+        warnings.extend((webhooks > 0).then(|| {
+            format!(
+                "webhooks ({webhooks}) are calls that the API makes, so they are not operations"
+            )
+        }));
         Digest {
-            title: root["info"].get("title").filter(|title| !title.is_null()).map_or("API".into(), plain),
+            title: root["info"]
+                .get("title")
+                .filter(|title| !title.is_null())
+                .map_or("API".into(), plain),
             openapi: self.version(),
             servers: self.servers(),
             operation_count: operations.len(),
             operations,
             schemas,
-            security_schemes: root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]),
+            security_schemes: root
+                .get("securityDefinitions")
+                .unwrap_or(&root["components"]["securitySchemes"]),
             warnings,
         }
     }
@@ -104,23 +117,51 @@ impl Document {
             };
             Some(entries(&server["variables"]).fold(server["url"].as_str()?.to_owned(), fill))
         };
-        let origin =
-            root["host"].as_str().map(|host| format!("{}://{host}", root["schemes"][0].as_str().unwrap_or("https")));
-        let swaggers = format!("{}{}", origin.unwrap_or_default(), root["basePath"].as_str().unwrap_or_default());
-        items(&root["servers"]).filter_map(with_defaults).chain(Some(swaggers).filter(|url| !url.is_empty())).collect()
+        let origin = root["host"].as_str().map(|host| {
+            format!(
+                "{}://{host}",
+                root["schemes"][0].as_str().unwrap_or("https")
+            )
+        });
+        let swaggers = format!(
+            "{}{}",
+            origin.unwrap_or_default(),
+            root["basePath"].as_str().unwrap_or_default()
+        );
+        items(&root["servers"])
+            .filter_map(with_defaults)
+            .chain(Some(swaggers).filter(|url| !url.is_empty()))
+            .collect()
     }
 
-    fn operation<'a>(&'a self, path: &'a str, method: &str, item: &'a Value, operation: &'a Value) -> Operation<'a> {
+    fn operation<'a>(
+        &'a self,
+        path: &'a str,
+        method: &str,
+        item: &'a Value,
+        operation: &'a Value,
+    ) -> Operation<'a> {
         // An operation's own parameter replaces its path's of the same name.
-        let own: Vec<_> = items(&operation["parameters"]).map(|parameter| self.resolve(parameter)).collect();
+        let own: Vec<_> = items(&operation["parameters"])
+            .map(|parameter| self.resolve(parameter))
+            .collect();
         let shared = items(&item["parameters"]).map(|parameter| self.resolve(parameter));
-        let shared =
-            shared.filter(|shared| !own.iter().any(|own| own["name"] == shared["name"] && own["in"] == shared["in"]));
+        let shared = shared.filter(|shared| {
+            !own.iter()
+                .any(|own| own["name"] == shared["name"] && own["in"] == shared["in"])
+        });
         let all: Vec<_> = shared.chain(own.iter().copied()).collect();
         let answer = |(status, response): (&'a String, &'a Value)| {
             let response = self.resolve(response);
-            let schema = preferred(&response["content"]).map_or(&response["schema"], |(_, media)| &media["schema"]);
-            (status.as_str(), Answer { description: &response["description"], schema })
+            let schema = preferred(&response["content"])
+                .map_or(&response["schema"], |(_, media)| &media["schema"]);
+            (
+                status.as_str(),
+                Answer {
+                    description: &response["description"],
+                    schema,
+                },
+            )
         };
         Operation {
             method: method.to_ascii_uppercase(),
@@ -137,7 +178,9 @@ impl Document {
                 .filter(|it| it["in"] != "body" && it["in"] != "formData")
                 .filter_map(|it| self.parameter(it))
                 .collect(),
-            request_body: self.body(operation).or_else(|| self.swagger_body(operation, &all)),
+            request_body: self
+                .body(operation)
+                .or_else(|| self.swagger_body(operation, &all)),
             responses: entries(&operation["responses"])
                 .filter(|(status, _)| !status.starts_with("x-"))
                 .map(answer)
@@ -159,8 +202,8 @@ impl Document {
 
     fn body(&self, operation: &Value) -> Option<Body> {
         let body = self.resolve(operation.get("requestBody")?);
-        let (content_type, media) =
-            preferred(&body["content"]).map_or(("", &super::NULL), |(name, media)| (name.as_str(), media));
+        let (content_type, media) = preferred(&body["content"])
+            .map_or(("", &super::NULL), |(name, media)| (name.as_str(), media));
         Some(Body {
             content_type: content_type.into(),
             required: body["required"] == true,
@@ -171,10 +214,16 @@ impl Document {
 
     /// Swagger 2.0 has a body, or the fields of a form, among the parameters.
     fn swagger_body(&self, operation: &Value, parameters: &[&Value]) -> Option<Body> {
-        let consumes: Vec<_> =
-            items(operation.get("consumes").unwrap_or(&self.root["consumes"])).filter_map(Value::as_str).collect();
+        let consumes: Vec<_> = items(operation.get("consumes").unwrap_or(&self.root["consumes"]))
+            .filter_map(Value::as_str)
+            .collect();
         let content_type = |wanted: &str, default: &str| {
-            consumes.iter().find(|name| name.contains(wanted)).or(consumes.first()).unwrap_or(&default).to_string()
+            consumes
+                .iter()
+                .find(|name| name.contains(wanted))
+                .or(consumes.first())
+                .unwrap_or(&default)
+                .to_string()
         };
         if let Some(body) = parameters.iter().find(|it| it["in"] == "body") {
             return Some(Body {
@@ -184,23 +233,39 @@ impl Document {
                 example: self.example_of(body),
             });
         }
-        let fields: Vec<_> =
-            parameters.iter().filter(|it| it["in"] == "formData").filter_map(|it| self.parameter(it)).collect();
-        let required: Vec<_> = fields.iter().filter(|field| field.required).map(|field| field.name).collect();
-        let examples: Map<_, _> =
-            fields.iter().filter_map(|field| Some((field.name.to_owned(), field.example.clone()?))).collect();
-        let properties: Map<_, _> = fields.iter().map(|field| (field.name.to_owned(), field.schema.clone())).collect();
+        let fields: Vec<_> = parameters
+            .iter()
+            .filter(|it| it["in"] == "formData")
+            .filter_map(|it| self.parameter(it))
+            .collect();
+        let required: Vec<_> = fields
+            .iter()
+            .filter(|field| field.required)
+            .map(|field| field.name)
+            .collect();
+        let examples: Map<_, _> = fields
+            .iter()
+            .filter_map(|field| Some((field.name.to_owned(), field.example.clone()?)))
+            .collect();
+        let properties: Map<_, _> = fields
+            .iter()
+            .map(|field| (field.name.to_owned(), field.schema.clone()))
+            .collect();
         (!fields.is_empty()).then(|| Body {
             content_type: content_type(FORM, FORM),
             required: !required.is_empty(),
-            example: (!examples.is_empty() && required.iter().all(|name| examples.contains_key(*name)))
-                .then(|| examples.into()),
+            example: (!examples.is_empty()
+                && required.iter().all(|name| examples.contains_key(*name)))
+            .then(|| examples.into()),
             schema: json!({ "type": "object", "required": required, "properties": properties }),
         })
     }
 
     /// The schemas that `unvisited` leads to, and a warning for each reference that leads nowhere.
-    fn references<'a>(&'a self, mut unvisited: Vec<&'a Value>) -> (BTreeMap<&'a str, &'a Value>, Vec<String>) {
+    fn references<'a>(
+        &'a self,
+        mut unvisited: Vec<&'a Value>,
+    ) -> (BTreeMap<&'a str, &'a Value>, Vec<String>) {
         let (mut targets, mut broken) = (BTreeMap::new(), BTreeSet::new());
         while let Some(value) = unvisited.pop() {
             unvisited.extend(
@@ -208,21 +273,38 @@ impl Document {
                     .chain(entries(value).map(|(_, value)| value))
                     .filter(|value| value.is_object() || value.is_array()),
             );
-            match value["$ref"].as_str().map(|reference| (reference, self.target(reference))) {
-                Some((reference, Some(target))) => {
-                    unvisited.extend(targets.insert(reference, target).is_none().then_some(target))
-                }
+            match value["$ref"]
+                .as_str()
+                .map(|reference| (reference, self.target(reference)))
+            {
+                Some((reference, Some(target))) => unvisited.extend(
+                    targets
+                        .insert(reference, target)
+                        .is_none()
+                        .then_some(target),
+                ),
                 Some((reference, None)) => _ = broken.insert(reference),
                 None => {}
             }
         }
-        let inlined = ["parameters", "responses", "requestBodies", "examples", "headers", "pathItems"];
+        let inlined = [
+            "parameters",
+            "responses",
+            "requestBodies",
+            "examples",
+            "headers",
+            "pathItems",
+        ];
         targets.retain(|reference, _| !matches!(reference.trim_start_matches("#/").trim_start_matches("components/").split('/').collect::<Vec<_>>()[..], [kind, _] if inlined.contains(&kind)));
         (
             targets,
             broken
                 .into_iter()
-                .map(|reference| format!("the reference {reference} is not in this document, and is not followed"))
+                .map(|reference| {
+                    format!(
+                        "the reference {reference} is not in this document, and is not followed"
+                    )
+                })
                 .collect(),
         )
     }
@@ -244,5 +326,8 @@ fn schema_of(parameter: &Value) -> Value {
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect()
     };
-    parameter.get("schema").cloned().unwrap_or_else(|| Value::Object(own()))
+    parameter
+        .get("schema")
+        .cloned()
+        .unwrap_or_else(|| Value::Object(own()))
 }

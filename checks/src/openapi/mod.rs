@@ -32,8 +32,15 @@ pub struct Document {
 
 impl Document {
     pub fn parse(source: &Source) -> Result<Self, Invalid> {
-        let root: Value = if source.text.trim_start().starts_with('{') { source.json()? } else { source.yaml()? };
-        let document = Self { root, examples: RefCell::default() };
+        let root: Value = if source.text.trim_start().starts_with('{') {
+            source.json()?
+        } else {
+            source.yaml()?
+        };
+        let document = Self {
+            root,
+            examples: RefCell::default(),
+        };
         match document.version() {
             version if version.starts_with('2') || version.starts_with('3') => Ok(document),
             _ => Err(source.invalid(
@@ -47,7 +54,10 @@ impl Document {
     pub async fn download(mut url: url::Url) -> Result<bytes::Bytes, String> {
         for _ in 0..5 {
             let response = Request::get(url.clone()).send().await?;
-            match response.header("location").and_then(|location| url.join(&location).ok()) {
+            match response
+                .header("location")
+                .and_then(|location| url.join(&location).ok())
+            {
                 Some(next) if response.status.is_redirection() => url = next,
                 _ if response.status.is_success() => return Ok(response.body),
                 _ => return Err(format!("the server answered {}", response.status)),
@@ -62,7 +72,9 @@ impl Document {
 
     /// Only references inside the document are followed: it must not make us read files or call hosts.
     fn target(&self, reference: &str) -> Option<&Value> {
-        self.root.pointer(&percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy())
+        self.root.pointer(
+            &percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy(),
+        )
     }
 
     fn resolve<'a>(&'a self, mut value: &'a Value) -> &'a Value {

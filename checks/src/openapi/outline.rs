@@ -28,8 +28,11 @@ impl Document {
         let server = digest.servers.first().map_or("", String::as_str);
         let prefix = url::Url::parse(server).map_or(server.to_owned(), |url| url.path().to_owned());
         let line = |operation: &Operation| {
-            let parameters =
-                operation.parameters.iter().filter(|it| matches!(it.place, "query" | "header")).map(|it| {
+            let parameters = operation
+                .parameters
+                .iter()
+                .filter(|it| matches!(it.place, "query" | "header"))
+                .map(|it| {
                     format!(
                         "{} {}{}: {}",
                         it.place,
@@ -38,10 +41,13 @@ impl Document {
                         self.shape(&it.schema, 1)
                     )
                 });
-            let body = operation
-                .request_body
-                .iter()
-                .map(|body| format!("{} body {}", body.content_type, self.shape(&body.schema, DEPTH)));
+            let body = operation.request_body.iter().map(|body| {
+                format!(
+                    "{} body {}",
+                    body.content_type,
+                    self.shape(&body.schema, DEPTH)
+                )
+            });
             let about: Vec<_> = operation
                 .summary
                 .or(operation.operation_id)
@@ -58,23 +64,39 @@ impl Document {
 
     fn shape(&self, schema: &Value, depth: usize) -> String {
         let schema = self.resolve(schema);
-        let joined = |parts: &mut dyn Iterator<Item = String>, glue| parts.take(30).collect::<Vec<_>>().join(glue);
-        let choices =
-            [("allOf", " & "), ("oneOf", "|"), ("anyOf", "|")].into_iter().find(|(key, _)| schema[key].is_array());
+        let joined = |parts: &mut dyn Iterator<Item = String>, glue| {
+            parts.take(30).collect::<Vec<_>>().join(glue)
+        };
+        let choices = [("allOf", " & "), ("oneOf", "|"), ("anyOf", "|")]
+            .into_iter()
+            .find(|(key, _)| schema[key].is_array());
         let field = |(name, field): (&String, &Value)| {
-            let mark = if items(&schema["required"]).any(|required| required == name) { "*" } else { "" };
+            let mark = if items(&schema["required"]).any(|required| required == name) {
+                "*"
+            } else {
+                ""
+            };
             format!("{name}{mark}: {}", self.shape(field, depth - 1))
         };
         match choices {
             _ if schema["enum"].is_array() => joined(&mut items(&schema["enum"]).map(plain), "|"),
-            Some((key, glue)) if depth > 0 => {
-                joined(&mut items(&schema[key]).map(|it| self.shape(it, depth - 1)), glue)
+            Some((key, glue)) if depth > 0 => joined(
+                &mut items(&schema[key]).map(|it| self.shape(it, depth - 1)),
+                glue,
+            ),
+            _ if depth > 0 && schema["items"].is_object() => {
+                format!("[{}]", self.shape(&schema["items"], depth - 1))
             }
-            _ if depth > 0 && schema["items"].is_object() => format!("[{}]", self.shape(&schema["items"], depth - 1)),
             _ if depth > 0 && schema["properties"].is_object() => {
-                format!("{{{}}}", joined(&mut entries(&schema["properties"]).map(field), ", "))
+                format!(
+                    "{{{}}}",
+                    joined(&mut entries(&schema["properties"]).map(field), ", ")
+                )
             }
-            _ => schema.get("format").or(schema.get("type")).map_or("any".into(), plain),
+            _ => schema
+                .get("format")
+                .or(schema.get("type"))
+                .map_or("any".into(), plain),
         }
     }
 }
@@ -88,22 +110,46 @@ impl Outline {
     pub fn about(&self, topic: &str, mut bytes: usize) -> Vec<&Value> {
         let wanted = stems(topic);
         let mut ranked: Vec<_> = self.0.iter().enumerate().collect();
-        ranked.sort_by_cached_key(|(_, line)| std::cmp::Reverse(wanted.intersection(&line.stems).count()));
-        ranked.retain(|(_, line)| bytes.checked_sub(line.bytes).map(|left| bytes = left).is_some());
+        ranked.sort_by_cached_key(|(_, line)| {
+            std::cmp::Reverse(wanted.intersection(&line.stems).count())
+        });
+        ranked.retain(|(_, line)| {
+            bytes
+                .checked_sub(line.bytes)
+                .map(|left| bytes = left)
+                .is_some()
+        });
         ranked.sort_by_key(|(place, _)| *place);
-        ranked.into_iter().map(|(_, line)| &line.operation).collect()
+        ranked
+            .into_iter()
+            .map(|(_, line)| &line.operation)
+            .collect()
     }
 }
 
 impl From<Value> for Line {
     fn from(operation: Value) -> Self {
         let text = operation.to_string();
-        Self { operation, bytes: text.len(), stems: stems(&text) }
+        Self {
+            operation,
+            bytes: text.len(),
+            stems: stems(&text),
+        }
     }
 }
 
 /// Five letters are enough to tell words apart, and take `order` and `orders` for the same.
 fn stems(text: &str) -> HashSet<String> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2);
-    words.map(|word| word.to_lowercase().trim_end_matches('s').chars().take(5).collect()).collect()
+    let words = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| word.len() > 2);
+    words
+        .map(|word| {
+            word.to_lowercase()
+                .trim_end_matches('s')
+                .chars()
+                .take(5)
+                .collect()
+        })
+        .collect()
 }

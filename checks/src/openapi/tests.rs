@@ -10,8 +10,11 @@ fn document(text: &str) -> Document {
 /// Also checks that it is a valid contract.
 fn scaffold(text: &str) -> String {
     let scaffold = document(text).digest().scaffold();
-    contract::check(&Source::decode("scaffold", scaffold.as_bytes()).unwrap(), false)
-        .unwrap_or_else(|invalid| panic!("{invalid}\n{scaffold}"));
+    contract::check(
+        &Source::decode("scaffold", scaffold.as_bytes()).unwrap(),
+        false,
+    )
+    .unwrap_or_else(|invalid| panic!("{invalid}\n{scaffold}"));
     scaffold
 }
 
@@ -57,7 +60,10 @@ components:
 fn a_step_is_filled_from_the_documents_examples_or_skipped_with_the_reason() {
     insta::assert_snapshot!(scaffold(TREES));
     assert_eq!(
-        scaffold(&format!("\u{feff}{}", TREES.replace('\n', "\r\n").replace("    get:", "    GET:"))),
+        scaffold(&format!(
+            "\u{feff}{}",
+            TREES.replace('\n', "\r\n").replace("    get:", "    GET:")
+        )),
         scaffold(TREES)
     );
 }
@@ -66,18 +72,32 @@ fn a_step_is_filled_from_the_documents_examples_or_skipped_with_the_reason() {
 fn a_digest_keeps_recursive_schemas_as_references() {
     let document = document(TREES);
     let digest = serde_json::to_value(document.digest()).unwrap();
-    assert_eq!(json!([digest["operationCount"], digest["servers"]]), json!([4, ["https://eu.example.test/v1"]]));
     assert_eq!(
-        entries(&digest["schemas"]).map(|(name, _)| name).collect::<Vec<_>>(),
+        json!([digest["operationCount"], digest["servers"]]),
+        json!([4, ["https://eu.example.test/v1"]])
+    );
+    assert_eq!(
+        entries(&digest["schemas"])
+            .map(|(name, _)| name)
+            .collect::<Vec<_>>(),
         ["#/components/schemas/Named", "#/components/schemas/Tree"]
     );
-    assert_eq!(digest["schemas"]["#/components/schemas/Named"]["properties"]["name"]["maxLength"], 9);
-    assert!(digest["warnings"][0].as_str().unwrap().contains("other.yaml#/Gone"));
+    assert_eq!(
+        digest["schemas"]["#/components/schemas/Named"]["properties"]["name"]["maxLength"],
+        9
+    );
+    assert!(
+        digest["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("other.yaml#/Gone")
+    );
 }
 
 #[test]
 fn swagger_has_its_bodies_among_the_parameters() {
-    let post = |parameters| json!({ "post": { "parameters": parameters, "responses": { "200": {} } } });
+    let post =
+        |parameters| json!({ "post": { "parameters": parameters, "responses": { "200": {} } } });
     let paths = json!({
         "/json": post(json!([{ "name": "it", "in": "body", "schema": { "example": { "a": 1 } } }])),
         "/form": post(json!([{ "name": "a", "in": "formData", "required": true, "type": "integer", "default": 1 }])),
@@ -94,27 +114,39 @@ fn schemas_that_multiply_or_loop_give_a_small_result() {
     let reference = |number: usize| json!({ "$ref": format!("#/definitions/{number}") });
     let mut definitions: serde_json::Map<_, _> = (0..200).map(|number| (number.to_string(), json!({ "properties": { "a": reference(number + 1), "b": reference(number + 1), "c": { "example": 1 } } }))).collect();
     definitions.insert("200".into(), reference(200));
-    let paths =
-        json!({ "/": { "post": { "parameters": [{ "in": "body", "schema": reference(0) }, reference(200)] } } });
+    let paths = json!({ "/": { "post": { "parameters": [{ "in": "body", "schema": reference(0) }, reference(200)] } } });
     assert!(
-        scaffold(&json!({ "swagger": "2.0", "paths": paths, "definitions": definitions }).to_string()).len() < 20_000
+        scaffold(
+            &json!({ "swagger": "2.0", "paths": paths, "definitions": definitions }).to_string()
+        )
+        .len()
+            < 20_000
     );
 }
 
 #[test]
 fn an_outline_keeps_the_operations_that_bear_on_the_topic_and_ends_in_a_schema_that_recurses() {
     let body = json!({ "content": { "application/json": { "schema": { "$ref": "#/components/schemas/Invoice" } } } });
-    let mut paths: serde_json::Map<_, _> =
-        (0..500).map(|number| (format!("/things{number}"), json!({ "get": {} }))).collect();
-    paths.insert("/invoices".into(), json!({ "post": { "requestBody": body } }));
+    let mut paths: serde_json::Map<_, _> = (0..500)
+        .map(|number| (format!("/things{number}"), json!({ "get": {} })))
+        .collect();
+    paths.insert(
+        "/invoices".into(),
+        json!({ "post": { "requestBody": body } }),
+    );
     let properties = json!({ "state": { "enum": ["open", "paid"], "example": "PLANTED" }, "parent": { "$ref": "#/components/schemas/Invoice" } });
-    let schemas = json!({ "Invoice": { "type": "object", "required": ["state"], "properties": properties } });
+    let schemas =
+        json!({ "Invoice": { "type": "object", "required": ["state"], "properties": properties } });
     let document = json!({ "openapi": "3.1.0", "servers": [{ "url": "https://a.test/v2/" }], "paths": paths, "components": { "schemas": schemas } });
-    let outline = Document::parse(&Source::decode("a", document.to_string().as_bytes()).unwrap()).unwrap().outline();
+    let outline = Document::parse(&Source::decode("a", document.to_string().as_bytes()).unwrap())
+        .unwrap()
+        .outline();
     let shape = "{state*: open|paid, parent: {state*: open|paid, parent: {state*: open|paid, parent: object}}}";
     let kept = outline.about("Pay an invoice", 250);
     assert_eq!(
         kept[1..],
-        [&json!({ "action": "POST", "path": "/v2/invoices", "about": format!("application/json body {shape}") })]
+        [
+            &json!({ "action": "POST", "path": "/v2/invoices", "about": format!("application/json body {shape}") })
+        ]
     );
 }

@@ -65,7 +65,12 @@ pub struct Calibration {
 }
 
 pub fn suites() -> Vec<Suite> {
-    Source { name: "calibration.yaml".into(), text: CASES.into() }.yaml().expect("the bundled cases are valid")
+    Source {
+        name: "calibration.yaml".into(),
+        text: CASES.into(),
+    }
+    .yaml()
+    .expect("the bundled cases are valid")
 }
 
 impl Suite {
@@ -82,7 +87,13 @@ impl Suite {
             reason: String::new(),
         };
         is_satisfactory(
-            &self.story.claims().into_iter().zip(&case.truth).map(finding).collect::<Vec<_>>(),
+            &self
+                .story
+                .claims()
+                .into_iter()
+                .zip(&case.truth)
+                .map(finding)
+                .collect::<Vec<_>>(),
             Require::All,
         )
     }
@@ -90,11 +101,28 @@ impl Suite {
 
 impl Judge<'_> {
     /// Its `require` must be `all`, which the cases were built for.
-    pub async fn calibrate(&self, suites: &[Suite], jobs: usize, watcher: impl Fn(&Trial)) -> Calibration {
-        let cases = suites.iter().flat_map(|suite| suite.cases.iter().map(move |case| self.try_case(suite, case)));
-        let cases: Vec<_> = stream::iter(cases).buffered(jobs).inspect(watcher).collect().await;
+    pub async fn calibrate(
+        &self,
+        suites: &[Suite],
+        jobs: usize,
+        watcher: impl Fn(&Trial),
+    ) -> Calibration {
+        let cases = suites.iter().flat_map(|suite| {
+            suite
+                .cases
+                .iter()
+                .map(move |case| self.try_case(suite, case))
+        });
+        let cases: Vec<_> = stream::iter(cases)
+            .buffered(jobs)
+            .inspect(watcher)
+            .collect()
+            .await;
         let count = |should, is| {
-            cases.iter().filter(|it| it.should_satisfy == should && it.is_satisfactory == Some(is)).count()
+            cases
+                .iter()
+                .filter(|it| it.should_satisfy == should && it.is_satisfactory == Some(is))
+                .count()
         };
         let mut tokens = Tokens::default();
         cases.iter().for_each(|trial| tokens += trial.tokens);
@@ -121,15 +149,30 @@ impl Judge<'_> {
     }
 
     async fn try_case(&self, suite: &Suite, case: &Case) -> Trial {
-        let leg = Leg { story: suite.story.id.clone(), events: case.events.clone(), ..Leg::default() };
+        let leg = Leg {
+            story: suite.story.id.clone(),
+            events: case.events.clone(),
+            ..Leg::default()
+        };
         let mut tokens = Tokens::default();
-        let judgment =
-            self.judge(&suite.story, &Trajectory { legs: vec![leg], ..Trajectory::default() }, &mut tokens).await;
+        let judgment = self
+            .judge(
+                &suite.story,
+                &Trajectory {
+                    legs: vec![leg],
+                    ..Trajectory::default()
+                },
+                &mut tokens,
+            )
+            .await;
         let findings = || judgment.iter().flat_map(|judgment| &judgment.findings);
         Trial {
             name: format!("{}: {}", *suite.story.id, case.name),
             should_satisfy: suite.should_satisfy(case),
-            is_satisfactory: judgment.as_ref().ok().map(|judgment| judgment.is_satisfactory),
+            is_satisfactory: judgment
+                .as_ref()
+                .ok()
+                .map(|judgment| judgment.is_satisfactory),
             misread: findings()
                 .zip(&case.truth)
                 .filter(|(it, truth)| it.is_true != **truth)
@@ -151,17 +194,38 @@ impl fmt::Display for Trial {
             Some(false) => "FALSE FAILURE",
         };
         write!(f, "{label:<15}{}", self.name)?;
-        self.error.iter().try_for_each(|cause| write!(f, ": {cause}"))
+        self.error
+            .iter()
+            .try_for_each(|cause| write!(f, ": {cause}"))
     }
 }
 
 impl fmt::Display for Calibration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { agreed, false_passes, false_failures, no_verdict, statements, tokens, .. } = self;
+        let Self {
+            agreed,
+            false_passes,
+            false_failures,
+            no_verdict,
+            statements,
+            tokens,
+            ..
+        } = self;
         let agreement = self.agreement.map(|it| it.to_string()).unwrap_or_default();
-        writeln!(f, "{agreed} of {} verdicts agree: {agreement}. A coin would get 50%.", self.cases.len())?;
-        writeln!(f, "False passes: {false_passes}. False failures: {false_failures}. No verdict: {no_verdict}.")?;
-        write!(f, "{} of {statements} statements were read right. {tokens}.", statements - self.statements_misread)
+        writeln!(
+            f,
+            "{agreed} of {} verdicts agree: {agreement}. A coin would get 50%.",
+            self.cases.len()
+        )?;
+        writeln!(
+            f,
+            "False passes: {false_passes}. False failures: {false_failures}. No verdict: {no_verdict}."
+        )?;
+        write!(
+            f,
+            "{} of {statements} statements were read right. {tokens}.",
+            statements - self.statements_misread
+        )
     }
 }
 
@@ -174,8 +238,20 @@ mod tests {
         let suites = suites();
         assert!(suites.iter().map(Suite::case_count).sum::<usize>() >= 20);
         for suite in suites {
-            assert!(suite.cases.iter().all(|case| case.truth.len() == suite.story.claims().len()));
-            assert_eq!(2 * suite.cases.iter().filter(|case| suite.should_satisfy(case)).count(), suite.cases.len());
+            assert!(
+                suite
+                    .cases
+                    .iter()
+                    .all(|case| case.truth.len() == suite.story.claims().len())
+            );
+            assert_eq!(
+                2 * suite
+                    .cases
+                    .iter()
+                    .filter(|case| suite.should_satisfy(case))
+                    .count(),
+                suite.cases.len()
+            );
         }
     }
 }

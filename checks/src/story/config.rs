@@ -113,40 +113,66 @@ impl TryFrom<u32> for Runs {
 /// Whether a key or a reference, in any letter case, is the story's `id` or its `domain/id`.
 pub(super) fn names(key: &str, story: &Story) -> bool {
     let key = key.trim().to_lowercase();
-    key.split_once('/').map_or(key == *story.id, |(domain, id)| domain == *story.domain && id == *story.id)
+    key.split_once('/')
+        .map_or(key == *story.id, |(domain, id)| {
+            domain == *story.domain && id == *story.id
+        })
 }
 
 fn of_domain<'a, T>(map: &'a BTreeMap<String, T>, story: &Story) -> Option<&'a T> {
-    map.iter().find(|(domain, _)| domain.to_lowercase() == *story.domain).map(|(_, value)| value)
+    map.iter()
+        .find(|(domain, _)| domain.to_lowercase() == *story.domain)
+        .map(|(_, value)| value)
 }
 
 impl Config {
     pub fn runs(&self) -> u32 {
-        self.defaults.trajectories_per_scenario.as_ref().map_or(10, |runs| runs.0)
+        self.defaults
+            .trajectories_per_scenario
+            .as_ref()
+            .map_or(10, |runs| runs.0)
     }
 
     pub fn threshold(&self, story: &Story) -> f64 {
-        let Thresholds { global_minimum, domains, scenarios } = &self.thresholds;
-        let own = scenarios.iter().find(|(key, _)| names(key, story)).map(|(_, share)| share);
-        own.or(of_domain(domains, story)).or(global_minimum.as_ref()).map_or(0.8, |share| share.0)
+        let Thresholds {
+            global_minimum,
+            domains,
+            scenarios,
+        } = &self.thresholds;
+        let own = scenarios
+            .iter()
+            .find(|(key, _)| names(key, story))
+            .map(|(_, share)| share);
+        own.or(of_domain(domains, story))
+            .or(global_minimum.as_ref())
+            .map_or(0.8, |share| share.0)
     }
 
     /// The story's own settings, then its domain's, then the defaults.
     pub(super) fn judge_for(&self, story: &Story) -> JudgeConfig {
-        let Defaults { judge_model, judge_temperature, require, .. } = &self.defaults;
+        let Defaults {
+            judge_model,
+            judge_temperature,
+            require,
+            ..
+        } = &self.defaults;
         let defaults = JudgeConfig {
             model: judge_model.clone(),
             temperature: *judge_temperature,
             require: *require,
             ..JudgeConfig::default()
         };
-        let levels = [story.judge_config.as_ref(), of_domain(&self.judge_overrides, story), Some(&defaults)];
+        let levels = [
+            story.judge_config.as_ref(),
+            of_domain(&self.judge_overrides, story),
+            Some(&defaults),
+        ];
         // The plugin's files name a family of models, which no API takes for a model's name.
         let is_model = |name: &String| !["opus", "sonnet", "haiku"].contains(&name.as_str());
-        let levels = levels
-            .into_iter()
-            .flatten()
-            .map(|it| JudgeConfig { model: it.model.clone().filter(is_model), ..it.clone() });
+        let levels = levels.into_iter().flatten().map(|it| JudgeConfig {
+            model: it.model.clone().filter(is_model),
+            ..it.clone()
+        });
         levels.fold(JudgeConfig::default(), JudgeConfig::or)
     }
 }

@@ -99,41 +99,64 @@ impl TryFrom<Value> for Statement {
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         match value {
             Value::String(text) if !text.trim().is_empty() => Ok(Self(text.trim().to_owned())),
-            Value::Object(_) => Err("put quotes around a sentence that has `: ` in it, or YAML reads it as a map"),
+            Value::Object(_) => {
+                Err("put quotes around a sentence that has `: ` in it, or YAML reads it as a map")
+            }
             _ => Err("each criterion and anti-pattern is a sentence"),
         }
     }
 }
 
 /// A key with nothing after it, as a draft has them.
-fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// In any script.
 pub fn is_kebab_case(name: &str) -> bool {
-    static KEBAB: LazyLock<Regex> = LazyLock::new(|| regex(r"^[\p{L}\p{M}\p{N}]+(-[\p{L}\p{M}\p{N}]+)*$"));
+    static KEBAB: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"^[\p{L}\p{M}\p{N}]+(-[\p{L}\p{M}\p{N}]+)*$"));
     name.len() <= 200 && KEBAB.is_match(name) && name.to_lowercase() == name
 }
 
 impl Story {
     pub fn parse(source: &Source) -> Result<Self, Invalid> {
         if source.text.len() > FILE_BYTES {
-            return Err(source.invalid(1, format!("the story is over the limit of {} MiB", FILE_BYTES >> 20)));
+            return Err(source.invalid(
+                1,
+                format!("the story is over the limit of {} MiB", FILE_BYTES >> 20),
+            ));
         }
-        let mut story = Self { file: source.name.clone(), ..source.yaml()? };
+        let mut story = Self {
+            file: source.name.clone(),
+            ..source.yaml()?
+        };
         story.domain.value = story.domain.trim().to_lowercase();
-        story.intent = story.intent.map(|intent| intent.trim().to_owned()).filter(|intent| !intent.is_empty());
+        story.intent = story
+            .intent
+            .map(|intent| intent.trim().to_owned())
+            .filter(|intent| !intent.is_empty());
         story.warnings = story.doubts(source);
         story.gaps = story
             .missing()
-            .map(|key| source.problem(source.line_of(&format!("{key}:")), format!("`{key}` is missing or empty")))
+            .map(|key| {
+                source.problem(
+                    source.line_of(&format!("{key}:")),
+                    format!("`{key}` is missing or empty"),
+                )
+            })
             .collect();
         let mut problems = story.mistakes(source);
         if story.status != Status::Draft {
             problems.append(&mut story.gaps);
         }
-        if problems.is_empty() { Ok(story) } else { Err(Invalid(problems)) }
+        if problems.is_empty() {
+            Ok(story)
+        } else {
+            Err(Invalid(problems))
+        }
     }
 
     pub fn version(&self) -> u32 {
@@ -142,7 +165,10 @@ impl Story {
 
     /// Its parts run as stories of their own.
     pub fn is_group(&self) -> bool {
-        matches!(self.composition_type, Some(Composition::Parallel | Composition::Conditional))
+        matches!(
+            self.composition_type,
+            Some(Composition::Parallel | Composition::Conditional)
+        )
     }
 
     pub fn has_statements(&self) -> bool {
@@ -155,7 +181,12 @@ impl Story {
 
     /// Of what is acted out.
     pub fn script_fingerprint(&self) -> String {
-        fingerprint(&json!([self.briefing(), self.chaos, self.composed_from, self.composition_type]))
+        fingerprint(&json!([
+            self.briefing(),
+            self.chaos,
+            self.composed_from,
+            self.composition_type
+        ]))
     }
 
     /// Of all that asks for a new version when it changes.
@@ -169,7 +200,11 @@ impl Story {
     }
 
     pub(super) fn problem(&self, line: u64, message: impl Into<String>) -> Problem {
-        Problem { file: self.file.clone(), line, message: message.into() }
+        Problem {
+            file: self.file.clone(),
+            line,
+            message: message.into(),
+        }
     }
 
     /// A composed story leaves the rest to its parts.
@@ -180,7 +215,10 @@ impl Story {
                 ("persona", self.persona.is_none()),
                 ("context", self.context.is_none()),
                 ("intent", self.intent.is_none()),
-                ("satisfaction_criteria", self.satisfaction_criteria.is_empty()),
+                (
+                    "satisfaction_criteria",
+                    self.satisfaction_criteria.is_empty(),
+                ),
             ]
         } else {
             vec![
@@ -188,7 +226,9 @@ impl Story {
                 ("composition_type", self.composition_type.is_none()),
             ]
         };
-        keys.into_iter().filter(|(_, is_missing)| *is_missing).map(|(key, _)| key)
+        keys.into_iter()
+            .filter(|(_, is_missing)| *is_missing)
+            .map(|(key, _)| key)
     }
 
     fn mistakes(&self, source: &Source) -> Vec<Problem> {
@@ -215,30 +255,65 @@ impl Story {
                 "the parts of a parallel or conditional story run on their own, so put `chaos` in them".into(),
             ),
         ];
-        let broken = rules.into_iter().filter(|(is_broken, ..)| *is_broken).map(|(_, line, message)| (line, message));
-        let faults = self.chaos.iter().filter_map(|fault| Some((fault.line, fault.check().err()?)));
+        let broken = rules
+            .into_iter()
+            .filter(|(is_broken, ..)| *is_broken)
+            .map(|(_, line, message)| (line, message));
+        let faults = self
+            .chaos
+            .iter()
+            .filter_map(|fault| Some((fault.line, fault.check().err()?)));
         // The quotes were forgotten in `- Order #2 is paid`.
         let lines: Vec<_> = source.text.lines().collect();
-        let cut = self.satisfaction_criteria.iter().chain(&self.anti_patterns).filter(|statement| {
-            let rest = lines
-                .get((statement.line as usize).saturating_sub(1))
-                .and_then(|line| line.split_once(&format!("{} #", statement.0)));
-            rest.is_some_and(|(_, comment)| comment.starts_with(|c: char| !c.is_whitespace()))
-        });
+        let cut = self
+            .satisfaction_criteria
+            .iter()
+            .chain(&self.anti_patterns)
+            .filter(|statement| {
+                let rest = lines
+                    .get((statement.line as usize).saturating_sub(1))
+                    .and_then(|line| line.split_once(&format!("{} #", statement.0)));
+                rest.is_some_and(|(_, comment)| comment.starts_with(|c: char| !c.is_whitespace()))
+            });
         let cut = cut.map(|statement| {
-            (statement.line, "YAML drops the rest of this sentence from ` #` on; put quotes around it".to_owned())
+            (
+                statement.line,
+                "YAML drops the rest of this sentence from ` #` on; put quotes around it"
+                    .to_owned(),
+            )
         });
-        broken.chain(faults).chain(cut).map(|(line, message)| source.problem(line, message)).collect()
+        broken
+            .chain(faults)
+            .chain(cut)
+            .map(|(line, message)| source.problem(line, message))
+            .collect()
     }
 
     fn doubts(&self, source: &Source) -> Vec<Problem> {
-        let idle = self.chaos.iter().filter(|fault| fault.probability.is_none());
-        let idle = idle
-            .map(|fault| (fault.line, "this fault has no `probability`, so it is switched off; 1 is every request"));
-        let for_twins = self.context.as_ref().and_then(|context| context.get("service_config"));
+        let idle = self
+            .chaos
+            .iter()
+            .filter(|fault| fault.probability.is_none());
+        let idle = idle.map(|fault| {
+            (
+                fault.line,
+                "this fault has no `probability`, so it is switched off; 1 is every request",
+            )
+        });
+        let for_twins = self
+            .context
+            .as_ref()
+            .and_then(|context| context.get("service_config"));
         let for_twins = for_twins
             .filter(|config| config.to_string().contains("\"chaos\":"))
-            .map(|_| (source.line_of("service_config:"), "chaos under `context` is not injected; move it to `chaos`"));
-        idle.chain(for_twins).map(|(line, message)| source.problem(line, message)).collect()
+            .map(|_| {
+                (
+                    source.line_of("service_config:"),
+                    "chaos under `context` is not injected; move it to `chaos`",
+                )
+            });
+        idle.chain(for_twins)
+            .map(|(line, message)| source.problem(line, message))
+            .collect()
     }
 }

@@ -61,7 +61,8 @@ pub struct History(HashMap<String, Vec<Point>>);
 
 impl Mark {
     pub(super) fn regression(&self) -> Option<Comparison> {
-        self.comparison.filter(|comparison| comparison.is_regression)
+        self.comparison
+            .filter(|comparison| comparison.is_regression)
     }
 
     /// A mean of shares may fall short of an equal threshold by a rounding error.
@@ -73,24 +74,45 @@ impl Mark {
 impl Store {
     pub fn history(&self) -> io::Result<History> {
         let mut history = History::default();
-        for path in
-            listing(&self.0.join("history"))?.iter().filter(|path| path.extension().is_some_and(|it| it == "json"))
+        for path in listing(&self.0.join("history"))?
+            .iter()
+            .filter(|path| path.extension().is_some_and(|it| it == "json"))
         {
-            let Some(Entry { format, run, acted_in, stories }) = read(path)? else { continue };
+            let Some(Entry {
+                format,
+                run,
+                acted_in,
+                stories,
+            }) = read(path)?
+            else {
+                continue;
+            };
             check_format(format, path)?;
-            stories
-                .into_iter()
-                .for_each(|mark| history.add(Point { run: run.clone(), acted_in: acted_in.clone(), mark }));
+            stories.into_iter().for_each(|mark| {
+                history.add(Point {
+                    run: run.clone(),
+                    acted_in: acted_in.clone(),
+                    mark,
+                })
+            });
         }
         Ok(history)
     }
 
     pub fn remember(&self, manifest: &Manifest, stories: Vec<Mark>) -> io::Result<()> {
-        let entry = Entry { format: FORMAT, run: manifest.id.clone(), acted_in: manifest.acted_in.clone(), stories };
+        let entry = Entry {
+            format: FORMAT,
+            run: manifest.id.clone(),
+            acted_in: manifest.acted_in.clone(),
+            stories,
+        };
         if entry.stories.is_empty() {
             return Ok(());
         }
-        write_whole(&self.0.join(format!("history/{}.json", manifest.id)), json::text(&entry) + "\n")
+        write_whole(
+            &self.0.join(format!("history/{}.json", manifest.id)),
+            json::text(&entry) + "\n",
+        )
     }
 }
 
@@ -106,18 +128,25 @@ impl History {
     /// The last runs of the series before this one, together. Trajectories that were judged twice count once.
     /// Regressions are left out, or running again would make one the norm.
     pub(super) fn baseline(&self, story: &str, series: &str, acted_in: &str) -> Option<Tally> {
-        let earlier = self.of(story).iter().filter(|point| point.mark.series == series && *point.acted_in < *acted_in);
-        let marks: BTreeMap<_, _> = earlier.map(|point| (&point.acted_in, &point.mark)).collect();
-        let tallies = marks.into_values().filter(|mark| mark.regression().is_none()).map(|mark| mark.tally);
+        let earlier = self
+            .of(story)
+            .iter()
+            .filter(|point| point.mark.series == series && *point.acted_in < *acted_in);
+        let marks: BTreeMap<_, _> = earlier
+            .map(|point| (&point.acted_in, &point.mark))
+            .collect();
+        let tallies = marks
+            .into_values()
+            .filter(|mark| mark.regression().is_none())
+            .map(|mark| mark.tally);
         Some(tallies.rev().take(RUNS_IN_BASELINE).sum::<Tally>()).filter(|tally| tally.judged > 0)
     }
 
     /// A warning for an active story that has changed under the same version. A draft may change freely.
     pub fn stale_version(&self, story: &Story) -> Option<Problem> {
-        let first = self
-            .of(&story.id)
-            .iter()
-            .find(|point| (point.mark.version, point.mark.status) == (story.version(), Status::Active))?;
+        let first = self.of(&story.id).iter().find(|point| {
+            (point.mark.version, point.mark.status) == (story.version(), Status::Active)
+        })?;
         let message = format!(
             "the story has changed since version {} was first scored; raise `version`, and say why in `changelog`",
             story.version()

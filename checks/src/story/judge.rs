@@ -31,36 +31,68 @@ impl Judge<'_> {
             require: Some(Require::All),
             ..JudgeConfig::default()
         };
-        self.overrides.clone().or(self.catalog.config.judge_for(story)).or(defaults)
+        self.overrides
+            .clone()
+            .or(self.catalog.config.judge_for(story))
+            .or(defaults)
     }
 
     pub(super) fn model_for(&self, story: &Story) -> String {
-        self.settings(story).model.unwrap_or_else(|| self.model.name.clone())
+        self.settings(story)
+            .model
+            .unwrap_or_else(|| self.model.name.clone())
     }
 
     /// Whether the models that it needs for the story still answer.
     pub fn check(&self, story: &Story) -> Result<()> {
-        self.catalog.family(story).iter().try_for_each(|it| self.model.check(&self.model_for(it)))
+        self.catalog
+            .family(story)
+            .iter()
+            .try_for_each(|it| self.model.check(&self.model_for(it)))
     }
 
     /// Of all that a story's verdicts depend on, but for the trajectories.
     pub fn fingerprint(&self, story: &Story) -> String {
-        let family =
-            self.catalog.family(story).into_iter().map(|it| (it.version(), it.fingerprint(), self.settings(it)));
+        let family = self
+            .catalog
+            .family(story)
+            .into_iter()
+            .map(|it| (it.version(), it.fingerprint(), self.settings(it)));
         fingerprint(&(INSTRUCTIONS, family.collect::<Vec<_>>()))
     }
 
     /// In a sequence each part is judged on its own events, and all must be satisfactory. A group's
     /// parts have been judged already.
-    pub async fn judge(&self, story: &Story, trajectory: &Trajectory, tokens: &mut Tokens) -> Result<Judgment> {
+    pub async fn judge(
+        &self,
+        story: &Story,
+        trajectory: &Trajectory,
+        tokens: &mut Tokens,
+    ) -> Result<Judgment> {
         let legs: Vec<_> = trajectory.numbered().collect();
-        let spans = if story.is_group() { vec![(story, 0..legs.len())] } else { self.catalog.spans(story) };
-        let (scope, veil) = (Scope(trajectory.values.clone()), Veil::of(story, self.catalog));
-        let mut judgment = Judgment { is_satisfactory: true, findings: Vec::new() };
-        for (story, span) in spans.into_iter().filter(|(story, _)| story.has_statements()) {
-            let legs = legs.get(span).ok_or("the trajectory lacks a part of the story")?;
+        let spans = if story.is_group() {
+            vec![(story, 0..legs.len())]
+        } else {
+            self.catalog.spans(story)
+        };
+        let (scope, veil) = (
+            Scope(trajectory.values.clone()),
+            Veil::of(story, self.catalog),
+        );
+        let mut judgment = Judgment {
+            is_satisfactory: true,
+            findings: Vec::new(),
+        };
+        for (story, span) in spans
+            .into_iter()
+            .filter(|(story, _)| story.has_statements())
+        {
+            let legs = legs
+                .get(span)
+                .ok_or("the trajectory lacks a part of the story")?;
             let findings = self.find(story, legs, &scope, &veil, tokens).await?;
-            judgment.is_satisfactory &= is_satisfactory(&findings, self.settings(story).require.unwrap_or_default());
+            judgment.is_satisfactory &=
+                is_satisfactory(&findings, self.settings(story).require.unwrap_or_default());
             judgment.findings.extend(findings);
         }
         Ok(judgment)
@@ -83,28 +115,44 @@ impl Judge<'_> {
                 record += &format!("\nIn the part {}:", quoted(&leg.story));
             }
             for (number, event) in (*first..).zip(&leg.events) {
-                record += lines.entry(number).or_insert(format!("\nEvent {number}: {}", quoted(event)));
+                record += lines
+                    .entry(number)
+                    .or_insert(format!("\nEvent {number}: {}", quoted(event)));
             }
             if !leg.chaos_injected.is_empty() {
-                record += &format!("\nFaults that were injected on purpose: {}", quoted(&leg.chaos_injected));
+                record += &format!(
+                    "\nFaults that were injected on purpose: {}",
+                    quoted(&leg.chaos_injected)
+                );
             }
         }
         let settings = self.settings(story);
         let question = Question {
-            instructions: format!("{}\n\n{INSTRUCTIONS}", settings.system_prompt.as_deref().unwrap_or_default())
-                .trim()
-                .into(),
+            instructions: format!(
+                "{}\n\n{INSTRUCTIONS}",
+                settings.system_prompt.as_deref().unwrap_or_default()
+            )
+            .trim()
+            .into(),
             shape: (
                 "judgment",
-                [("event", "integer"), ("quote", "string"), ("reason", "string"), ("is_true", "boolean")]
-                    .map(|(key, kind)| (key, json!({ "type": kind })))
-                    .into(),
+                [
+                    ("event", "integer"),
+                    ("quote", "string"),
+                    ("reason", "string"),
+                    ("is_true", "boolean"),
+                ]
+                .map(|(key, kind)| (key, json!({ "type": kind })))
+                .into(),
             ),
             briefing: story.filled_briefing(scope)?,
             record,
             statements,
         };
-        self.ask_of_each(story, question, veil, tokens, |claim, answer: Answer| answer.verify(claim, &lines)).await
+        self.ask_of_each(story, question, veil, tokens, |claim, answer: Answer| {
+            answer.verify(claim, &lines)
+        })
+        .await
     }
 
     /// Asks the same about each of a story's statements, in one call.
@@ -116,26 +164,46 @@ impl Judge<'_> {
         tokens: &mut Tokens,
         accept: impl Fn(Claim, T) -> Result<U>,
     ) -> Result<Vec<U>> {
-        let Question { instructions, shape: (name, fields), briefing, record, statements } = question;
-        let keys: Vec<_> = (1..=statements.len()).map(|number| format!("statement_{number}")).collect();
+        let Question {
+            instructions,
+            shape: (name, fields),
+            briefing,
+            record,
+            statements,
+        } = question;
+        let keys: Vec<_> = (1..=statements.len())
+            .map(|number| format!("statement_{number}"))
+            .collect();
         let schema = object_schema(keys.iter().map(|key| (key, object_schema(fields.clone()))));
         let mut chat = Chat::new(&self.model_for(story), instructions, name, schema);
         chat.temperature = self.settings(story).temperature;
 
-        let listed: Vec<_> =
-            keys.iter().zip(statements).map(|(key, text)| format!("{key}: {}", quoted(&veil.text(&text)))).collect();
+        let listed: Vec<_> = keys
+            .iter()
+            .zip(statements)
+            .map(|(key, text)| format!("{key}: {}", quoted(&veil.text(&text))))
+            .collect();
         let parts = [
             format!("The user: {}", quoted(&veil.known_in(briefing))),
             record,
             format!("Statements:\n{}", listed.join("\n")),
         ];
-        parts.into_iter().filter(|part| !part.is_empty()).for_each(|part| chat.say(part));
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .for_each(|part| chat.say(part));
 
         let accept_all = |mut answers: BTreeMap<String, T>| {
             let each = |(key, claim): (_, Claim)| {
                 let answer = answers.remove(key).ok_or(format!("it lacks `{key}`"))?;
-                accept(Claim { text: veil.text(&claim.text), ..claim }, answer)
-                    .map_err(|cause| format!("for {key}, {cause}"))
+                accept(
+                    Claim {
+                        text: veil.text(&claim.text),
+                        ..claim
+                    },
+                    answer,
+                )
+                .map_err(|cause| format!("for {key}, {cause}"))
             };
             keys.iter().zip(story.claims()).map(each).collect()
         };

@@ -71,24 +71,35 @@ impl Story {
         ];
         parts
             .into_iter()
-            .filter(|(_, part)| !part.is_null() && part.as_array().is_none_or(|list| !list.is_empty()))
+            .filter(|(_, part)| {
+                !part.is_null() && part.as_array().is_none_or(|list| !list.is_empty())
+            })
             .collect()
     }
 
     fn filled_briefing(&self, scope: &Scope) -> Result<Value> {
-        scope.fill_value(&self.briefing()).map_err(|cause| self.unfilled(&cause))
+        scope
+            .fill_value(&self.briefing())
+            .map_err(|cause| self.unfilled(&cause))
     }
 
     /// The criteria, and then the anti-patterns.
     fn filled_statements(&self, scope: &Scope) -> Result<Vec<String>> {
         self.claims()
             .iter()
-            .map(|claim| scope.fill(&claim.text, Place::Text).map_err(|cause| self.unfilled(&cause)))
+            .map(|claim| {
+                scope
+                    .fill(&claim.text, Place::Text)
+                    .map_err(|cause| self.unfilled(&cause))
+            })
             .collect()
     }
 
     fn unfilled(&self, cause: &str) -> String {
-        format!("{}: {cause}. Tokens come from the instance of `--scenario`", self.file)
+        format!(
+            "{}: {cause}. Tokens come from the instance of `--scenario`",
+            self.file
+        )
     }
 }
 

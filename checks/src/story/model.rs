@@ -46,8 +46,10 @@ pub(super) struct Chat {
 
 impl std::ops::AddAssign for Tokens {
     fn add_assign(&mut self, other: Self) {
-        *self =
-            Self { input: self.input.saturating_add(other.input), output: self.output.saturating_add(other.output) };
+        *self = Self {
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+        };
     }
 }
 
@@ -58,8 +60,13 @@ impl std::fmt::Display for Tokens {
 }
 
 /// The schema of an object as strict mode wants it: every key is required, and there is no other.
-pub(super) fn object_schema<K: Into<String>>(properties: impl IntoIterator<Item = (K, Value)>) -> Value {
-    let properties: Map<_, _> = properties.into_iter().map(|(key, schema)| (key.into(), schema)).collect();
+pub(super) fn object_schema<K: Into<String>>(
+    properties: impl IntoIterator<Item = (K, Value)>,
+) -> Value {
+    let properties: Map<_, _> = properties
+        .into_iter()
+        .map(|(key, schema)| (key.into(), schema))
+        .collect();
     json!({ "type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false })
 }
 
@@ -67,7 +74,9 @@ pub(super) fn object_schema<K: Into<String>>(properties: impl IntoIterator<Item 
 /// template's own markers for real wherever they stand, so those are escaped too.
 pub(super) fn quoted(value: &impl Serialize) -> String {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r"<[|｜]|</?(s|think|tool_\w+|\w+_of_turn)>|<</?SYS|\[/?(INST|SYSTEM_PROMPT|TOOL_\w+)\]")
+        regex(
+            r"<[|｜]|</?(s|think|tool_\w+|\w+_of_turn)>|<</?SYS|\[/?(INST|SYSTEM_PROMPT|TOOL_\w+)\]",
+        )
     });
     let escaped = |found: &Captures| format!("\\u{:04x}{}", found[0].as_bytes()[0], &found[0][1..]);
     MARKER.replace_all(&json::text(value), escaped).into_owned()
@@ -75,9 +84,13 @@ pub(super) fn quoted(value: &impl Serialize) -> String {
 
 impl Chat {
     pub fn new(model: &str, instructions: String, shape: &str, schema: Value) -> Self {
-        let format =
-            json!({ "type": "json_schema", "json_schema": { "name": shape, "strict": true, "schema": schema } });
-        Self { model: model.into(), temperature: None, format, messages: vec![("system", instructions)] }
+        let format = json!({ "type": "json_schema", "json_schema": { "name": shape, "strict": true, "schema": schema } });
+        Self {
+            model: model.into(),
+            temperature: None,
+            format,
+            messages: vec![("system", instructions)],
+        }
     }
 
     /// Some chat templates refuse two turns of the user in a row.
@@ -91,14 +104,33 @@ impl Chat {
 
 impl Model {
     /// `url` ends in `/v1`, or in `/chat/completions` itself.
-    pub fn new(mut url: Url, name: String, key: Option<&str>, retries: u32, timeout: Duration) -> Result<Self> {
+    pub fn new(
+        mut url: Url,
+        name: String,
+        key: Option<&str>,
+        retries: u32,
+        timeout: Duration,
+    ) -> Result<Self> {
         url.set_path(&format!(
             "{}/chat/completions",
-            url.path().trim_end_matches('/').trim_end_matches("/chat/completions")
+            url.path()
+                .trim_end_matches('/')
+                .trim_end_matches("/chat/completions")
         ));
-        let mut blank = Request { method: Method::POST, timeout, ..Request::get(url) };
-        key.iter().try_for_each(|key| blank.set_header("authorization", &format!("Bearer {key}")))?;
-        Ok(Self { name, blank, retries, outages: RefCell::default(), refuses_temperature: Cell::new(false) })
+        let mut blank = Request {
+            method: Method::POST,
+            timeout,
+            ..Request::get(url)
+        };
+        key.iter()
+            .try_for_each(|key| blank.set_header("authorization", &format!("Bearer {key}")))?;
+        Ok(Self {
+            name,
+            blank,
+            retries,
+            outages: RefCell::default(),
+            refuses_temperature: Cell::new(false),
+        })
     }
 
     /// Once a call has shown that a model is out of reach, nothing more is sent to it.
@@ -117,15 +149,21 @@ impl Model {
         loop {
             let answer = self.complete(chat, tokens).await?;
             // A server that ignores the format leaves the model free to fence its JSON.
-            let bare = answer.trim().trim_start_matches("```json").trim_matches('`');
-            let usable =
-                serde_json::from_str(bare).map_err(|error| shortened(&error.to_string(), 200)).and_then(&accept);
+            let bare = answer
+                .trim()
+                .trim_start_matches("```json")
+                .trim_matches('`');
+            let usable = serde_json::from_str(bare)
+                .map_err(|error| shortened(&error.to_string(), 200))
+                .and_then(&accept);
             chat.messages.push(("assistant", answer));
             match usable {
-                Err(cause) if is_last_try => return Err(format!("the model's answer makes no sense: {cause}")),
-                Err(cause) => {
-                    chat.say(format!("That answer cannot be used: {cause}. Answer again, with the JSON object alone."))
+                Err(cause) if is_last_try => {
+                    return Err(format!("the model's answer makes no sense: {cause}"));
                 }
+                Err(cause) => chat.say(format!(
+                    "That answer cannot be used: {cause}. Answer again, with the JSON object alone."
+                )),
                 usable => return usable,
             }
             is_last_try = true;
@@ -135,7 +173,10 @@ impl Model {
     async fn complete(&self, chat: &Chat, tokens: &mut Tokens) -> Result<String> {
         let reply = self.call(chat).await?.json().unwrap_or_default();
         let used = |kind: &str| reply["usage"][kind].as_u64().unwrap_or_default();
-        *tokens += Tokens { input: used("prompt_tokens"), output: used("completion_tokens") };
+        *tokens += Tokens {
+            input: used("prompt_tokens"),
+            output: used("completion_tokens"),
+        };
         let choice = &reply["choices"][0];
         match (choice["finish_reason"].as_str(), &choice["message"]["refusal"], &choice["message"]["content"]) {
             (Some("length"), ..) => Err("the model's answer was cut off at its limit of tokens".into()),
@@ -160,14 +201,22 @@ impl Model {
                 refusal => refusal,
             };
             // Reasoning models take no temperature but their own.
-            let body = refusal.as_ref().ok().and_then(Response::json).unwrap_or_default();
-            let is_unsupported = body["error"]["code"].as_str().is_some_and(|code| code.starts_with("unsupported"));
+            let body = refusal
+                .as_ref()
+                .ok()
+                .and_then(Response::json)
+                .unwrap_or_default();
+            let is_unsupported = body["error"]["code"]
+                .as_str()
+                .is_some_and(|code| code.starts_with("unsupported"));
             if temperature.is_some() && body["error"]["param"] == "temperature" && is_unsupported {
                 self.refuses_temperature.set(true);
                 continue;
             }
             match retry::after(refusal.as_ref().ok(), retries_made) {
-                Next::RetryAfter(pause) if retries_made < self.retries => tokio::time::sleep(pause).await,
+                Next::RetryAfter(pause) if retries_made < self.retries => {
+                    tokio::time::sleep(pause).await
+                }
                 Next::Fail => return Err(self.describe(refusal)),
                 _ => {
                     return Err(self
@@ -183,10 +232,16 @@ impl Model {
     }
 
     fn request(&self, chat: &Chat, temperature: Option<f64>) -> Request {
-        let messages: Value =
-            chat.messages.iter().map(|(role, content)| json!({ "role": role, "content": content })).collect();
-        let mut body = json!({ "model": chat.model, "messages": messages, "response_format": chat.format });
-        temperature.into_iter().for_each(|temperature| body["temperature"] = temperature.into());
+        let messages: Value = chat
+            .messages
+            .iter()
+            .map(|(role, content)| json!({ "role": role, "content": content }))
+            .collect();
+        let mut body =
+            json!({ "model": chat.model, "messages": messages, "response_format": chat.format });
+        temperature
+            .into_iter()
+            .for_each(|temperature| body["temperature"] = temperature.into());
         let mut request = self.blank.clone();
         request.set_body(body.to_string(), "application/json");
         request
@@ -201,9 +256,14 @@ impl Model {
         self.blank.confide(&mut redactor);
         let hint = match response.status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => ". Check SETPIECE_LLM_KEY",
-            StatusCode::NOT_FOUND => ". Check the model's name, and SETPIECE_LLM_URL, which usually ends in /v1",
+            StatusCode::NOT_FOUND => {
+                ". Check the model's name, and SETPIECE_LLM_URL, which usually ends in /v1"
+            }
             _ => "",
         };
-        format!("the model's server answered {}{hint}", response.excerpt(&redactor))
+        format!(
+            "the model's server answered {}{hint}",
+            response.excerpt(&redactor)
+        )
     }
 }

@@ -46,7 +46,13 @@ struct Line {
 }
 
 pub fn render(run: &Run, summary: &Summary, history: &History) -> io::Result<String> {
-    Page { run, summary, history }.render().map_err(askama::Error::into_io_error)
+    Page {
+        run,
+        summary,
+        history,
+    }
+    .render()
+    .map_err(askama::Error::into_io_error)
 }
 
 fn y(share: f64) -> f64 {
@@ -64,15 +70,27 @@ impl Page<'_> {
         let points = &points[points.len().saturating_sub(RUNS_IN_CHART)..];
         let x = |index: usize| ((index as f64 + 0.5) * WIDTH / points.len() as f64).round();
         let dot = |(index, Point { run, mark, .. }): (usize, &Point)| {
-            let (estimate, before) = (mark.satisfaction?, index.checked_sub(1).map(|index| &points[index].mark));
-            let from = before.filter(|before| before.series == mark.series).and_then(|before| before.satisfaction);
+            let (estimate, before) = (
+                mark.satisfaction?,
+                index.checked_sub(1).map(|index| &points[index].mark),
+            );
+            let from = before
+                .filter(|before| before.series == mark.series)
+                .and_then(|before| before.satisfaction);
             Some(Dot {
                 x: x(index),
                 estimate,
                 is_enough: mark.is_enough(estimate),
-                version: before.is_none_or(|before| before.version != mark.version).then_some(mark.version),
+                version: before
+                    .is_none_or(|before| before.version != mark.version)
+                    .then_some(mark.version),
                 from: from.map(|from| (x(index - 1), y(from.value))),
-                title: format!("{}, version {}, judged by {}: {estimate}", time_of(run), mark.version, mark.judge),
+                title: format!(
+                    "{}, version {}, judged by {}: {estimate}",
+                    time_of(run),
+                    mark.version,
+                    mark.judge
+                ),
             })
         };
         points.iter().enumerate().filter_map(dot).collect()
@@ -83,7 +101,10 @@ impl Page<'_> {
         let read = |number| {
             self.run
                 .record(&score.mark.id, number)
-                .unwrap_or_else(|error| Record { error: Some(error.to_string()), ..Record::default() })
+                .unwrap_or_else(|error| Record {
+                    error: Some(error.to_string()),
+                    ..Record::default()
+                })
         };
         let records = (1..=self.run.manifest.setup.runs).map(move |number| (number, read(number)));
         records.filter(|(_, record)| record.trajectory.is_some() || record.error.is_some())
@@ -91,15 +112,21 @@ impl Page<'_> {
 }
 
 fn lines(trajectory: &Trajectory) -> Vec<Line> {
-    let legs = trajectory
-        .numbered()
-        .flat_map(|(first, leg)| leg.events.iter().enumerate().map(move |(index, event)| (first, leg, index, event)));
+    let legs = trajectory.numbered().flat_map(|(first, leg)| {
+        leg.events
+            .iter()
+            .enumerate()
+            .map(move |(index, event)| (first, leg, index, event))
+    });
     let line = |(first, leg, index, event): (usize, &super::trajectory::Leg, usize, &Value)| Line {
         number: first + index,
         story: (index == 0 && trajectory.legs.len() > 1).then(|| leg.story.clone()),
         thought: leg.thoughts.get(index).cloned(),
         fields: match event.as_object() {
-            Some(fields) => fields.iter().map(|(name, value)| (name.replace('_', " "), plain(value))).collect(),
+            Some(fields) => fields
+                .iter()
+                .map(|(name, value)| (name.replace('_', " "), plain(value)))
+                .collect(),
             None => vec![(String::new(), plain(event))],
         },
     };

@@ -42,9 +42,14 @@ struct Relay {
 impl Proxy {
     pub async fn start(service: &Url, dice: Arc<Mutex<Dice>>) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let url: Url =
-            format!("http://{}{}", listener.local_addr()?, service.path()).parse().map_err(io::Error::other)?;
-        let relay = Arc::new(Relay { service: service.clone(), own: url.clone(), dice });
+        let url: Url = format!("http://{}{}", listener.local_addr()?, service.path())
+            .parse()
+            .map_err(io::Error::other)?;
+        let relay = Arc::new(Relay {
+            service: service.clone(),
+            own: url.clone(),
+            dice,
+        });
         let serving = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
@@ -59,19 +64,26 @@ impl Proxy {
                 });
             }
         });
-        Ok(Self { url, _serving: AbortOnDropHandle::new(serving) })
+        Ok(Self {
+            url,
+            _serving: AbortOnDropHandle::new(serving),
+        })
     }
 }
 
 impl Relay {
     async fn answer(&self, request: hyper::Request<Incoming>) -> io::Result<Reply> {
         let (head, body) = request.into_parts();
-        let body = Limited::new(body, BODY_BYTES).collect().await.map_err(io::Error::other)?.to_bytes();
-        let faults = self.dice.lock().unwrap_or_else(PoisonError::into_inner).roll(
-            &self.service,
-            head.method.as_str(),
-            head.uri.path(),
-        );
+        let body = Limited::new(body, BODY_BYTES)
+            .collect()
+            .await
+            .map_err(io::Error::other)?
+            .to_bytes();
+        let faults = self
+            .dice
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .roll(&self.service, head.method.as_str(), head.uri.path());
         for fault in &faults {
             match fault.kind {
                 Kind::Latency => tokio::time::sleep(fault.delay()).await,
@@ -88,27 +100,59 @@ impl Relay {
         let mut url = self.service.clone();
         url.set_path(head.uri.path());
         url.set_query(head.uri.query());
-        let headers = passed_on(head.headers, &[header::ORIGIN, header::REFERER], &self.own, &self.service);
-        let request = Request { method: head.method, url, headers, body, timeout: UPSTREAM_TIMEOUT };
+        let headers = passed_on(
+            head.headers,
+            &[header::ORIGIN, header::REFERER],
+            &self.own,
+            &self.service,
+        );
+        let request = Request {
+            method: head.method,
+            url,
+            headers,
+            body,
+            timeout: UPSTREAM_TIMEOUT,
+        };
         let response = request.send().await.map_err(io::Error::other)?;
 
-        let is_cut = faults.iter().any(|fault| fault.kind == Kind::PartialResponse);
+        let is_cut = faults
+            .iter()
+            .any(|fault| fault.kind == Kind::PartialResponse);
         let mut reply = reply(response.body, is_cut)?;
         *reply.status_mut() = response.status;
-        reply.headers_mut().extend(passed_on(response.headers, &[header::LOCATION], &self.service, &self.own));
+        reply.headers_mut().extend(passed_on(
+            response.headers,
+            &[header::LOCATION],
+            &self.service,
+            &self.own,
+        ));
         Ok(reply)
     }
 }
 
 /// Without what concerns one connection, and with these headers' links leading `to` in place of `from`.
 fn passed_on(mut headers: HeaderMap, links: &[HeaderName], from: &Url, to: &Url) -> HeaderMap {
-    for name in ["host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"] {
+    for name in [
+        "host",
+        "connection",
+        "keep-alive",
+        "transfer-encoding",
+        "te",
+        "upgrade",
+        "expect",
+    ] {
         headers.remove(name);
     }
-    let (from, to) = (from.origin().ascii_serialization(), to.origin().ascii_serialization());
+    let (from, to) = (
+        from.origin().ascii_serialization(),
+        to.origin().ascii_serialization(),
+    );
     for name in links {
-        let rest = headers.get(name).and_then(|link| under(link.to_str().ok()?, &from));
-        if let Some(link) = rest.and_then(|rest| HeaderValue::try_from(format!("{to}{rest}")).ok()) {
+        let rest = headers
+            .get(name)
+            .and_then(|link| under(link.to_str().ok()?, &from));
+        if let Some(link) = rest.and_then(|rest| HeaderValue::try_from(format!("{to}{rest}")).ok())
+        {
             headers.insert(name, link);
         }
     }
@@ -117,9 +161,17 @@ fn passed_on(mut headers: HeaderMap, links: &[HeaderName], from: &Url, to: &Url)
 
 fn refusal(status: u16) -> io::Result<Reply> {
     let status = hyper::StatusCode::from_u16(status).map_err(io::Error::other)?;
-    let mut reply = reply(serde_json::json!({ "error": status.to_string() }).to_string().into(), false)?;
+    let mut reply = reply(
+        serde_json::json!({ "error": status.to_string() })
+            .to_string()
+            .into(),
+        false,
+    )?;
     *reply.status_mut() = status;
-    reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    reply.headers_mut().insert(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("application/json"),
+    );
     Ok(reply)
 }
 
@@ -135,7 +187,11 @@ fn reply(body: Bytes, is_cut: bool) -> io::Result<Reply> {
         tokio::task::yield_now().await;
         Err(error)
     });
-    let mut reply = Reply::new(StreamBody::new(stream::iter([Ok(Frame::data(sent))]).chain(ending).boxed()));
-    reply.headers_mut().insert(header::CONTENT_LENGTH, body.len().into());
+    let mut reply = Reply::new(StreamBody::new(
+        stream::iter([Ok(Frame::data(sent))]).chain(ending).boxed(),
+    ));
+    reply
+        .headers_mut()
+        .insert(header::CONTENT_LENGTH, body.len().into());
     Ok(reply)
 }

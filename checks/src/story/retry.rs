@@ -24,12 +24,19 @@ pub fn after(response: Option<&Response>, retries_made: u32) -> Next {
         .saturating_mul(1 << retries_made.min(16))
         .min(LONGEST_PAUSE)
         .mul_f64(rand::random_range(0.75..=1.0));
-    let Some(response) = response else { return Next::RetryAfter(backoff) };
+    let Some(response) = response else {
+        return Next::RetryAfter(backoff);
+    };
     let is_passing = match response.header("x-should-retry").as_deref() {
         Some("true") => true,
         Some("false") => false,
         // Spent credit is a 429 too, and no wait brings it back.
-        _ if response.json().is_some_and(|body| body["error"]["code"] == "insufficient_quota") => false,
+        _ if response
+            .json()
+            .is_some_and(|body| body["error"]["code"] == "insufficient_quota") =>
+        {
+            false
+        }
         _ => matches!(response.status.as_u16(), 408 | 409 | 429 | 500..),
     };
     match asked_pause(response) {
@@ -41,10 +48,15 @@ pub fn after(response: Option<&Response>, retries_made: u32) -> Next {
 }
 
 fn asked_pause(response: &Response) -> Option<Duration> {
-    let seconds =
-        |name, unit: f64| Duration::try_from_secs_f64(response.header(name)?.parse::<f64>().ok()? * unit).ok();
-    let until_date =
-        || httpdate::parse_http_date(&response.header("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
+    let seconds = |name, unit: f64| {
+        Duration::try_from_secs_f64(response.header(name)?.parse::<f64>().ok()? * unit).ok()
+    };
+    let until_date = || {
+        httpdate::parse_http_date(&response.header("retry-after")?)
+            .ok()?
+            .duration_since(SystemTime::now())
+            .ok()
+    };
     seconds("retry-after-ms", 1e-3)
         .or_else(|| seconds("retry-after", 1.0))
         .or_else(until_date)
@@ -56,25 +68,53 @@ mod tests {
     use super::*;
 
     fn next(status: u16, headers: &[(&'static str, &str)], body: &'static str) -> Next {
-        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        after(Some(&Response { status: status.try_into().unwrap(), headers, body: body.into() }), 0)
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect();
+        after(
+            Some(&Response {
+                status: status.try_into().unwrap(),
+                headers,
+                body: body.into(),
+            }),
+            0,
+        )
     }
 
     #[test]
     fn only_what_may_pass_is_tried_again_and_a_servers_wish_is_heeded() {
         let wait = |ms| Next::RetryAfter(Duration::from_millis(ms));
         assert_eq!(next(429, &[("retry-after", "7")], ""), wait(7_000));
-        assert_eq!(next(503, &[("retry-after", "7"), ("retry-after-ms", "250")], ""), wait(250));
-        assert_eq!(next(400, &[("x-should-retry", "true"), ("retry-after", "1")], ""), wait(1_000));
+        assert_eq!(
+            next(503, &[("retry-after", "7"), ("retry-after-ms", "250")], ""),
+            wait(250)
+        );
+        assert_eq!(
+            next(400, &[("x-should-retry", "true"), ("retry-after", "1")], ""),
+            wait(1_000)
+        );
         assert_eq!(next(429, &[("retry-after", "121")], ""), Next::GiveUp);
-        assert_eq!(next(429, &[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")], ""), Next::GiveUp);
-        assert_eq!(next(429, &[], r#"{"error": {"code": "insufficient_quota"}}"#), Next::GiveUp);
+        assert_eq!(
+            next(429, &[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")], ""),
+            Next::GiveUp
+        );
+        assert_eq!(
+            next(429, &[], r#"{"error": {"code": "insufficient_quota"}}"#),
+            Next::GiveUp
+        );
         assert_eq!(next(500, &[("x-should-retry", "false")], ""), Next::GiveUp);
-        assert_eq!((next(401, &[], ""), next(400, &[], "")), (Next::GiveUp, Next::Fail));
-        for (pause, least, most) in
-            [(next(408, &[("retry-after", "-1")], ""), 375, 500), (after(None, 99), 6_000, 8_000)]
-        {
-            assert!(matches!(pause, Next::RetryAfter(pause) if (least..=most).contains(&pause.as_millis())));
+        assert_eq!(
+            (next(401, &[], ""), next(400, &[], "")),
+            (Next::GiveUp, Next::Fail)
+        );
+        for (pause, least, most) in [
+            (next(408, &[("retry-after", "-1")], ""), 375, 500),
+            (after(None, 99), 6_000, 8_000),
+        ] {
+            assert!(
+                matches!(pause, Next::RetryAfter(pause) if (least..=most).contains(&pause.as_millis()))
+            );
         }
     }
 }

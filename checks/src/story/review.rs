@@ -36,21 +36,35 @@ pub struct Advice {
 
 impl Judge<'_> {
     pub async fn review(&self, story: &Story, tokens: &mut Tokens) -> Result<Vec<Advice>> {
-        let flaws = [Flaw::None, Flaw::TooVague, Flaw::TooRigid, Flaw::Entangled, Flaw::NotUserCentred];
+        let flaws = [
+            Flaw::None,
+            Flaw::TooVague,
+            Flaw::TooRigid,
+            Flaw::Entangled,
+            Flaw::NotUserCentred,
+        ];
         let text = json!({ "type": "string" });
         let question = Question {
             instructions: include_str!("../../prompts/review.md").into(),
             shape: (
                 "review",
-                vec![("reason", text.clone()), ("flaw", json!({ "type": "string", "enum": flaws })), ("rewrite", text)],
+                vec![
+                    ("reason", text.clone()),
+                    ("flaw", json!({ "type": "string", "enum": flaws })),
+                    ("rewrite", text),
+                ],
             ),
             briefing: story.briefing(),
             record: String::new(),
             statements: story.claims().into_iter().map(|claim| claim.text).collect(),
         };
-        self.ask_of_each(story, question, &Veil::of(story, self.catalog), tokens, |claim, opinion| {
-            Ok(Advice { claim, opinion })
-        })
+        self.ask_of_each(
+            story,
+            question,
+            &Veil::of(story, self.catalog),
+            tokens,
+            |claim, opinion| Ok(Advice { claim, opinion }),
+        )
         .await
     }
 }

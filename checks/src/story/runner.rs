@@ -28,7 +28,12 @@ const FALSE_STARTS: u32 = 3;
 pub trait Performer {
     const IS_LIVE: bool = true;
 
-    fn perform(&self, story: &Story, number: u32, tokens: &mut Tokens) -> impl Future<Output = Result<Trajectory>>;
+    fn perform(
+        &self,
+        story: &Story,
+        number: u32,
+        tokens: &mut Tokens,
+    ) -> impl Future<Output = Result<Trajectory>>;
 }
 
 /// An earlier run gives those that it recorded.
@@ -36,8 +41,12 @@ impl Performer for Run {
     const IS_LIVE: bool = false;
 
     async fn perform(&self, story: &Story, number: u32, _: &mut Tokens) -> Result<Trajectory> {
-        let record = self.record(&story.id, number).map_err(|error| error.to_string())?;
-        record.trajectory.ok_or_else(|| format!("run {} did not record it", self.manifest.id))
+        let record = self
+            .record(&story.id, number)
+            .map_err(|error| error.to_string())?;
+        record
+            .trajectory
+            .ok_or_else(|| format!("run {} did not record it", self.manifest.id))
     }
 }
 
@@ -70,29 +79,50 @@ struct Underway<'a, P> {
 
 impl Plan<'_> {
     pub fn trajectories(&self, runs: u32) -> u64 {
-        self.scored.iter().filter(|story| !story.is_group() || story.has_statements()).count() as u64 * u64::from(runs)
+        self.scored
+            .iter()
+            .filter(|story| !story.is_group() || story.has_statements())
+            .count() as u64
+            * u64::from(runs)
     }
 
     pub fn judging(&self, judge: &Judge) -> String {
-        fingerprint(&self.roots.iter().map(|story| judge.fingerprint(story)).collect::<Vec<_>>())
+        fingerprint(
+            &self
+                .roots
+                .iter()
+                .map(|story| judge.fingerprint(story))
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
 impl From<&Story> for Script {
     fn from(story: &Story) -> Self {
         let path = std::path::absolute(&story.file).unwrap_or_default();
-        Self { id: story.id.clone(), path, fingerprint: story.script_fingerprint() }
+        Self {
+            id: story.id.clone(),
+            path,
+            fingerprint: story.script_fingerprint(),
+        }
     }
 }
 
 impl<P: Performer> Runner<'_, P> {
     pub async fn run(&self) -> Summary {
-        let baseline =
-            |story: &&Story| self.history.baseline(&story.id, &self.series(story), &self.run.manifest.acted_in);
+        let baseline = |story: &&Story| {
+            self.history
+                .baseline(&story.id, &self.series(story), &self.run.manifest.acted_in)
+        };
         let underway = Underway {
             runner: self,
             slots: Semaphore::new(self.jobs),
-            scores: self.plan.scored.iter().map(|story| (story.id.as_str(), OnceCell::new())).collect(),
+            scores: self
+                .plan
+                .scored
+                .iter()
+                .map(|story| (story.id.as_str(), OnceCell::new()))
+                .collect(),
             baselines: self
                 .plan
                 .scored
@@ -101,17 +131,20 @@ impl<P: Performer> Runner<'_, P> {
                 .collect(),
             tokens: Cell::default(),
         };
-        stream::iter(&self.plan.roots).for_each_concurrent(self.jobs, |story| underway.score(story).map(drop)).await;
+        stream::iter(&self.plan.roots)
+            .for_each_concurrent(self.jobs, |story| underway.score(story).map(drop))
+            .await;
         let skipped = |story| {
             let score = self.blank_score(story);
             (self.watcher)(Progress::Scored(&score));
             score
         };
-        let scores = self
-            .plan
-            .scored
-            .iter()
-            .map(|story| underway.scores[story.id.as_str()].get().cloned().unwrap_or_else(|| skipped(story)));
+        let scores = self.plan.scored.iter().map(|story| {
+            underway.scores[story.id.as_str()]
+                .get()
+                .cloned()
+                .unwrap_or_else(|| skipped(story))
+        });
         Summary::new(&self.run.manifest, scores.collect(), underway.tokens.get())
     }
 
@@ -121,13 +154,24 @@ impl<P: Performer> Runner<'_, P> {
     }
 
     fn blank_score(&self, story: &Story) -> Score {
-        Score::new(story, self.series(story), self.judge.model_for(story), self.judge.catalog.config.threshold(story))
+        Score::new(
+            story,
+            self.series(story),
+            self.judge.model_for(story),
+            self.judge.catalog.config.threshold(story),
+        )
     }
 }
 
 impl<'a, P: Performer> Underway<'a, P> {
     fn score(&'a self, story: &'a Story) -> LocalBoxFuture<'a, Score> {
-        async move { self.scores[story.id.as_str()].get_or_init(|| self.work_out(story)).await.clone() }.boxed_local()
+        async move {
+            self.scores[story.id.as_str()]
+                .get_or_init(|| self.work_out(story))
+                .await
+                .clone()
+        }
+        .boxed_local()
     }
 
     async fn work_out(&'a self, story: &'a Story) -> Score {
@@ -138,19 +182,30 @@ impl<'a, P: Performer> Underway<'a, P> {
             let false_starts = Cell::new(Some(0));
             let numbers = stream::iter(1..=runner.run.manifest.setup.runs);
             let mut ended = numbers
-                .map(|number| self.trajectory(story, number, &false_starts).map(move |it| (number, it)))
+                .map(|number| {
+                    self.trajectory(story, number, &false_starts)
+                        .map(move |it| (number, it))
+                })
                 .buffer_unordered(runner.jobs);
             while let Some((number, (record, judgment))) = ended.next().await {
                 let mut tokens = self.tokens.get();
                 tokens += record.tokens;
                 self.tokens.set(tokens);
                 (runner.watcher)(Progress::Trajectory(tokens));
-                score.faults_injected +=
-                    record.trajectory.iter().flat_map(|it| &it.legs).map(|leg| leg.chaos_injected.len()).sum::<usize>();
+                score.faults_injected += record
+                    .trajectory
+                    .iter()
+                    .flat_map(|it| &it.legs)
+                    .map(|leg| leg.chaos_injected.len())
+                    .sum::<usize>();
                 score.count(number, judgment);
             }
         }
-        score.conclude(&parts, self.baselines.get(story.id.as_str()).copied(), self.baselines.len());
+        score.conclude(
+            &parts,
+            self.baselines.get(story.id.as_str()).copied(),
+            self.baselines.len(),
+        );
         score.duration_ms = elapsed_ms(started);
         (runner.watcher)(Progress::Scored(&score));
         score
@@ -164,7 +219,11 @@ impl<'a, P: Performer> Underway<'a, P> {
                 let mut scores = Vec::<Score>::new();
                 for part in parts {
                     let may_run = scores.last().is_none_or(|last| last.meets_threshold);
-                    scores.push(if may_run { self.score(part).await } else { self.runner.blank_score(part) });
+                    scores.push(if may_run {
+                        self.score(part).await
+                    } else {
+                        self.runner.blank_score(part)
+                    });
                 }
                 scores
             }
@@ -204,7 +263,11 @@ impl<'a, P: Performer> Underway<'a, P> {
         }
         self.runner.judge.check(story)?;
         let is_hopeless = P::IS_LIVE && false_starts.get() >= Some(FALSE_STARTS);
-        if is_hopeless { Err("not tried, since the first ones all failed".into()) } else { Ok(()) }
+        if is_hopeless {
+            Err("not tried, since the first ones all failed".into())
+        } else {
+            Ok(())
+        }
     }
 
     async fn advance(
@@ -214,18 +277,31 @@ impl<'a, P: Performer> Underway<'a, P> {
         record: &mut Record,
         false_starts: &Cell<Option<u32>>,
     ) -> Result<Judgment> {
-        let Runner { performer, judge, stop, .. } = self.runner;
+        let Runner {
+            performer,
+            judge,
+            stop,
+            ..
+        } = self.runner;
         if record.trajectory.is_none() {
             let made = if story.is_group() {
                 self.side_by_side(story, number)
             } else {
                 performer.perform(story, number, &mut record.tokens).await
             };
-            false_starts.set(false_starts.get().filter(|_| made.is_err()).map(|failures| failures + 1));
+            false_starts.set(
+                false_starts
+                    .get()
+                    .filter(|_| made.is_err())
+                    .map(|failures| failures + 1),
+            );
             record.trajectory = Some(made?);
             self.keep(story, number, record).await?;
         }
-        let trajectory = record.trajectory.as_ref().expect("it was there, or has just been made");
+        let trajectory = record
+            .trajectory
+            .as_ref()
+            .expect("it was there, or has just been made");
         stop.run_until_cancelled(judge.judge(story, trajectory, &mut record.tokens))
             .await
             .unwrap_or(Err(INTERRUPTED.into()))
@@ -234,10 +310,22 @@ impl<'a, P: Performer> Underway<'a, P> {
     /// What a group's own criteria are judged on: its parts' trajectories of this number.
     fn side_by_side(&self, group: &Story, number: u32) -> Result<Trajectory> {
         let mut all = Trajectory::default();
-        for part in self.runner.judge.catalog.members(group).into_iter().filter(|part| !part.is_group()) {
-            let record = self.runner.run.record(&part.id, number).map_err(|error| error.to_string())?;
-            let Trajectory { values, legs, .. } =
-                record.trajectory.ok_or(format!("`{}` has no trajectory {number}", *part.id))?;
+        for part in self
+            .runner
+            .judge
+            .catalog
+            .members(group)
+            .into_iter()
+            .filter(|part| !part.is_group())
+        {
+            let record = self
+                .runner
+                .run
+                .record(&part.id, number)
+                .map_err(|error| error.to_string())?;
+            let Trajectory { values, legs, .. } = record
+                .trajectory
+                .ok_or(format!("`{}` has no trajectory {number}", *part.id))?;
             if all.legs.is_empty() {
                 all.values = values;
             }
@@ -247,6 +335,10 @@ impl<'a, P: Performer> Underway<'a, P> {
     }
 
     async fn keep(&self, story: &Story, number: u32, record: &Record) -> Result<()> {
-        self.runner.run.keep(&story.id, number, record).await.map_err(|error| error.to_string())
+        self.runner
+            .run
+            .keep(&story.id, number, record)
+            .await
+            .map_err(|error| error.to_string())
     }
 }

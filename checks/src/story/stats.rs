@@ -34,7 +34,13 @@ pub struct Comparison {
 
 impl FromIterator<bool> for Tally {
     fn from_iter<I: IntoIterator<Item = bool>>(verdicts: I) -> Self {
-        verdicts.into_iter().map(|is_satisfactory| Self { satisfactory: is_satisfactory.into(), judged: 1 }).sum()
+        verdicts
+            .into_iter()
+            .map(|is_satisfactory| Self {
+                satisfactory: is_satisfactory.into(),
+                judged: 1,
+            })
+            .sum()
     }
 }
 
@@ -63,9 +69,15 @@ impl Tally {
 
     /// Fisher's exact test, one-sided. The stories that one run compares share its allowance of false alarms.
     pub fn compare(self, baseline: Self, stories_compared: usize) -> Comparison {
-        let [[a, b], [c, d]] = [self, baseline].map(|it| [it.satisfactory, it.judged.saturating_sub(it.satisfactory)]);
-        let p = fishers_exact(&[a, b, c, d], Alternative::Less).expect("any four counts make a table");
-        Comparison { baseline, p, is_regression: p <= FALSE_ALARMS / stories_compared as f64 }
+        let [[a, b], [c, d]] =
+            [self, baseline].map(|it| [it.satisfactory, it.judged.saturating_sub(it.satisfactory)]);
+        let p =
+            fishers_exact(&[a, b, c, d], Alternative::Less).expect("any four counts make a table");
+        Comparison {
+            baseline,
+            p,
+            is_regression: p <= FALSE_ALARMS / stories_compared as f64,
+        }
     }
 }
 
@@ -74,7 +86,11 @@ impl Estimate {
     pub fn mean(estimates: impl IntoIterator<Item = Self>) -> Option<Self> {
         let all: Vec<_> = estimates.into_iter().collect();
         let mean = |part: fn(&Self) -> f64| all.iter().map(part).sum::<f64>() / all.len() as f64;
-        (!all.is_empty()).then(|| Self { value: mean(|it| it.value), low: mean(|it| it.low), high: mean(|it| it.high) })
+        (!all.is_empty()).then(|| Self {
+            value: mean(|it| it.value),
+            low: mean(|it| it.low),
+            high: mean(|it| it.high),
+        })
     }
 }
 
@@ -85,7 +101,13 @@ pub fn percent(share: f64) -> String {
 
 impl std::fmt::Display for Estimate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} (likely {:.0} to {:.0})", percent(self.value), self.low * 100.0, self.high * 100.0)
+        write!(
+            f,
+            "{} (likely {:.0} to {:.0})",
+            percent(self.value),
+            self.low * 100.0,
+            self.high * 100.0
+        )
     }
 }
 

@@ -78,30 +78,44 @@ pub struct Record {
 /// A run's id as a time.
 pub fn time_of(run: &str) -> String {
     let time = chrono::NaiveDateTime::parse_from_str(run, ID_FORMAT);
-    time.map_or(run.into(), |time| time.format("%Y-%m-%d %H:%M UTC").to_string())
+    time.map_or(run.into(), |time| {
+        time.format("%Y-%m-%d %H:%M UTC").to_string()
+    })
 }
 
 /// `None` if there is no such file.
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
     match std::fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        read => read.map(Some).map_err(|error| io::Error::other(format!("cannot read {}: {error}", path.display()))),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        read => read
+            .map(Some)
+            .map_err(|error| io::Error::other(format!("cannot read {}: {error}", path.display()))),
     }
 }
 
 /// What a folder holds, in order. Nothing, if it is not there.
 pub(super) fn listing(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let entries = std::fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<_> = match entries {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        entries => entries.map_err(|error| io::Error::other(format!("cannot read {}: {error}", folder.display())))?,
+        entries => entries.map_err(|error| {
+            io::Error::other(format!("cannot read {}: {error}", folder.display()))
+        })?,
     };
     paths.sort();
     Ok(paths)
 }
 
 pub(super) fn check_format(format: u32, path: &Path) -> io::Result<()> {
-    let newer = || io::Error::other(format!("{} was written by a newer Setpiece; upgrade this one", path.display()));
+    let newer = || {
+        io::Error::other(format!(
+            "{} was written by a newer Setpiece; upgrade this one",
+            path.display()
+        ))
+    };
     (format <= FORMAT).then_some(()).ok_or_else(newer)
 }
 
@@ -125,7 +139,13 @@ impl Store {
         Ok(None)
     }
 
-    pub fn start_run(&self, setup: Setup, judging: String, seed: u32, acted_in: Option<String>) -> io::Result<Run> {
+    pub fn start_run(
+        &self,
+        setup: Setup,
+        judging: String,
+        seed: u32,
+        acted_in: Option<String>,
+    ) -> io::Result<Run> {
         // Trajectories hold the app's data, so they stay out of git however the stories are stored.
         write_whole(&self.0.join("runs/.gitignore"), "*\n")?;
         loop {
@@ -136,7 +156,15 @@ impl Store {
                 made => made?,
             }
             let acted_in = acted_in.unwrap_or_else(|| id.clone());
-            let manifest = Manifest { format: FORMAT, id, acted_in, seed, setup, judging, is_finished: false };
+            let manifest = Manifest {
+                format: FORMAT,
+                id,
+                acted_in,
+                seed,
+                setup,
+                judging,
+                is_finished: false,
+            };
             write_whole(&folder.join(MANIFEST), json::text(&manifest))?;
             return Ok(Run { manifest, folder });
         }
@@ -161,7 +189,10 @@ impl Run {
     }
 
     fn record_path(&self, story: &str, number: u32) -> PathBuf {
-        self.folder.join("trajectories").join(story).join(format!("{number}.json"))
+        self.folder
+            .join("trajectories")
+            .join(story)
+            .join(format!("{number}.json"))
     }
 
     pub fn record(&self, story: &str, number: u32) -> io::Result<Record> {
@@ -182,6 +213,12 @@ impl Run {
     pub fn end(&self, summary: &Summary) -> io::Result<()> {
         write_whole(&self.folder.join(SUMMARY), json::text(summary))?;
         let is_finished = !summary.lacks_verdicts();
-        write_whole(&self.folder.join(MANIFEST), json::text(&Manifest { is_finished, ..self.manifest.clone() }))
+        write_whole(
+            &self.folder.join(MANIFEST),
+            json::text(&Manifest {
+                is_finished,
+                ..self.manifest.clone()
+            }),
+        )
     }
 }

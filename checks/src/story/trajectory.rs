@@ -28,6 +28,8 @@ pub struct Leg {
 impl Trajectory {
     /// Each leg with the number of its first event.
     pub fn numbered(&self) -> impl Iterator<Item = (usize, &Leg)> {
-        self.legs.iter().scan(1, |next, leg| Some((std::mem::replace(next, *next + leg.events.len()), leg)))
+        self.legs.iter().scan(1, |next, leg| {
+            Some((std::mem::replace(next, *next + leg.events.len()), leg))
+        })
     }
 }

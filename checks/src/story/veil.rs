@@ -36,7 +36,9 @@ enum Secrecy {
 impl Secrecy {
     fn of(name: &str) -> Self {
         static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-            regex(r"(?i)(pass(word|wd|phrase|code)[-_]?(confirm\w*)?|(^|[-_])(pass|pwd?|pin|t?otp))$")
+            regex(
+                r"(?i)(pass(word|wd|phrase|code)[-_]?(confirm\w*)?|(^|[-_])(pass|pwd?|pin|t?otp))$",
+            )
         });
         static CODE: LazyLock<Regex> = LazyLock::new(|| {
             regex(
@@ -52,8 +54,9 @@ impl Secrecy {
     }
 
     fn covers(self, value: &str) -> bool {
-        static WORDS: LazyLock<Regex> =
-            LazyLock::new(|| regex(r"^((\p{Lu}?\p{Ll}{1,13}|\p{Lu}{1,13}|\p{Lo}+)([ _]|[.,] ?|$))*$"));
+        static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+            regex(r"^((\p{Lu}?\p{Ll}{1,13}|\p{Lu}{1,13}|\p{Lo}+)([ _]|[.,] ?|$))*$")
+        });
         static TIME: LazyLock<Regex> = LazyLock::new(|| regex(r"^\d{4}-\d\d-\d\d([T ]|$)"));
         let is_code = || !WORDS.is_match(value) && !TIME.is_match(value);
         // A story's token, or a handle, stands for a credential and is none itself.
@@ -79,14 +82,26 @@ impl Veil {
     /// It knows the credentials that are written into the story, and always gives them the same handles.
     pub fn of(story: &Story, catalog: &Catalog) -> Self {
         let mut veil = Self(Redactor::with_handles());
-        catalog.family(story).iter().for_each(|story| veil.learn(story.briefing()));
+        catalog
+            .family(story)
+            .iter()
+            .for_each(|story| veil.learn(story.briefing()));
         veil
     }
 
     /// All of a login is secret, whatever it looks like.
     pub fn learn_login(&mut self, actor: &Actor) {
-        let values = actor.values.get("auth").map(|auth| ("auth".to_owned(), auth.clone())).into_iter().collect();
-        Actor { values, ..actor.clone() }.confide(&mut self.0);
+        let values = actor
+            .values
+            .get("auth")
+            .map(|auth| ("auth".to_owned(), auth.clone()))
+            .into_iter()
+            .collect();
+        Actor {
+            values,
+            ..actor.clone()
+        }
+        .confide(&mut self.0);
     }
 
     pub fn learn(&mut self, mut document: Value) {
@@ -101,7 +116,9 @@ impl Veil {
     /// From a `Set-Cookie` or a `Cookie` header. `theme=dark` is no credential, and the name `sid` gives none away.
     pub fn learn_cookies(&mut self, header: &str) {
         for (name, value) in header.split(';').filter_map(|pair| pair.split_once('=')) {
-            if !["expires", "max-age", "domain", "path", "samesite"].contains(&&*name.trim().to_lowercase()) {
+            if !["expires", "max-age", "domain", "path", "samesite"]
+                .contains(&&*name.trim().to_lowercase())
+            {
                 self.learn_in_text(Secrecy::Codes, value.trim());
             }
         }
@@ -111,10 +128,21 @@ impl Veil {
         match value {
             Value::Object(entries) => {
                 // As headers and form fields are often listed.
-                let named = entries.get("name").and_then(Value::as_str).map_or(Secrecy::None, Secrecy::of);
+                let named = entries
+                    .get("name")
+                    .and_then(Value::as_str)
+                    .map_or(Secrecy::None, Secrecy::of);
                 for (key, value) in entries {
-                    let inherited = if is_attribute(key) { Secrecy::None } else { secrecy.min(Secrecy::Codes) };
-                    let inherited = if key == "value" { inherited.max(named) } else { inherited };
+                    let inherited = if is_attribute(key) {
+                        Secrecy::None
+                    } else {
+                        secrecy.min(Secrecy::Codes)
+                    };
+                    let inherited = if key == "value" {
+                        inherited.max(named)
+                    } else {
+                        inherited
+                    };
                     value
                         .as_str()
                         .filter(|_| key.to_lowercase().ends_with("cookie"))
@@ -122,7 +150,9 @@ impl Veil {
                     self.hide_named(value, inherited.max(Secrecy::of(key)));
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_named(item, secrecy)),
+            Value::Array(items) => items
+                .iter_mut()
+                .for_each(|item| self.hide_named(item, secrecy)),
             Value::String(text) if secrecy.covers(text) => {
                 self.0.learn_text(text);
                 *text = self.0.hide(text);
@@ -153,19 +183,32 @@ impl Veil {
 
         for found in PAIR.captures_iter(text) {
             // `Password: required` is a sentence.
-            let most = if &found[2] == ":" { Secrecy::Codes } else { Secrecy::All };
+            let most = if &found[2] == ":" {
+                Secrecy::Codes
+            } else {
+                Secrecy::All
+            };
             self.learn_in_text(Secrecy::of(&found[1]).min(most), &found[3]);
         }
         BEARER
             .captures_iter(text)
             .chain(LOGIN.captures_iter(text))
             .for_each(|found| self.learn_in_text(Secrecy::Codes, &found[1]));
-        COOKIES.captures_iter(text).for_each(|found| self.learn_cookies(&found[1]));
+        COOKIES
+            .captures_iter(text)
+            .for_each(|found| self.learn_cookies(&found[1]));
         for tag in TAG.find_iter(text) {
             let is_label = |found: &regex::Captures| found[1].len() == "name".len();
-            let (labels, values): (Vec<_>, Vec<_>) = ATTRIBUTE.captures_iter(tag.as_str()).partition(is_label);
-            let secrecy = labels.iter().map(|label| Secrecy::of(&label[2])).max().unwrap_or(Secrecy::None);
-            values.iter().for_each(|value| self.learn_in_text(secrecy, &value[2]));
+            let (labels, values): (Vec<_>, Vec<_>) =
+                ATTRIBUTE.captures_iter(tag.as_str()).partition(is_label);
+            let secrecy = labels
+                .iter()
+                .map(|label| Secrecy::of(&label[2]))
+                .max()
+                .unwrap_or(Secrecy::None);
+            values
+                .iter()
+                .for_each(|value| self.learn_in_text(secrecy, &value[2]));
         }
     }
 
@@ -173,7 +216,8 @@ impl Veil {
         if (value.len() >= SHORTEST_IN_TEXT || secrecy == Secrecy::All) && secrecy.covers(value) {
             // The decoded form comes last, so that it is what the handle stands for if the two spell the same.
             self.0.learn_text(value);
-            self.0.learn_text(&percent_encoding::percent_decode_str(value).decode_utf8_lossy());
+            self.0
+                .learn_text(&percent_encoding::percent_decode_str(value).decode_utf8_lossy());
         }
     }
 
@@ -204,13 +248,18 @@ mod tests {
             json!({ "headers": [{ "name": "X-Api-Key", "value": "leak-3" }], "echo": "it was leak-3" }),
             json!({ "body": r#"{"api_key": "leak-4"}"#, "link": "/reset?a=1&reset_token=leak%2F5" }),
             json!({ "cookie": "theme=dark; sid=leak-6", "echo": "leak-6", "url": "postgres://app:leak-13@db/shop" }),
-            json!("> Authorization: Basic leak+7==\n> Cookie: sid=leak-8\nsent Bearer leak.9 with password: leak-10"),
+            json!(
+                "> Authorization: Basic leak+7==\n> Cookie: sid=leak-8\nsent Bearer leak.9 with password: leak-10"
+            ),
             json!(
                 r#"<meta content="leak-11" name="csrf-token"><input type=password value='leaked'><script>a={"apiKey":"leak-12"}</script>"#
             ),
         ] {
             let masked = masked(&document).to_string();
-            assert!(!masked.contains("leak") && !masked.contains("7353"), "{masked}");
+            assert!(
+                !masked.contains("leak") && !masked.contains("7353"),
+                "{masked}"
+            );
         }
     }
 

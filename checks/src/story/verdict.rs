@@ -47,26 +47,45 @@ pub(super) struct Answer {
 impl Answer {
     /// Made-up evidence is nonsense. Words are compared one by one, since models tidy the JSON that they quote.
     pub fn verify(self, claim: Claim, lines: &BTreeMap<usize, String>) -> Result<Finding> {
-        let Self { event, quote, reason, is_true } = self;
+        let Self {
+            event,
+            quote,
+            reason,
+            is_true,
+        } = self;
         let line = lines.get(&event).map(|line| line.to_lowercase());
-        let words = quote.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let is_real = words.map(str::to_lowercase).all(|word| line.as_ref().is_some_and(|line| line.contains(&word)));
+        let words = quote
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let is_real = words
+            .map(str::to_lowercase)
+            .all(|word| line.as_ref().is_some_and(|line| line.contains(&word)));
         match () {
-            () if line.is_none() && event > 0 => {
-                Err(format!("it cites event {event}, and there is none of that number"))
-            }
+            () if line.is_none() && event > 0 => Err(format!(
+                "it cites event {event}, and there is none of that number"
+            )),
             () if is_true && (line.is_none() || quote.trim().is_empty()) => {
                 Err("it calls a statement true, and quotes no event".into())
             }
             () if !is_real => Err("it quotes words that are not in the event that it cites".into()),
-            () => Ok(Finding { claim, is_true, event: line.map(|_| event), quote, reason }),
+            () => Ok(Finding {
+                claim,
+                is_true,
+                event: line.map(|_| event),
+                quote,
+                reason,
+            }),
         }
     }
 }
 
 impl Finding {
     pub fn evidence(&self) -> String {
-        if self.quote.is_empty() { self.reason.clone() } else { format!("“{}” {}", self.quote, self.reason) }
+        if self.quote.is_empty() {
+            self.reason.clone()
+        } else {
+            format!("“{}” {}", self.quote, self.reason)
+        }
     }
 
     pub fn is_bad(&self) -> bool {
@@ -94,7 +113,9 @@ impl Story {
 }
 
 pub(super) fn is_satisfactory(findings: &[Finding], require: Require) -> bool {
-    let (anti_patterns, criteria): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.claim.is_anti_pattern);
+    let (anti_patterns, criteria): (Vec<_>, Vec<_>) =
+        findings.iter().partition(|it| it.claim.is_anti_pattern);
     let met = criteria.iter().filter(|it| it.is_true).count();
-    !anti_patterns.iter().any(|it| it.is_true) && (met == criteria.len() || require == Require::Any && met > 0)
+    !anti_patterns.iter().any(|it| it.is_true)
+        && (met == criteria.len() || require == Require::Any && met > 0)
 }

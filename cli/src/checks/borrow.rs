@@ -41,7 +41,10 @@ pub struct BorrowArgs {
 /// A login that is given, so that no instance is needed.
 pub fn fixed_login(tag: &str) -> Option<Actor> {
     let value = variable(&format!("SETPIECE_CREDENTIAL_{}", variable_name(tag)))?;
-    Some(Actor { headers: vec![("authorization".into(), value)], ..Actor::default() })
+    Some(Actor {
+        headers: vec![("authorization".into(), value)],
+        ..Actor::default()
+    })
 }
 
 impl BorrowArgs {
@@ -57,7 +60,9 @@ impl BorrowArgs {
         signals: &mut Signals,
         work: impl AsyncFnOnce(Actor, &mut Signals) -> T,
     ) -> Result<T> {
-        let Some(scenario) = &self.scenario else { return Ok(work(Actor::default(), signals).await) };
+        let Some(scenario) = &self.scenario else {
+            return Ok(work(Actor::default(), signals).await);
+        };
         let lend = async |context: &Context| {
             let mut loans = Loans::new(context, self, None, signals.fork());
             let result = match loans.borrow(scenario).await {
@@ -67,7 +72,9 @@ impl BorrowArgs {
             loans.give_back().await;
             result
         };
-        globals.connect(setpiece_core::queue::Role::Command, lend).await
+        globals
+            .connect(setpiece_core::queue::Role::Command, lend)
+            .await
     }
 }
 
@@ -81,9 +88,17 @@ pub struct Loans<'a> {
 
 impl<'a> Loans<'a> {
     /// `app` counts unless the command line names one.
-    pub fn new(context: &Context, args: &'a BorrowArgs, app: Option<&str>, signals: Signals) -> Self {
+    pub fn new(
+        context: &Context,
+        args: &'a BorrowArgs,
+        app: Option<&str>,
+        signals: Signals,
+    ) -> Self {
         Self {
-            context: Context { app: context.app.clone().or(app.map(str::to_owned)), ..context.clone() },
+            context: Context {
+                app: context.app.clone().or(app.map(str::to_owned)),
+                ..context.clone()
+            },
             args,
             signals,
             borrowed: Vec::new(),
@@ -91,28 +106,57 @@ impl<'a> Loans<'a> {
     }
 
     pub async fn borrow(&mut self, scenario: &str) -> Result<Actor> {
-        let BorrowArgs { deployment, snapshot, url, recipes, headers, .. } = self.args.clone();
-        let up =
-            UpArgs { scenario: scenario.to_owned(), deployment, snapshot, url, recipes, headers, ..UpArgs::default() };
+        let BorrowArgs {
+            deployment,
+            snapshot,
+            url,
+            recipes,
+            headers,
+            ..
+        } = self.args.clone();
+        let up = UpArgs {
+            scenario: scenario.to_owned(),
+            deployment,
+            snapshot,
+            url,
+            recipes,
+            headers,
+            ..UpArgs::default()
+        };
         let interrupted = || anyhow!("interrupted");
         let order = self
             .signals
             .unless_interrupted(Order::prepare(&self.context, up, true))
             .await
             .ok_or_else(interrupted)??;
-        let provisioned = order.bring_up(&self.context.client, &mut self.signals).await?.ok_or_else(interrupted)?;
+        let provisioned = order
+            .bring_up(&self.context.client, &mut self.signals)
+            .await?
+            .ok_or_else(interrupted)?;
         provisioned.check()?;
 
         let instance = &provisioned.instance.value;
         let (auth, id) = (parsed(&instance.auth), instance.id.to_string());
         let mut values = Map::from_iter([
-            ("testRunShortId".into(), setpiece_core::ids::short_id(&id).into()),
+            (
+                "testRunShortId".into(),
+                setpiece_core::ids::short_id(&id).into(),
+            ),
             ("testRunId".into(), id.into()),
         ]);
-        values.extend(parsed(&instance.resolved_variables).as_object().cloned().unwrap_or_default());
         values.extend(
-            [("refs", &instance.refs), ("auth", &instance.auth), ("metadata", &instance.metadata)]
-                .map(|(name, part)| (name.into(), parsed(part))),
+            parsed(&instance.resolved_variables)
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        );
+        values.extend(
+            [
+                ("refs", &instance.refs),
+                ("auth", &instance.auth),
+                ("metadata", &instance.metadata),
+            ]
+            .map(|(name, part)| (name.into(), parsed(part))),
         );
         let headers = auth["headers"]
             .as_object()
@@ -121,26 +165,42 @@ impl<'a> Loans<'a> {
             .map(|(name, value)| (name.clone(), plain(value)))
             .collect();
         self.borrowed.push(provisioned);
-        Ok(Actor { headers, cookies: credentials::cookie_pairs(&auth), values })
+        Ok(Actor {
+            headers,
+            cookies: credentials::cookie_pairs(&auth),
+            values,
+        })
     }
 
     /// The origin of the first instance's SDK endpoint, which is usually the app's.
     pub async fn origin(&self) -> Result<Option<Url>> {
-        let Some(first) = self.borrowed.first() else { return Ok(None) };
-        Ok(credentials::endpoint_url(&self.context.client, &first.instance.value)
-            .await?
-            .and_then(|url| url.join("/").ok()))
+        let Some(first) = self.borrowed.first() else {
+            return Ok(None);
+        };
+        Ok(
+            credentials::endpoint_url(&self.context.client, &first.instance.value)
+                .await?
+                .and_then(|url| url.join("/").ok()),
+        )
     }
 
     /// The first instance, for a command.
     pub async fn hand_over(&self, cookie_host: Option<&str>) -> Result<Handover> {
-        let first = self.borrowed.first().ok_or_else(|| anyhow!("no instance has been borrowed"))?;
+        let first = self
+            .borrowed
+            .first()
+            .ok_or_else(|| anyhow!("no instance has been borrowed"))?;
         Handover::write(&self.context.client, &first.instance, cookie_host).await
     }
 
     pub async fn give_back(self) {
         let clean_up = async |provisioned: &Provisioned| {
-            lifecycle::clean_up(&self.context.client, provisioned.instance.value.id, &mut self.signals.fork()).await
+            lifecycle::clean_up(
+                &self.context.client,
+                provisioned.instance.value.id,
+                &mut self.signals.fork(),
+            )
+            .await
         };
         futures_util::future::join_all(self.borrowed.iter().map(clean_up)).await;
     }

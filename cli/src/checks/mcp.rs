@@ -102,14 +102,30 @@ struct Up {
 
 /// `--name=value`, so that a value can never be read as another flag.
 fn flags<const N: usize>(flags: [(&str, Option<String>); N]) -> Vec<String> {
-    flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
+    flags
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("--{name}={}", value?)))
+        .collect()
 }
 
-async fn command(words: &str, flags: Vec<String>, operand: Option<String>, input: Option<String>) -> Answer {
+async fn command(
+    words: &str,
+    flags: Vec<String>,
+    operand: Option<String>,
+    input: Option<String>,
+) -> Answer {
     let run = async {
         let mut command = tokio::process::Command::new(std::env::current_exe()?);
-        command.args(words.split(' ')).args(flags).args(operand.into_iter().flat_map(|operand| ["--".into(), operand]));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        command.args(words.split(' ')).args(flags).args(
+            operand
+                .into_iter()
+                .flat_map(|operand| ["--".into(), operand]),
+        );
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         let mut stdin = child.stdin.take();
         let feed = async move {
             if let (Some(stdin), Some(input)) = (&mut stdin, input) {
@@ -119,10 +135,20 @@ async fn command(words: &str, flags: Vec<String>, operand: Option<String>, input
         };
         tokio::join!(feed, child.wait_with_output()).1
     };
-    let output = run.await.map_err(|error| format!("cannot run setpiece: {error}"))?;
-    let text =
-        String::from_utf8_lossy(if output.stdout.is_empty() { &output.stderr } else { &output.stdout }).into_owned();
-    if output.status.success() { Ok(text) } else { Err(text) }
+    let output = run
+        .await
+        .map_err(|error| format!("cannot run setpiece: {error}"))?;
+    let text = String::from_utf8_lossy(if output.stdout.is_empty() {
+        &output.stderr
+    } else {
+        &output.stdout
+    })
+    .into_owned();
+    if output.status.success() {
+        Ok(text)
+    } else {
+        Err(text)
+    }
 }
 
 #[tool_router]
@@ -135,19 +161,34 @@ impl Tools {
 
     /// Get a contract's skeleton as YAML: one step for each operation, skipped where the document has no example. Ordering and chaining the steps is up to you.
     #[tool(annotations(read_only_hint = true))]
-    async fn create_scenario_from_swagger(&self, Parameters(Spec { spec }): Parameters<Spec>) -> Answer {
+    async fn create_scenario_from_swagger(
+        &self,
+        Parameters(Spec { spec }): Parameters<Spec>,
+    ) -> Answer {
         command("contract scaffold", Vec::new(), Some(spec), None).await
     }
 
     /// Find every problem in a contract, each with its line. Sends nothing.
     #[tool(annotations(read_only_hint = true))]
-    async fn validate_scenario_yaml(&self, Parameters(Check { yaml, scenario }): Parameters<Check>) -> Answer {
-        command("contract check --json", flags([("scenario", scenario)]), Some("-".into()), Some(yaml)).await
+    async fn validate_scenario_yaml(
+        &self,
+        Parameters(Check { yaml, scenario }): Parameters<Check>,
+    ) -> Answer {
+        command(
+            "contract check --json",
+            flags([("scenario", scenario)]),
+            Some("-".into()),
+            Some(yaml),
+        )
+        .await
     }
 
     /// Check a contract and save it into the repository's contracts folder. Gives its path.
     #[tool]
-    async fn create_scenario_from_yaml(&self, Parameters(Save { yaml, overwrite }): Parameters<Save>) -> Answer {
+    async fn create_scenario_from_yaml(
+        &self,
+        Parameters(Save { yaml, overwrite }): Parameters<Save>,
+    ) -> Answer {
         command(
             "contract save --json",
             overwrite.then(|| "--force".into()).into_iter().collect(),
@@ -161,7 +202,13 @@ impl Tools {
     #[tool]
     async fn execute_scenario(
         &self,
-        Parameters(Execute { file, yaml, base_url, scenario, app }): Parameters<Execute>,
+        Parameters(Execute {
+            file,
+            yaml,
+            base_url,
+            scenario,
+            app,
+        }): Parameters<Execute>,
     ) -> Answer {
         if file.is_some() == yaml.is_some() {
             return Err("give `file` or `yaml`, and not both".into());
@@ -178,7 +225,13 @@ impl Tools {
     /// Find guided templates by what you want to do. The best match comes first.
     #[tool(annotations(read_only_hint = true))]
     async fn find_playbooks(&self, Parameters(Intent { intent }): Parameters<Intent>) -> Answer {
-        command("contract playbook --json", flags([("intent", Some(intent))]), None, None).await
+        command(
+            "contract playbook --json",
+            flags([("intent", Some(intent))]),
+            None,
+            None,
+        )
+        .await
     }
 
     /// Get a playbook: its steps, its parameters with their defaults, and its artifactTemplate.
@@ -195,7 +248,10 @@ impl Tools {
     ) -> Answer {
         command(
             "contract playbook --json",
-            parameters.iter().map(|(name, value)| format!("--set={name}={value}")).collect(),
+            parameters
+                .iter()
+                .map(|(name, value)| format!("--set={name}={value}"))
+                .collect(),
             Some(id),
             None,
         )
@@ -216,10 +272,22 @@ impl Tools {
 
     /// Create a scenario's data, and get the instance with its login. Call scenario_down when you are done.
     #[tool]
-    async fn scenario_up(&self, Parameters(Up { scenario, app, deployment, ttl }): Parameters<Up>) -> Answer {
+    async fn scenario_up(
+        &self,
+        Parameters(Up {
+            scenario,
+            app,
+            deployment,
+            ttl,
+        }): Parameters<Up>,
+    ) -> Answer {
         command(
             "up --json",
-            flags([("app", app), ("deployment", deployment), ("ttl", ttl.or(Some("1h".into())))]),
+            flags([
+                ("app", app),
+                ("deployment", deployment),
+                ("ttl", ttl.or(Some("1h".into()))),
+            ]),
             Some(scenario),
             None,
         )
@@ -240,6 +308,10 @@ impl Tools {
 impl ServerHandler for Tools {}
 
 pub async fn serve() -> anyhow::Result<Code> {
-    Tools.serve(rmcp::transport::stdio()).await?.waiting().await?;
+    Tools
+        .serve(rmcp::transport::stdio())
+        .await?
+        .waiting()
+        .await?;
     Ok(exit::DONE)
 }

@@ -46,7 +46,10 @@ impl ReportArgs {
 
 /// Written in place, since it may be a device such as /dev/stdout.
 pub fn write_report(path: &Path, text: &str) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    let written = path
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(path, text));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -63,8 +66,15 @@ pub fn read_source(path: &Path) -> Result<Source> {
 
 /// The inner error is in the file's content, and can be told with the problems of other files.
 pub fn try_source(path: &Path) -> Result<Result<Source, source::Invalid>> {
-    let name = if path == "-" { "(input)".into() } else { path.display().to_string() };
-    Ok(Source::decode(name, &input::read_file(path, source::FILE_BYTES)?))
+    let name = if path == "-" {
+        "(input)".into()
+    } else {
+        path.display().to_string()
+    };
+    Ok(Source::decode(
+        name,
+        &input::read_file(path, source::FILE_BYTES)?,
+    ))
 }
 
 /// The files that were named, with each folder replaced by the files in it whose names end like this.
@@ -81,9 +91,19 @@ pub fn expand(paths: &[PathBuf], endings: &[&str]) -> Result<Vec<PathBuf>> {
         // A link to a folder is not followed, since it may lead in a circle.
         let is_wanted = |entry: &&std::fs::DirEntry| {
             entry.file_type().is_ok_and(|kind| kind.is_dir())
-                || endings.iter().any(|ending| entry.file_name().to_string_lossy().to_lowercase().ends_with(ending))
+                || endings.iter().any(|ending| {
+                    entry
+                        .file_name()
+                        .to_string_lossy()
+                        .to_lowercase()
+                        .ends_with(ending)
+                })
         };
-        let mut inside: Vec<_> = entries.iter().filter(is_wanted).map(std::fs::DirEntry::path).collect();
+        let mut inside: Vec<_> = entries
+            .iter()
+            .filter(is_wanted)
+            .map(std::fs::DirEntry::path)
+            .collect();
         inside.sort();
         files.extend(expand(&inside, endings)?);
     }
@@ -96,7 +116,9 @@ pub async fn document(spec: &str) -> Result<Document> {
             let shown = setpiece_core::endpoint::shown(&url);
             Source::decode(
                 &shown,
-                &Document::download(url).await.map_err(|cause| anyhow!("cannot download {shown}: {cause}"))?,
+                &Document::download(url)
+                    .await
+                    .map_err(|cause| anyhow!("cannot download {shown}: {cause}"))?,
             )?
         }
         _ => read_source(Path::new(spec))?,
@@ -107,8 +129,19 @@ pub async fn document(spec: &str) -> Result<Document> {
 /// The guide is a comment, so that the output can be saved as the contract.
 pub fn print_playbook(playbook: &Playbook) {
     output::print(format_args!("# {}\n#", playbook.title));
-    playbook.steps.iter().zip(1..).for_each(|(step, number)| output::print(format_args!("# {number}. {step}")));
-    let parameters: Vec<_> = playbook.parameters.iter().map(|(name, value)| format!("--set {name}={value}")).collect();
+    playbook
+        .steps
+        .iter()
+        .zip(1..)
+        .for_each(|(step, number)| output::print(format_args!("# {number}. {step}")));
+    let parameters: Vec<_> = playbook
+        .parameters
+        .iter()
+        .map(|(name, value)| format!("--set {name}={value}"))
+        .collect();
     output::print(format_args!("#\n# Made with {}", parameters.join(" ")));
-    playbook.artifact_template.iter().for_each(|template| output::print(template.trim_end()));
+    playbook
+        .artifact_template
+        .iter()
+        .for_each(|template| output::print(template.trim_end()));
 }

@@ -25,7 +25,11 @@ pub struct Finding {
 
 impl Finding {
     fn new(check: &str, ok: bool, detail: impl Into<String>) -> Self {
-        Self { check: check.into(), ok, detail: detail.into() }
+        Self {
+            check: check.into(),
+            ok,
+            detail: detail.into(),
+        }
     }
 
     /// For an error that kept all other checks from running.
@@ -42,38 +46,70 @@ impl Finding {
 
 pub async fn examine(context: &Context) -> Result<Vec<Finding>> {
     let client = &context.client;
-    let status: Status = client.get(&[&"status"]).query("app", context.app.as_ref()).value().await?;
+    let status: Status = client
+        .get(&[&"status"])
+        .query("app", context.app.as_ref())
+        .value()
+        .await?;
     let has_workers = status.up_workers > 0 && status.down_workers > 0;
     let workers = match has_workers {
-        true => format!("{} for ups, {} for downs", status.up_workers, status.down_workers),
+        true => format!(
+            "{} for ups, {} for downs",
+            status.up_workers, status.down_workers
+        ),
         false if client.is_embedded() && status.up_workers + status.down_workers == 0 => {
             "none is running, so each command works its own jobs".into()
         }
-        false => format!("{} for ups, {} for downs: start `setpiece-worker`", status.up_workers, status.down_workers),
+        false => format!(
+            "{} for ups, {} for downs: start `setpiece-worker`",
+            status.up_workers, status.down_workers
+        ),
     };
-    let is_stuck =
-        status.oldest_teardown_at.is_some_and(|asked| chrono::Utc::now() - asked.0 > chrono::Duration::minutes(10));
+    let is_stuck = status
+        .oldest_teardown_at
+        .is_some_and(|asked| chrono::Utc::now() - asked.0 > chrono::Duration::minutes(10));
     let stuck = status
         .oldest_teardown_at
         .map(|asked| format!("; the oldest teardown has waited since {asked}"))
         .unwrap_or_default();
     let mut findings = vec![
-        Finding::new("database", true, format!("{}, with the schema of Setpiece {}", status.database, status.version)),
+        Finding::new(
+            "database",
+            true,
+            format!(
+                "{}, with the schema of Setpiece {}",
+                status.database, status.version
+            ),
+        ),
         Finding::new(
             "key",
             true,
-            format!("matches the database{}", status.key_id.map(|id| format!(" (id {id})")).unwrap_or_default()),
+            format!(
+                "matches the database{}",
+                status
+                    .key_id
+                    .map(|id| format!(" (id {id})"))
+                    .unwrap_or_default()
+            ),
         ),
         Finding::new("workers", has_workers || client.is_embedded(), workers),
         Finding::new(
             "queue",
             !is_stuck,
-            format!("{} and {} waiting{stuck}", count(status.queued_ups, "up"), count(status.queued_downs, "down")),
+            format!(
+                "{} and {} waiting{stuck}",
+                count(status.queued_ups, "up"),
+                count(status.queued_downs, "down")
+            ),
         ),
         Finding::new(
             "leaks",
             status.leaks == 0,
-            if status.leaks == 0 { "none".into() } else { format!("{} open: see `setpiece leaks`", status.leaks) },
+            if status.leaks == 0 {
+                "none".into()
+            } else {
+                format!("{} open: see `setpiece leaks`", status.leaks)
+            },
         ),
     ];
 
@@ -83,9 +119,17 @@ pub async fn examine(context: &Context) -> Result<Vec<Finding>> {
         .value::<Vec<App>>()
         .await?
         .into_iter()
-        .filter(|app| context.app.as_ref().is_none_or(|wanted| *wanted == app.name))
+        .filter(|app| {
+            context
+                .app
+                .as_ref()
+                .is_none_or(|wanted| *wanted == app.name)
+        })
     {
-        let deployments: Vec<Deployment> = client.get(&[&"apps", &app.name, &"deployments"]).value().await?;
+        let deployments: Vec<Deployment> = client
+            .get(&[&"apps", &app.name, &"deployments"])
+            .value()
+            .await?;
         // Previews come and go, so one that is gone is no fault.
         endpoints.extend(
             deployments
@@ -98,25 +142,40 @@ pub async fn examine(context: &Context) -> Result<Vec<Finding>> {
         let check = format!("{app}/{}", deployment.name);
         match tokio::time::timeout(
             ENDPOINT_TIMEOUT,
-            client.post(&[&"apps", &app, &"deployments", &deployment.name, &"discover"]).value::<Schema>(),
+            client
+                .post(&[&"apps", &app, &"deployments", &deployment.name, &"discover"])
+                .value::<Schema>(),
         )
         .await
         {
-            Ok(Ok(schema)) => {
-                Finding::new(&check, true, format!("{} knows {}", deployment.url, count(schema.models.len(), "model")))
-            }
+            Ok(Ok(schema)) => Finding::new(
+                &check,
+                true,
+                format!(
+                    "{} knows {}",
+                    deployment.url,
+                    count(schema.models.len(), "model")
+                ),
+            ),
             Ok(Err(error)) => Finding::new(&check, false, error.to_string()),
             Err(_) => Finding::new(
                 &check,
                 false,
-                format!("{} did not answer within {} s", deployment.url, ENDPOINT_TIMEOUT.as_secs()),
+                format!(
+                    "{} did not answer within {} s",
+                    deployment.url,
+                    ENDPOINT_TIMEOUT.as_secs()
+                ),
             ),
         }
     };
     findings.extend(
         output::while_waiting(
             "Asking each endpoint",
-            stream::iter(endpoints).map(ask).buffered(16).collect::<Vec<_>>(),
+            stream::iter(endpoints)
+                .map(ask)
+                .buffered(16)
+                .collect::<Vec<_>>(),
         )
         .await,
     );
@@ -129,7 +188,13 @@ pub fn report(findings: &[Finding], as_json: bool) -> Code {
     } else {
         output::table(
             ["RESULT", "CHECK", "DETAIL"],
-            findings.iter().map(|it| [if it.ok { "ok" } else { "FAILED" }.into(), it.check.clone(), it.detail.clone()]),
+            findings.iter().map(|it| {
+                [
+                    if it.ok { "ok" } else { "FAILED" }.into(),
+                    it.check.clone(),
+                    it.detail.clone(),
+                ]
+            }),
             "",
         );
     }

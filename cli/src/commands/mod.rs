@@ -39,9 +39,15 @@ pub async fn dispatch(command: Command, globals: Globals) -> Result<Code> {
         Command::Mcp => crate::checks::mcp::serve().await,
         Command::Demo => crate::demo::demo().await,
         Command::Recipes(RecipesCommand::Check { file }) => recipes::check(&file, globals.json),
-        Command::Recipes(RecipesCommand::Resolve { file, scenario, id }) => recipes::resolve(&file, &scenario, id),
+        Command::Recipes(RecipesCommand::Resolve { file, scenario, id }) => {
+            recipes::resolve(&file, &scenario, id)
+        }
         Command::Recipes(RecipesCommand::Push { file, snapshot }) => {
-            globals.connect(Role::Command, async |context| recipes::push(context, &file, snapshot).await).await
+            globals
+                .connect(Role::Command, async |context| {
+                    recipes::push(context, &file, snapshot).await
+                })
+                .await
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -56,19 +62,36 @@ pub async fn dispatch(command: Command, globals: Globals) -> Result<Code> {
         Command::Key(KeyCommand::Rotate) => admin::rotate_key(&globals).await,
         Command::Doctor => {
             let findings = globals.connect(Role::Command, doctor::examine).await;
-            Ok(doctor::report(&findings.unwrap_or_else(|error| vec![doctor::Finding::of_start(&error)]), globals.json))
+            Ok(doctor::report(
+                &findings.unwrap_or_else(|error| vec![doctor::Finding::of_start(&error)]),
+                globals.json,
+            ))
         }
         Command::Api(command) => {
-            let role = if matches!(command, ApiCommand::Sweep) { Role::Sweep } else { Role::Command };
-            globals.connect(role, async |context| call_api(context, command).await).await
+            let role = if matches!(command, ApiCommand::Sweep) {
+                Role::Sweep
+            } else {
+                Role::Command
+            };
+            globals
+                .connect(role, async |context| call_api(context, command).await)
+                .await
         }
     }
 }
 
 impl Globals {
     /// Runs `work` against the server in `SETPIECE_URL`, or against an embedded one.
-    pub async fn connect<T>(&self, role: Role, work: impl AsyncFnOnce(&Context) -> Result<T>) -> Result<T> {
-        let context = |client| Context { client, app: self.app.clone().filter(|app| !app.is_empty()), json: self.json };
+    pub async fn connect<T>(
+        &self,
+        role: Role,
+        work: impl AsyncFnOnce(&Context) -> Result<T>,
+    ) -> Result<T> {
+        let context = |client| Context {
+            client,
+            app: self.app.clone().filter(|app| !app.is_empty()),
+            json: self.json,
+        };
         if let Some(client) = Client::remote_from_env()? {
             return work(&context(client)).await;
         }
@@ -85,20 +108,42 @@ async fn call_api(context: &Context, command: ApiCommand) -> Result<Code> {
     // Commands that leave calls in flight catch signals, so that those calls are seen through.
     let shielded = async |work: std::pin::Pin<Box<dyn Future<Output = Result<Code>> + '_>>| {
         let mut signals = Signals::catch()?;
-        signals.unless_interrupted(work).await.unwrap_or_else(|| Ok(signals.exit_code()))
+        signals
+            .unless_interrupted(work)
+            .await
+            .unwrap_or_else(|| Ok(signals.exit_code()))
     };
     match command {
-        ApiCommand::Run { up, command } => run::run(context, up, command, &mut Signals::catch()?).await,
-        ApiCommand::Up { up, no_wait, output } => {
-            instances::up(context, up, no_wait, output.output, &mut Signals::catch()?).await
+        ApiCommand::Run { up, command } => {
+            run::run(context, up, command, &mut Signals::catch()?).await
         }
-        ApiCommand::DryRun { scenario, deployment, snapshot } => {
-            recipes::dry_run(context, scenario, deployment, snapshot, &mut Signals::catch()?).await
+        ApiCommand::Up {
+            up,
+            no_wait,
+            output,
+        } => instances::up(context, up, no_wait, output.output, &mut Signals::catch()?).await,
+        ApiCommand::DryRun {
+            scenario,
+            deployment,
+            snapshot,
+        } => {
+            recipes::dry_run(
+                context,
+                scenario,
+                deployment,
+                snapshot,
+                &mut Signals::catch()?,
+            )
+            .await
         }
         ApiCommand::Down(args) => shielded(Box::pin(instances::down(context, args))).await,
         ApiCommand::Sweep => shielded(Box::pin(sweep::sweep(context))).await,
-        ApiCommand::Leaks { action, list } => shielded(Box::pin(leaks::leaks(context, action, list))).await,
-        ApiCommand::Deployment(command) => shielded(Box::pin(apps::deployment(context, command))).await,
+        ApiCommand::Leaks { action, list } => {
+            shielded(Box::pin(leaks::leaks(context, action, list))).await
+        }
+        ApiCommand::Deployment(command) => {
+            shielded(Box::pin(apps::deployment(context, command))).await
+        }
         ApiCommand::Ls(args) => instances::ls(context, args).await,
         ApiCommand::Show { id, output } => instances::show(context, id, output.output).await,
         ApiCommand::Calls { id } => instances::calls(context, id).await,

@@ -20,14 +20,19 @@ use crate::{input, output};
 
 pub fn check(path: &Path, as_json: bool) -> Result<Code> {
     let file = input::recipe_file(path).inspect_err(|error| {
-        if let (Some(setpiece_core::Error::Recipes(problems)), true) = (error.downcast_ref(), as_json) {
+        if let (Some(setpiece_core::Error::Recipes(problems)), true) =
+            (error.downcast_ref(), as_json)
+        {
             output::print_exactly(json!({ "ok": false, "problems": problems }));
         }
     })?;
     let structure = file.structure();
     if as_json {
-        let scenarios: Vec<_> =
-            file.recipes.iter().map(|recipe| json!({ "name": recipe.name, "records": recipe.records })).collect();
+        let scenarios: Vec<_> = file
+            .recipes
+            .iter()
+            .map(|recipe| json!({ "name": recipe.name, "records": recipe.records }))
+            .collect();
         output::print_exactly(
             json!({ "ok": true, "scenarios": scenarios, "structure": structure, "fingerprint": structure.fingerprint(), "warnings": file.warnings }),
         );
@@ -37,11 +42,20 @@ pub fn check(path: &Path, as_json: bool) -> Result<Code> {
             [
                 recipe.name.clone(),
                 recipe.records.to_string(),
-                recipe.structure.models.keys().cloned().collect::<Vec<_>>().join(", "),
+                recipe
+                    .structure
+                    .models
+                    .keys()
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join(", "),
             ]
         });
         output::table(["SCENARIO", "RECORDS", "MODELS"], rows, "");
-        output::print(format_args!("The file is valid. Its structure's fingerprint is {}.", structure.fingerprint()));
+        output::print(format_args!(
+            "The file is valid. Its structure's fingerprint is {}.",
+            structure.fingerprint()
+        ));
     }
     Ok(exit::DONE)
 }
@@ -68,7 +82,11 @@ pub async fn push(context: &Context, path: &Path, snapshot: Option<String>) -> R
     let upload = upload.await.with_context(|| path.display().to_string())?;
     context.show(&upload, |upload| {
         upload.warnings.iter().for_each(output::warn);
-        let names: Vec<_> = upload.scenarios.iter().map(|scenario| scenario.name.as_str()).collect();
+        let names: Vec<_> = upload
+            .scenarios
+            .iter()
+            .map(|scenario| scenario.name.as_str())
+            .collect();
         output::print(format_args!(
             "The snapshot `{}` has {}: {}.",
             upload.snapshot,
@@ -94,7 +112,11 @@ pub async fn scenarios(context: &Context, snapshot: Option<String>) -> Result<Co
         .await?;
     let row = |it: &Scenario| {
         [
-            format!("{}{}", it.name, if it.disabled { " (disabled)" } else { "" }),
+            format!(
+                "{}{}",
+                it.name,
+                if it.disabled { " (disabled)" } else { "" }
+            ),
             it.records.to_string(),
             it.uploaded_at.to_string(),
             it.description.clone(),
@@ -135,31 +157,54 @@ pub async fn snapshot(context: &Context, command: SnapshotCommand) -> Result<Cod
                 }
             };
             let row = |it: &Snapshot| {
-                [it.id.clone(), state(it).into(), it.fingerprint.chars().take(12).collect(), it.updated_at.to_string()]
+                [
+                    it.id.clone(),
+                    state(it).into(),
+                    it.fingerprint.chars().take(12).collect(),
+                    it.updated_at.to_string(),
+                ]
             };
-            let snapshots = client.get(&[&"apps", &app, &"snapshots"]).send::<Vec<Snapshot>>().await?;
+            let snapshots = client
+                .get(&[&"apps", &app, &"snapshots"])
+                .send::<Vec<Snapshot>>()
+                .await?;
             context.show(&snapshots, |all| {
-                output::table(["ID", "STATE", "FINGERPRINT", "UPDATED"], all.iter().map(row), "No snapshots.")
+                output::table(
+                    ["ID", "STATE", "FINGERPRINT", "UPDATED"],
+                    all.iter().map(row),
+                    "No snapshots.",
+                )
             });
             return Ok(exit::DONE);
         }
         SnapshotCommand::Diff { mut ids } => {
             let to = or_pending(ids.pop()).await?;
             context.show(
-                &client.get(&[&"apps", &app, &"snapshots", &to, &"diff"]).query("from", ids.pop()).send().await?,
+                &client
+                    .get(&[&"apps", &app, &"snapshots", &to, &"diff"])
+                    .query("from", ids.pop())
+                    .send()
+                    .await?,
                 print_diff,
             );
             return Ok(exit::DONE);
         }
     };
-    context.show(&client.post(&[&"apps", &app, &"snapshots", &id, &action]).send::<App>().await?, |_| {
-        output::print(format_args!("The snapshot `{id}` is {state}."))
-    });
+    context.show(
+        &client
+            .post(&[&"apps", &app, &"snapshots", &id, &action])
+            .send::<App>()
+            .await?,
+        |_| output::print(format_args!("The snapshot `{id}` is {state}.")),
+    );
     Ok(exit::DONE)
 }
 
 fn print_diff(diff: &Diff) {
-    let Changes { breaking_changes, additions } = &diff.changes;
+    let Changes {
+        breaking_changes,
+        additions,
+    } = &diff.changes;
     let sections = [
         ("Added", &diff.added_scenarios),
         ("Changed", &diff.changed_scenarios),
@@ -167,9 +212,14 @@ fn print_diff(diff: &Diff) {
         ("Breaking", breaking_changes),
         ("New", additions),
     ];
-    sections.iter().for_each(|(label, lines)| print_each(label, lines));
+    sections
+        .iter()
+        .for_each(|(label, lines)| print_each(label, lines));
     if sections.iter().all(|(_, lines)| lines.is_empty()) {
-        output::print(format_args!("`{}` and `{}` are the same.", diff.from, diff.to));
+        output::print(format_args!(
+            "`{}` and `{}` are the same.",
+            diff.from, diff.to
+        ));
     }
 }
 
@@ -184,21 +234,36 @@ pub async fn dry_run(
     let scenarios = match scenario {
         Some(name) => vec![name],
         None => {
-            let all: Vec<Scenario> =
-                client.get(&[&"apps", &app, &"scenarios"]).query("snapshot", snapshot.as_ref()).value().await?;
-            all.into_iter().filter(|scenario| !scenario.disabled).map(|scenario| scenario.name).collect()
+            let all: Vec<Scenario> = client
+                .get(&[&"apps", &app, &"scenarios"])
+                .query("snapshot", snapshot.as_ref())
+                .value()
+                .await?;
+            all.into_iter()
+                .filter(|scenario| !scenario.disabled)
+                .map(|scenario| scenario.name)
+                .collect()
         }
     };
     if scenarios.is_empty() {
-        return Err(usage(format!("the app `{app}` has no scenarios; upload some with `setpiece recipes push FILE`")));
+        return Err(usage(format!(
+            "the app `{app}` has no scenarios; upload some with `setpiece recipes push FILE`"
+        )));
     }
     let mut results = Vec::new();
     for scenario in scenarios {
         let message = format!("Trying {scenario}");
-        let request = DryRunRequest { scenario, deployment: deployment.clone(), snapshot: snapshot.clone() };
+        let request = DryRunRequest {
+            scenario,
+            deployment: deployment.clone(),
+            snapshot: snapshot.clone(),
+        };
         let mut trying = std::pin::pin!(output::while_waiting(
             message,
-            client.post(&[&"apps", &app, &"dry-runs"]).json(&request).send::<DryRun>()
+            client
+                .post(&[&"apps", &app, &"dry-runs"])
+                .json(&request)
+                .send::<DryRun>()
         ));
         match signals.unless_interrupted(&mut trying).await {
             Some(result) => results.push(result?),
@@ -207,19 +272,34 @@ pub async fn dry_run(
             None => return Ok(signals.exit_code()),
         }
     }
-    context.show_all(&results, |results| results.into_iter().for_each(print_dry_run));
+    context.show_all(&results, |results| {
+        results.into_iter().for_each(print_dry_run)
+    });
     Ok(exit::unless(results.iter().all(|result| result.value.ok)))
 }
 
 fn print_dry_run(result: &DryRun) {
-    result.warnings.iter().for_each(|warning| output::warn(format_args!("{}: {warning}", result.scenario)));
+    result
+        .warnings
+        .iter()
+        .for_each(|warning| output::warn(format_args!("{}: {warning}", result.scenario)));
     if result.ok {
         return output::print(format_args!(
             "ok      {}: up in {} ms, down in {} ms",
             result.scenario, result.up_ms, result.down_ms
         ));
     }
-    let cause = result.error.as_ref().map_or("it has not ended yet", |error| &error.message);
-    let leak = if result.possible_leak { ". It may have left rows: see `setpiece leaks`" } else { "" };
-    output::print(format_args!("FAILED  {} (instance {}): {cause}{leak}", result.scenario, result.instance_id));
+    let cause = result
+        .error
+        .as_ref()
+        .map_or("it has not ended yet", |error| &error.message);
+    let leak = if result.possible_leak {
+        ". It may have left rows: see `setpiece leaks`"
+    } else {
+        ""
+    };
+    output::print(format_args!(
+        "FAILED  {} (instance {}): {cause}{leak}",
+        result.scenario, result.instance_id
+    ));
 }

@@ -24,12 +24,22 @@ use crate::signals::Signals;
 /// killed about ten seconds later.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub async fn run(context: &Context, up: UpArgs, command: Vec<OsString>, signals: &mut Signals) -> Result<Code> {
+pub async fn run(
+    context: &Context,
+    up: UpArgs,
+    command: Vec<OsString>,
+    signals: &mut Signals,
+) -> Result<Code> {
     let client = &context.client;
-    let Some(order) = signals.unless_interrupted(Order::prepare(context, up, true)).await else {
+    let Some(order) = signals
+        .unless_interrupted(Order::prepare(context, up, true))
+        .await
+    else {
         return Ok(signals.exit_code());
     };
-    let Some(provisioned) = order?.bring_up(client, signals).await? else { return Ok(signals.exit_code()) };
+    let Some(provisioned) = order?.bring_up(client, signals).await? else {
+        return Ok(signals.exit_code());
+    };
     provisioned.check()?;
     let code = run_command(client, &provisioned.instance, &command, signals).await;
     lifecycle::clean_up(client, provisioned.instance.value.id, signals).await;
@@ -42,22 +52,40 @@ async fn run_command(
     command: &[OsString],
     signals: &mut Signals,
 ) -> Result<Code> {
-    let Some(handover) = signals.unless_interrupted(Handover::write(client, instance, None)).await else {
+    let Some(handover) = signals
+        .unless_interrupted(Handover::write(client, instance, None))
+        .await
+    else {
         return Ok(signals.exit_code());
     };
     let handover = handover?;
-    let child = tokio::process::Command::new(&command[0]).args(&command[1..]).envs(handover.env.clone()).spawn();
+    let child = tokio::process::Command::new(&command[0])
+        .args(&command[1..])
+        .envs(handover.env.clone())
+        .spawn();
     match child {
         Ok(child) => supervise(child, client, &instance.value, signals).await,
         Err(error) => {
-            output::note(format_args!("error: cannot run `{}`: {error}", command[0].display()));
+            output::note(format_args!(
+                "error: cannot run `{}`: {error}",
+                command[0].display()
+            ));
             // As a shell would.
-            Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+            Ok(if error.kind() == ErrorKind::NotFound {
+                127
+            } else {
+                126
+            })
         }
     }
 }
 
-async fn supervise(mut child: Child, client: &Client, instance: &Instance, signals: &mut Signals) -> Result<Code> {
+async fn supervise(
+    mut child: Child,
+    client: &Client,
+    instance: &Instance,
+    signals: &mut Signals,
+) -> Result<Code> {
     let interrupted = tokio::sync::Notify::new();
     let mut early_teardown = std::pin::pin!(async {
         interrupted.notified().await;

@@ -18,12 +18,19 @@ use crate::args::ServeArgs;
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
 pub async fn serve(args: ServeArgs, store: Store, stop: CancellationToken) -> Result<()> {
-    let listener = listen(args.listen).map_err(Error::io(format!("cannot listen on {}", args.listen)))?;
-    let address = listener.local_addr().map_err(Error::io("cannot read the port"))?;
+    let listener =
+        listen(args.listen).map_err(Error::io(format!("cannot listen on {}", args.listen)))?;
+    let address = listener
+        .local_addr()
+        .map_err(Error::io("cannot read the port"))?;
     let work = if args.no_worker {
         Work::default()
     } else {
-        Work { ups: true, downs: true, concurrency: args.concurrency as usize }
+        Work {
+            ups: true,
+            downs: true,
+            concurrency: args.concurrency as usize,
+        }
     };
     let mut workers = Workers::start(store, Role::Server, work).await?;
     let queue = workers.queue.clone();
@@ -41,8 +48,16 @@ pub async fn serve(args: ServeArgs, store: Store, stop: CancellationToken) -> Re
             .with_graceful_shutdown(stop.clone().cancelled_owned())
             .into_future(),
     );
-    tracing::info!(database = queue.store.describe(), "listening on http://{address}");
-    if queue.store.tokens().await.is_ok_and(|tokens| tokens.is_empty()) {
+    tracing::info!(
+        database = queue.store.describe(),
+        "listening on http://{address}"
+    );
+    if queue
+        .store
+        .tokens()
+        .await
+        .is_ok_and(|tokens| tokens.is_empty())
+    {
         tracing::info!("there is no token yet; make one with `setpiece token create --role admin`");
     }
 
@@ -55,7 +70,11 @@ pub async fn serve(args: ServeArgs, store: Store, stop: CancellationToken) -> Re
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     // All of a large CI fleet's jobs may start in the same second.

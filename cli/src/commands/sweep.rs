@@ -22,10 +22,14 @@ pub async fn sweep(context: &Context) -> Result<Code> {
     let (mut fewest, mut progressed) = (i64::MAX, started);
     let status = loop {
         let status: Status = client.get(&[&"status"]).value().await?;
-        if status.teardowns < fewest || (status.awaits_recovery && started.elapsed() < RECOVERY_WAIT) {
+        if status.teardowns < fewest
+            || (status.awaits_recovery && started.elapsed() < RECOVERY_WAIT)
+        {
             (fewest, progressed) = (status.teardowns, Instant::now());
         }
-        if (status.teardowns == 0 && !status.awaits_recovery) || progressed.elapsed() > TEARDOWN_WAIT {
+        if (status.teardowns == 0 && !status.awaits_recovery)
+            || progressed.elapsed() > TEARDOWN_WAIT
+        {
             break status;
         }
         spinner.set_message(if status.teardowns > 0 {
@@ -33,7 +37,10 @@ pub async fn sweep(context: &Context) -> Result<Code> {
         } else {
             "Making sure that a quiet process is dead".into()
         });
-        tokio::time::sleep((started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(250))).await;
+        tokio::time::sleep(
+            (started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(250)),
+        )
+        .await;
     };
     drop(spinner);
 
@@ -57,5 +64,7 @@ pub async fn sweep(context: &Context) -> Result<Code> {
             count(status.leaks - before.leaks, "new leak")
         ));
     }
-    Ok(exit::unless(status.teardowns == 0 && status.leaks <= before.leaks))
+    Ok(exit::unless(
+        status.teardowns == 0 && status.leaks <= before.leaks,
+    ))
 }

@@ -25,7 +25,10 @@ use shop::Shop;
 pub async fn demo() -> Result<Code> {
     let mut signals = Signals::catch()?;
     let scratch = tempfile::tempdir()?;
-    let vault = Vault::new(MasterKey::parse(MasterKey::generate().expose()).map_err(anyhow::Error::msg)?, []);
+    let vault = Vault::new(
+        MasterKey::parse(MasterKey::generate().expose()).map_err(anyhow::Error::msg)?,
+        [],
+    );
     let settings = Settings {
         database: Database::Sqlite(scratch.path().join("demo.db")),
         vault,
@@ -44,7 +47,9 @@ async fn tell_story(client: &Client, signals: &mut Signals) -> Result<Code> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let base: Url = format!("http://{}", listener.local_addr()?).parse()?;
     tokio::spawn(axum::serve(listener, shop.router()).into_future());
-    print(format_args!("1. A sample shop is running, with an SDK endpoint at {base}api/autonoma"));
+    print(format_args!(
+        "1. A sample shop is running, with an SDK endpoint at {base}api/autonoma"
+    ));
     print_rows(&shop);
 
     let app = NewApp {
@@ -56,30 +61,59 @@ async fn tell_story(client: &Client, signals: &mut Signals) -> Result<Code> {
         max_live: None,
     };
     client.post(&[&"apps"]).json(&app).value::<App>().await?;
-    let upload: Upload =
-        client.post(&[&"apps", &app.name, &"recipes"]).bytes(include_bytes!("recipes.json").into()).value().await?;
+    let upload: Upload = client
+        .post(&[&"apps", &app.name, &"recipes"])
+        .bytes(include_bytes!("recipes.json").into())
+        .value()
+        .await?;
     let scenario = upload.scenarios[0].name.clone();
-    print(format_args!("2. A test run asks for the scenario `{scenario}`, and the queue has the shop create it"));
-    let order = Order { app: app.name, request: InstanceRequest { scenario, ..Default::default() } };
-    let Some(provisioned) = order.bring_up(client, signals).await? else { return Ok(signals.exit_code()) };
+    print(format_args!(
+        "2. A test run asks for the scenario `{scenario}`, and the queue has the shop create it"
+    ));
+    let order = Order {
+        app: app.name,
+        request: InstanceRequest {
+            scenario,
+            ..Default::default()
+        },
+    };
+    let Some(provisioned) = order.bring_up(client, signals).await? else {
+        return Ok(signals.exit_code());
+    };
     provisioned.check()?;
     let instance = &provisioned.instance.value;
-    print(format_args!("   Instance {} is {}.", instance.id, instance.status_name()));
+    print(format_args!(
+        "   Instance {} is {}.",
+        instance.id,
+        instance.status_name()
+    ));
     print_rows(&shop);
 
     print("3. The test logs in with the cookie that came back");
-    let cookie = credentials::cookie_header(&credentials::parsed(&instance.auth)).unwrap_or_default();
+    let cookie =
+        credentials::cookie_header(&credentials::parsed(&instance.auth)).unwrap_or_default();
     ensure!(visit(&base, &cookie).await?, "the login did not work");
 
     print("4. The run ends, and the queue has the shop remove it all");
     let gone = lifecycle::tear_down(client, instance.id).await?.value;
-    print(format_args!("   Instance {} is {}.", gone.id, gone.status_name()));
+    print(format_args!(
+        "   Instance {} is {}.",
+        gone.id,
+        gone.status_name()
+    ));
     print_rows(&shop);
     print("5. The login is gone too");
-    ensure!(!visit(&base, &cookie).await? && shop.rows().is_empty(), "the teardown left data behind");
+    ensure!(
+        !visit(&base, &cookie).await? && shop.rows().is_empty(),
+        "the teardown left data behind"
+    );
 
-    print("With your own app, in its repository:\n\n   export SETPIECE_SDK_SECRET=…   # the endpoint's shared secret");
-    print("   setpiece run standard --url http://localhost:3000/api/autonoma -- npx playwright test");
+    print(
+        "With your own app, in its repository:\n\n   export SETPIECE_SDK_SECRET=…   # the endpoint's shared secret",
+    );
+    print(
+        "   setpiece run standard --url http://localhost:3000/api/autonoma -- npx playwright test",
+    );
     Ok(exit::DONE)
 }
 
@@ -90,14 +124,23 @@ fn print_rows(shop: &Shop) {
         count(rows.len(), "row"),
         if rows.is_empty() { "." } else { ":" }
     ));
-    rows.iter().for_each(|(model, row)| print(format_args!("     {model:<6}{row}")));
+    rows.iter()
+        .for_each(|(model, row)| print(format_args!("     {model:<6}{row}")));
     print("");
 }
 
 /// Whether the shop lets this cookie in.
 async fn visit(base: &Url, cookie: &str) -> Result<bool> {
-    let response = Clients::default().for_url(base)?.get(base.join("orders")?).header("cookie", cookie).send().await?;
+    let response = Clients::default()
+        .for_url(base)?
+        .get(base.join("orders")?)
+        .header("cookie", cookie)
+        .send()
+        .await?;
     let status = response.status();
-    print(format_args!("   GET /orders gives {status}: {}\n", response.text().await?));
+    print(format_args!(
+        "   GET /orders gives {status}: {}\n",
+        response.text().await?
+    ));
     Ok(status.is_success())
 }

@@ -34,11 +34,17 @@ struct Data {
 
 impl Shop {
     pub fn new(shared_secret: &str) -> Self {
-        Self { key: hmac::Key::new(hmac::HMAC_SHA256, shared_secret.as_bytes()), data: Arc::default() }
+        Self {
+            key: hmac::Key::new(hmac::HMAC_SHA256, shared_secret.as_bytes()),
+            data: Arc::default(),
+        }
     }
 
     pub fn router(&self) -> Router {
-        Router::new().route("/api/autonoma", post(sdk_endpoint)).route("/orders", get(orders)).with_state(self.clone())
+        Router::new()
+            .route("/api/autonoma", post(sdk_endpoint))
+            .route("/orders", get(orders))
+            .with_state(self.clone())
     }
 
     pub fn rows(&self) -> Vec<(String, Value)> {
@@ -51,11 +57,17 @@ impl Shop {
 }
 
 fn refuse(status: StatusCode, code: &str) -> Reply {
-    (status, Json(json!({ "error": code.to_lowercase().replace('_', " "), "code": code })))
+    (
+        status,
+        Json(json!({ "error": code.to_lowercase().replace('_', " "), "code": code })),
+    )
 }
 
 async fn sdk_endpoint(State(shop): State<Shop>, headers: HeaderMap, body: Bytes) -> Reply {
-    let signature = headers.get("x-signature").and_then(|signature| hex::decode(signature).ok()).unwrap_or_default();
+    let signature = headers
+        .get("x-signature")
+        .and_then(|signature| hex::decode(signature).ok())
+        .unwrap_or_default();
     if hmac::verify(&shop.key, &body, &signature).is_err() {
         return refuse(StatusCode::UNAUTHORIZED, "INVALID_SIGNATURE");
     }
@@ -66,7 +78,10 @@ async fn sdk_endpoint(State(shop): State<Shop>, headers: HeaderMap, body: Bytes)
             json!({ "version": "1.0", "schema": { "models": MODELS.map(|name| json!({ "name": name, "fields": [] })) } })
         }
         Some("up") => data.create(call["create"].clone()),
-        Some("down") => match call["refsToken"].as_str().and_then(|token| data.tokens.get(token).cloned()) {
+        Some("down") => match call["refsToken"]
+            .as_str()
+            .and_then(|token| data.tokens.get(token).cloned())
+        {
             Some(ids) => {
                 data.rows.retain(|id, _| !ids.contains(id));
                 json!({ "ok": true })
@@ -81,35 +96,63 @@ async fn sdk_endpoint(State(shop): State<Shop>, headers: HeaderMap, body: Bytes)
 impl Data {
     /// The demo's recipe lists each record after those that it refers to.
     fn create(&mut self, mut refs: Value) -> Value {
-        let (session, token) = (Uuid::new_v4().simple().to_string(), Uuid::new_v4().to_string());
+        let (session, token) = (
+            Uuid::new_v4().simple().to_string(),
+            Uuid::new_v4().to_string(),
+        );
         let mut aliases = HashMap::new();
         for (model, records) in refs.as_object_mut().into_iter().flatten() {
-            for record in records.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+            for record in records
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object_mut)
+            {
                 self.last_id += 1;
-                aliases.extend(record.shift_remove("_alias").map(|alias| (alias, self.last_id)));
-                record
-                    .values_mut()
-                    .for_each(|value| aliases.get(&value["_ref"]).into_iter().for_each(|id| *value = json!(id)));
+                aliases.extend(
+                    record
+                        .shift_remove("_alias")
+                        .map(|alias| (alias, self.last_id)),
+                );
+                record.values_mut().for_each(|value| {
+                    aliases
+                        .get(&value["_ref"])
+                        .into_iter()
+                        .for_each(|id| *value = json!(id))
+                });
                 record.shift_insert(0, "id".into(), self.last_id.into());
-                self.rows.insert(self.last_id, (model.clone(), record.clone().into()));
-                self.tokens.entry(token.clone()).or_default().push(self.last_id);
+                self.rows
+                    .insert(self.last_id, (model.clone(), record.clone().into()));
+                self.tokens
+                    .entry(token.clone())
+                    .or_default()
+                    .push(self.last_id);
             }
         }
-        self.sessions.extend(refs["User"][0]["id"].as_u64().map(|user| (format!("session={session}"), user)));
+        self.sessions.extend(
+            refs["User"][0]["id"]
+                .as_u64()
+                .map(|user| (format!("session={session}"), user)),
+        );
         json!({ "version": "1.0", "auth": { "cookies": [{ "name": "session", "value": session }] }, "refs": refs, "refsToken": token })
     }
 }
 
 async fn orders(State(shop): State<Shop>, headers: HeaderMap) -> Reply {
     let data = shop.data();
-    let user = headers.get(header::COOKIE).and_then(|cookie| data.rows.get(data.sessions.get(cookie.to_str().ok()?)?));
-    let Some((_, user)) = user else { return refuse(StatusCode::UNAUTHORIZED, "NOT_LOGGED_IN") };
-    let unpaid = data
-        .rows
-        .values()
-        .filter(|(model, row)| model == "Order" && row["shopId"] == user["shopId"] && row["paid"] == false);
+    let user = headers
+        .get(header::COOKIE)
+        .and_then(|cookie| data.rows.get(data.sessions.get(cookie.to_str().ok()?)?));
+    let Some((_, user)) = user else {
+        return refuse(StatusCode::UNAUTHORIZED, "NOT_LOGGED_IN");
+    };
+    let unpaid = data.rows.values().filter(|(model, row)| {
+        model == "Order" && row["shopId"] == user["shopId"] && row["paid"] == false
+    });
     (
         StatusCode::OK,
-        Json(json!({ "user": user["email"], "unpaid": unpaid.map(|(_, order)| &order["item"]).collect::<Vec<_>>() })),
+        Json(
+            json!({ "user": user["email"], "unpaid": unpaid.map(|(_, order)| &order["item"]).collect::<Vec<_>>() }),
+        ),
     )
 }

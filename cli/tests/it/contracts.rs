@@ -22,9 +22,13 @@ fn copy_example(site: &Site, name: &str) -> String {
 async fn echo_server() -> (String, Arc<AtomicUsize>) {
     let echo = async |request: Request| {
         let (head, body) = request.into_parts();
-        let headers: serde_json::Map<_, _> =
-            head.headers.iter().map(|(name, value)| (name.to_string(), json!(value.to_str().unwrap()))).collect();
-        let text = String::from_utf8(axum::body::to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
+        let headers: serde_json::Map<_, _> = head
+            .headers
+            .iter()
+            .map(|(name, value)| (name.to_string(), json!(value.to_str().unwrap())))
+            .collect();
+        let text = String::from_utf8(axum::body::to_bytes(body, usize::MAX).await.unwrap().into())
+            .unwrap();
         Json(
             json!({ "uri": head.uri.to_string(), "headers": headers, "json": text.parse::<Value>().ok(), "text": text }),
         )
@@ -42,7 +46,12 @@ async fn echo_server() -> (String, Arc<AtomicUsize>) {
 }
 
 fn outcomes(report: &Value) -> Vec<&str> {
-    report["checks"][0]["steps"].as_array().unwrap().iter().map(|step| step["outcome"].as_str().unwrap()).collect()
+    report["checks"][0]["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|step| step["outcome"].as_str().unwrap())
+        .collect()
 }
 
 #[tokio::test]
@@ -50,7 +59,13 @@ async fn a_contract_passes_on_fresh_data_and_fails_where_the_backend_forgets_to_
     let site = Site::new(Engine::Sqlite).await;
     let text = copy_example(&site, "order-lifecycle.yaml");
     copy_example(&site, "access.yaml");
-    site.write("windows.yaml", format!("\u{feff}{}", text.replace("DELETE", "delete").replace('\n', "\r\n\r\n")));
+    site.write(
+        "windows.yaml",
+        format!(
+            "\u{feff}{}",
+            text.replace("DELETE", "delete").replace('\n', "\r\n\r\n")
+        ),
+    );
     let shop = Shop::start(&site, Sdk::Python, &[]).await;
     site.ok(&format!(
         "contract run order-lifecycle.yaml windows.yaml access.yaml --scenario standard {}",
@@ -58,20 +73,50 @@ async fn a_contract_passes_on_fresh_data_and_fails_where_the_backend_forgets_to_
     ))
     .await
     .says("3 passed, 0 failed");
-    assert_eq!((shop.rows().await, site.json("ls").await.as_array().unwrap().len()), (0, 4));
+    assert_eq!(
+        (
+            shop.rows().await,
+            site.json("ls").await.as_array().unwrap().len()
+        ),
+        (0, 4)
+    );
 
     let forgetful = Shop::start(&site, Sdk::Python, &[("FORGET_TO_DELETE", "1")]).await;
-    let line = format!("contract run order-lifecycle.yaml --scenario standard {}", forgetful.flags(&site));
-    let report = site.run(&format!("{line} --json --junit reports/junit.xml")).await.exits(1).json();
-    assert_eq!(outcomes(&report), ["passed", "passed", "passed", "passed", "failed", "passed"]);
+    let line = format!(
+        "contract run order-lifecycle.yaml --scenario standard {}",
+        forgetful.flags(&site)
+    );
+    let report = site
+        .run(&format!("{line} --json --junit reports/junit.xml"))
+        .await
+        .exits(1)
+        .json();
+    assert_eq!(
+        outcomes(&report),
+        ["passed", "passed", "passed", "passed", "failed", "passed"]
+    );
     let failure = &report["checks"][0]["steps"][4];
-    assert_eq!(text.lines().nth(failure["line"].as_u64().unwrap() as usize - 1), Some("    expect: 404"));
-    assert_eq!((&failure["expected"], &failure["actual"]), (&json!("404"), &json!("200")));
-    assert!(std::fs::read_to_string(site.path("work/reports/junit.xml")).unwrap().contains(r#"tests="6""#));
+    assert_eq!(
+        text.lines()
+            .nth(failure["line"].as_u64().unwrap() as usize - 1),
+        Some("    expect: 404")
+    );
+    assert_eq!(
+        (&failure["expected"], &failure["actual"]),
+        (&json!("404"), &json!("200"))
+    );
+    assert!(
+        std::fs::read_to_string(site.path("work/reports/junit.xml"))
+            .unwrap()
+            .contains(r#"tests="6""#)
+    );
     site.run(&line)
         .await
         .exits(1)
-        .says(&format!("order-lifecycle.yaml:{}: the status is wrong", failure["line"]))
+        .says(&format!(
+            "order-lifecycle.yaml:{}: the status is wrong",
+            failure["line"]
+        ))
         .says("-H 'cookie: [redacted]'");
     assert_eq!(forgetful.rows().await, 0);
 }
@@ -118,7 +163,10 @@ steps:
         .set("SETPIECE_CREDENTIAL_EDITOR", "Bearer given")
         .json(&format!("contract run chain.yaml --base-url {url}"))
         .await;
-    assert_eq!(outcomes(&report), ["passed", "passed", "passed", "passed", "passed", "skipped"]);
+    assert_eq!(
+        outcomes(&report),
+        ["passed", "passed", "passed", "passed", "passed", "skipped"]
+    );
     assert!(!site.path("home").exists(), "no database is needed");
 }
 
@@ -146,7 +194,9 @@ finally:
     );
     let failed = site
         .set("SETPIECE_LOG", "warn")
-        .run(&format!("contract run fails.yaml --base-url {url} --json --junit junit.xml"))
+        .run(&format!(
+            "contract run fails.yaml --base-url {url} --json --junit junit.xml"
+        ))
         .await
         .exits(1);
     assert_eq!(
@@ -182,16 +232,25 @@ async fn requests_go_only_where_the_contract_says() {
 #[tokio::test]
 async fn exit_codes_tell_a_bad_file_from_a_missing_instance() {
     let (site, endpoint) = Site::with_app(Engine::Sqlite).await;
-    site.write("bad.yaml", "name: a\nsteps:\n  - path: /\n    expcet: 200\n");
+    site.write(
+        "bad.yaml",
+        "name: a\nsteps:\n  - path: /\n    expcet: 200\n",
+    );
     site.write("good.yaml", "name: a\nsteps:\n  - path: /\n");
     site.run("contract run good.yaml bad.yaml --scenario standard")
         .await
         .exits(2)
         .says("bad.yaml:4: unknown key `expcet`; did you mean `expect`?");
-    site.run("contract run good.yaml").await.exits(2).says("--base-url");
+    site.run("contract run good.yaml")
+        .await
+        .exits(2)
+        .says("--base-url");
     assert!(endpoint.calls("up").is_empty());
     endpoint.script("up", [Act::error(401, "INVALID_SIGNATURE", "no")]);
-    site.run("contract run good.yaml --scenario standard").await.exits(3).says("no instance of `standard`");
+    site.run("contract run good.yaml --scenario standard")
+        .await
+        .exits(3)
+        .says("no instance of `standard`");
 }
 
 #[tokio::test]
@@ -204,22 +263,50 @@ async fn an_interrupted_run_cleans_up_and_files_run_side_by_side() {
             "name: a\nsteps:\n  - path: /count\n  - path: /hang\nfinally:\n  - path: /count\n",
         );
     }
-    let mut run = site.start(&format!("contract run --scenario standard --jobs 3 --base-url {url}"));
+    let mut run = site.start(&format!(
+        "contract run --scenario standard --jobs 3 --base-url {url}"
+    ));
     until_true("three are under way", async || count.load(Relaxed) == 3).await;
     run.end_with(Signal::SIGTERM).await.exits(143);
-    assert_eq!((count.load(Relaxed), endpoint.calls("up").len(), endpoint.live().len()), (6, 3, 0));
+    assert_eq!(
+        (
+            count.load(Relaxed),
+            endpoint.calls("up").len(),
+            endpoint.live().len()
+        ),
+        (6, 3, 0)
+    );
 }
 
 #[tokio::test]
 async fn a_scaffold_is_saved_and_runs_without_its_gaps() {
     let (site, (url, _)) = (Site::new(Engine::Sqlite).await, echo_server().await);
-    site.ok(&format!("contract digest {url}/spec")).await.says("2 operations");
-    let scaffold = site.ok(&format!("contract scaffold {url}/spec")).await.stdout;
+    site.ok(&format!("contract digest {url}/spec"))
+        .await
+        .says("2 operations");
+    let scaffold = site
+        .ok(&format!("contract scaffold {url}/spec"))
+        .await
+        .stdout;
     site.write("new.yaml", &scaffold);
-    site.ok("contract save new.yaml").await.says("contracts/api.yaml");
-    assert_eq!(outcomes(&site.json(&format!("contract run --base-url {url}")).await), ["passed", "skipped"]);
+    site.ok("contract save new.yaml")
+        .await
+        .says("contracts/api.yaml");
+    assert_eq!(
+        outcomes(&site.json(&format!("contract run --base-url {url}")).await),
+        ["passed", "skipped"]
+    );
     site.write("other.yaml", "name: API\nsteps: [{ path: /other }]");
-    site.run("contract save other.yaml").await.exits(2).says("--force");
-    assert_eq!(std::fs::read_to_string(site.path("work/contracts/api.yaml")).unwrap(), scaffold);
-    site.run("contract digest other.yaml").await.exits(2).says("not an OpenAPI document");
+    site.run("contract save other.yaml")
+        .await
+        .exits(2)
+        .says("--force");
+    assert_eq!(
+        std::fs::read_to_string(site.path("work/contracts/api.yaml")).unwrap(),
+        scaffold
+    );
+    site.run("contract digest other.yaml")
+        .await
+        .exits(2)
+        .says("not an OpenAPI document");
 }

@@ -27,19 +27,38 @@ async fn a_dead_workers_downs_resume_and_its_ups_are_flagged(engine: Engine) {
     // The `up` is asked for before the deployment moves, and sent after.
     worker.end_with(Signal::SIGTERM).await;
     let coming = server.api.queue_up().await;
-    site.ok(&format!("deployment add default --url {}", endpoint.url("moved"))).await;
+    site.ok(&format!(
+        "deployment add default --url {}",
+        endpoint.url("moved")
+    ))
+    .await;
     let mut worker = site.worker("").await;
     server.api.ask_down(&going, 0).await;
-    tokio::join!(endpoint.until_called("up", 2), endpoint.until_called("down", 1));
+    tokio::join!(
+        endpoint.until_called("up", 2),
+        endpoint.until_called("down", 1)
+    );
     worker.end_with(Signal::SIGKILL).await;
 
     let _next = site.worker("").await;
-    assert_eq!(state(&server.api.until_status(&coming, "UP_FAILED").await), ("UP_FAILED", Some("worker_lost"), true));
+    assert_eq!(
+        state(&server.api.until_status(&coming, "UP_FAILED").await),
+        ("UP_FAILED", Some("worker_lost"), true)
+    );
     server.api.until_status(&going, "DOWN_SUCCESS").await;
-    assert_eq!((endpoint.calls("up").len(), endpoint.calls("down").len()), (2, 2));
+    assert_eq!(
+        (endpoint.calls("up").len(), endpoint.calls("down").len()),
+        (2, 2)
+    );
     let leak = &site.json("leaks").await[0];
-    assert_eq!(json!([endpoint.live(), endpoint.url("moved")]), json!([[leak["testRunId"]], leak["url"]]));
-    assert_eq!(leak["resolvedVariables"]["login"], endpoint.calls("up")[1].body["create"]["User"][0]["email"]);
+    assert_eq!(
+        json!([endpoint.live(), endpoint.url("moved")]),
+        json!([[leak["testRunId"]], leak["url"]])
+    );
+    assert_eq!(
+        leak["resolvedVariables"]["login"],
+        endpoint.calls("up")[1].body["create"]["User"][0]["email"]
+    );
 }
 
 async fn run_asks_once_more_when_a_worker_dies(engine: Engine) {
@@ -51,8 +70,19 @@ async fn run_asks_once_more_when_a_worker_dies(engine: Engine) {
     endpoint.until_called("up", 1).await;
     worker.end_with(Signal::SIGKILL).await;
     let _next = site.worker("").await;
-    run.output().await.exits(0).says("ran").says("Asking once more");
-    assert_eq!((endpoint.calls("up").len(), endpoint.repeated_ups(), endpoint.live().len()), (2, 0, 1));
+    run.output()
+        .await
+        .exits(0)
+        .says("ran")
+        .says("Asking once more");
+    assert_eq!(
+        (
+            endpoint.calls("up").len(),
+            endpoint.repeated_ups(),
+            endpoint.live().len()
+        ),
+        (2, 0, 1)
+    );
 }
 
 async fn sigterm_drains(engine: Engine) {
@@ -72,8 +102,19 @@ async fn sigterm_drains(engine: Engine) {
 }
 
 async fn the_guarantees_hold_under_a_mix_of_faults(engine: Engine) {
-    let verdict = chaos::run(engine, Plan { seed: 1, lifecycles: 1_500, faults: 8 }).await;
-    assert!(verdict.is_clean() && verdict.lifecycles == 1_500, "{verdict:#?}");
+    let verdict = chaos::run(
+        engine,
+        Plan {
+            seed: 1,
+            lifecycles: 1_500,
+            faults: 8,
+        },
+    )
+    .await;
+    assert!(
+        verdict.is_clean() && verdict.lifecycles == 1_500,
+        "{verdict:#?}"
+    );
 }
 
 #[tokio::test]
@@ -85,10 +126,16 @@ async fn a_frozen_worker_hands_in_its_token_and_carries_on() {
     endpoint.until_called("up", 1).await;
     worker.signal(Signal::SIGSTOP);
     endpoint.release();
-    assert_eq!(server.api.until_status(&instance, "UP_FAILED").await["possibleLeak"], true);
+    assert_eq!(
+        server.api.until_status(&instance, "UP_FAILED").await["possibleLeak"],
+        true
+    );
 
     worker.signal(Signal::SIGCONT);
-    assert_eq!(server.api.until_status(&instance, "DOWN_SUCCESS").await["possibleLeak"], false);
+    assert_eq!(
+        server.api.until_status(&instance, "DOWN_SUCCESS").await["possibleLeak"],
+        false
+    );
     assert!(endpoint.live().is_empty());
     assert_eq!(state(&server.api.up().await), UP);
 }
@@ -107,20 +154,40 @@ async fn a_database_outage_ends_no_process_and_loses_no_reply() {
 
     site.postgres().crash();
     endpoint.release();
-    until_true("the server is not ready", async || server.api.send("GET", "/readyz", Value::Null).await.status == 503)
-        .await;
-    server.api.ask(0, json!({})).await.is_refused(503, "database_unavailable");
+    until_true("the server is not ready", async || {
+        server.api.send("GET", "/readyz", Value::Null).await.status == 503
+    })
+    .await;
+    server
+        .api
+        .ask(0, json!({}))
+        .await
+        .is_refused(503, "database_unavailable");
     assert_eq!(server.api.get("/healthz").await["ok"], true);
     // By now it has lasted longer than a lease and a heartbeat's time-out.
     site.postgres().restart().await;
 
-    assert_eq!(state(&server.api.until_status(&in_flight, "UP_SUCCESS").await), UP);
+    assert_eq!(
+        state(&server.api.until_status(&in_flight, "UP_SUCCESS").await),
+        UP
+    );
     let abandoned = server.api.ask(60, json!({ "heartbeat": true })).await.ok();
     server.api.until_status(&abandoned, "DOWN_SUCCESS").await;
-    assert_eq!(endpoint.live().len(), 2, "heartbeats have been judged since, and the live run's data is still there");
+    assert_eq!(
+        endpoint.live().len(),
+        2,
+        "heartbeats have been judged since, and the live run's data is still there"
+    );
     ci.write("done", "");
     run.output().await.exits(0);
-    assert_eq!((server.process.exit_code(), worker.exit_code(), endpoint.live().len()), (None, None, 1));
+    assert_eq!(
+        (
+            server.process.exit_code(),
+            worker.exit_code(),
+            endpoint.live().len()
+        ),
+        (None, None, 1)
+    );
 }
 
 #[tokio::test]
@@ -131,7 +198,11 @@ async fn a_worker_that_must_exit_with_no_database_sends_down_from_memory() {
     endpoint.until_called("up", 1).await;
     site.postgres().crash();
     endpoint.release();
-    server.process.end_with(Signal::SIGTERM).await.says("torn down from memory");
+    server
+        .process
+        .end_with(Signal::SIGTERM)
+        .await
+        .says("torn down from memory");
     assert!(endpoint.live().is_empty());
 }
 
@@ -139,13 +210,19 @@ async fn a_worker_that_must_exit_with_no_database_sends_down_from_memory() {
 async fn connections_that_go_silent_are_replaced() {
     let (mut site, endpoint) = Site::with_app(Engine::Postgres).await;
     let proxy = Proxy::to(site.postgres().port).await;
-    let server = site.set("SETPIECE_DATABASE_URL", postgres::url(proxy.port)).serve("").await;
+    let server = site
+        .set("SETPIECE_DATABASE_URL", postgres::url(proxy.port))
+        .serve("")
+        .await;
     endpoint.script("up", [Act::Hold]);
     let instance = server.api.queue_up().await;
     endpoint.until_called("up", 1).await;
     proxy.silence();
     endpoint.release();
-    assert_eq!(state(&server.api.until_status(&instance, "UP_SUCCESS").await), UP);
+    assert_eq!(
+        state(&server.api.until_status(&instance, "UP_SUCCESS").await),
+        UP
+    );
 }
 
 #[tokio::test]
@@ -155,13 +232,23 @@ async fn a_locked_sqlite_file_loses_nothing() {
     let instance = server.api.queue_up().await;
     endpoint.until_called("up", 1).await;
     let script = "import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1]); db.execute('BEGIN IMMEDIATE'); print('locked', flush=True); time.sleep(600)";
-    let mut locker =
-        site.spawn(std::process::Command::new("python3").args(["-c", script]).arg(site.path("home/setpiece.db")));
+    let mut locker = site.spawn(
+        std::process::Command::new("python3")
+            .args(["-c", script])
+            .arg(site.path("home/setpiece.db")),
+    );
     locker.until_logged("locked").await;
     endpoint.release();
-    server.api.ask(0, json!({})).await.is_refused(503, "database_unavailable");
+    server
+        .api
+        .ask(0, json!({}))
+        .await
+        .is_refused(503, "database_unavailable");
     drop(locker);
-    assert_eq!(state(&server.api.until_status(&instance, "UP_SUCCESS").await), UP);
+    assert_eq!(
+        state(&server.api.until_status(&instance, "UP_SUCCESS").await),
+        UP
+    );
     assert_eq!(endpoint.calls("up").len(), 1);
 }
 
@@ -175,9 +262,16 @@ async fn a_full_disk_loses_nothing_that_was_accepted() {
                 CREATE TRIGGER full_disk BEFORE UPDATE ON lane EXECUTE FUNCTION full_disk()";
     site.postgres().sql(full).await;
     endpoint.release();
-    server.api.ask(0, json!({})).await.is_refused(503, "database_unavailable");
+    server
+        .api
+        .ask(0, json!({}))
+        .await
+        .is_refused(503, "database_unavailable");
     site.postgres().sql("DROP TRIGGER full_disk ON lane").await;
-    assert_eq!(state(&server.api.until_status(&instance, "UP_SUCCESS").await), UP);
+    assert_eq!(
+        state(&server.api.until_status(&instance, "UP_SUCCESS").await),
+        UP
+    );
     assert_eq!(endpoint.calls("up").len(), 1);
 }
 
@@ -187,9 +281,12 @@ async fn one_bad_item_fails_alone_and_a_result_is_stored_without_its_log_row() {
     site.postgres()
         .sql("ALTER TABLE instance ADD CHECK (subject <> 'run:7'); ALTER TABLE call ADD CHECK (kind <> 2)")
         .await;
-    let replies = join_all(
-        (0..20).map(|number| server.api.ask(60, json!({ "subject": { "kind": "run", "id": number.to_string() } }))),
-    )
+    let replies = join_all((0..20).map(|number| {
+        server.api.ask(
+            60,
+            json!({ "subject": { "kind": "run", "id": number.to_string() } }),
+        )
+    }))
     .await;
     assert_eq!(
         replies
@@ -200,29 +297,60 @@ async fn one_bad_item_fails_alone_and_a_result_is_stored_without_its_log_row() {
             .collect::<Vec<_>>(),
         [7]
     );
-    for down in
-        join_all(replies.iter().filter(|reply| reply.status == 200).map(|reply| server.api.down(&reply.body))).await
+    for down in join_all(
+        replies
+            .iter()
+            .filter(|reply| reply.status == 200)
+            .map(|reply| server.api.down(&reply.body)),
+    )
+    .await
     {
         assert_eq!(state(&down), DOWN);
     }
-    assert_eq!((endpoint.calls("down").len(), endpoint.live().len()), (19, 0));
+    assert_eq!(
+        (endpoint.calls("down").len(), endpoint.live().len()),
+        (19, 0)
+    );
 }
 
 #[tokio::test]
 async fn everything_works_behind_pgbouncer_in_transaction_mode() {
-    let (mut site, endpoint) = (Site::new(Engine::Postgres).await, setpiece_testing::Endpoint::start().await);
+    let (mut site, endpoint) = (
+        Site::new(Engine::Postgres).await,
+        setpiece_testing::Endpoint::start().await,
+    );
     let port = site.postgres().pool().await;
     site.set("SETPIECE_DATABASE_URL", postgres::url(port))
         .ok(&format!("app add shop --url {}", endpoint.url("sdk")))
         .await;
-    site.push("", &json!([setpiece_testing::site::recipe("standard")])).await.exits(0);
-    let (server, workers) = (site.serve("--no-worker").await, [site.worker("").await, site.worker("").await]);
+    site.push("", &json!([setpiece_testing::site::recipe("standard")]))
+        .await
+        .exits(0);
+    let (server, workers) = (
+        site.serve("--no-worker").await,
+        [site.worker("").await, site.worker("").await],
+    );
     endpoint.rule(|_| Act::Delay(Duration::from_millis(5)));
-    for down in join_all((0..100).map(async |_| server.api.down(&server.api.up().await).await)).await {
+    for down in
+        join_all((0..100).map(async |_| server.api.down(&server.api.up().await).await)).await
+    {
         assert_eq!(state(&down), DOWN);
     }
     site.ok("run standard -- true").await;
-    assert_eq!((endpoint.calls("up").len(), endpoint.live().len()), (101, 0));
-    assert!(server.process.stderr().contains("behind a transaction pooler"));
-    assert!(workers.iter().chain([&server.process]).all(|process| !process.stderr().contains("WARN")));
+    assert_eq!(
+        (endpoint.calls("up").len(), endpoint.live().len()),
+        (101, 0)
+    );
+    assert!(
+        server
+            .process
+            .stderr()
+            .contains("behind a transaction pooler")
+    );
+    assert!(
+        workers
+            .iter()
+            .chain([&server.process])
+            .all(|process| !process.stderr().contains("WARN"))
+    );
 }

@@ -21,14 +21,20 @@ use setpiece_testing::{Endpoint, Engine, Site};
 /// A server with the app `shop`.
 async fn serving(engine: Engine, settings: &[(&str, &str)]) -> (Site, Endpoint, Server) {
     let (mut site, endpoint) = Site::with_app(engine).await;
-    settings.iter().for_each(|(name, value)| _ = site.set(name, value));
+    settings
+        .iter()
+        .for_each(|(name, value)| _ = site.set(name, value));
     let server = site.serve("").await;
     (site, endpoint, server)
 }
 
 /// An instance's status, error code and `possibleLeak`.
 fn state(instance: &Value) -> (&str, Option<&str>, bool) {
-    (instance["status"].as_str().unwrap(), instance["lastError"]["code"].as_str(), instance["possibleLeak"] == true)
+    (
+        instance["status"].as_str().unwrap(),
+        instance["lastError"]["code"].as_str(),
+        instance["possibleLeak"] == true,
+    )
 }
 
 const UP: (&str, Option<&str>, bool) = ("UP_SUCCESS", None, false);

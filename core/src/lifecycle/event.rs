@@ -15,11 +15,20 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub const CANCELLED: Self = Self { code: "cancelled", message: None };
-    pub const WORKER_LOST: Self = Self { code: "worker_lost", message: None };
+    pub const CANCELLED: Self = Self {
+        code: "cancelled",
+        message: None,
+    };
+    pub const WORKER_LOST: Self = Self {
+        code: "worker_lost",
+        message: None,
+    };
 
     pub fn new(vault: &Vault, id: InstanceId, code: &'static str, message: &str) -> Self {
-        Self { code, message: Some(vault.seal(Sealed::ERROR.of(id.key()), message.as_bytes())) }
+        Self {
+            code,
+            message: Some(vault.seal(Sealed::ERROR.of(id.key()), message.as_bytes())),
+        }
     }
 
     /// For the faults that carry no message of their own.

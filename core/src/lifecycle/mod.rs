@@ -15,7 +15,17 @@ use crate::clock::{HOUR, Millis};
 pub const DEFAULT_LIFETIME: Millis = 2 * HOUR;
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema, sqlx::Type, EnumIter, DeriveActiveEnum,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+    sqlx::Type,
+    EnumIter,
+    DeriveActiveEnum,
 )]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[sea_orm(rs_type = "i16", db_type = "SmallInteger")]
@@ -150,9 +160,14 @@ impl Instance {
                     self.owner = *owner;
                 }
             }
-            Event::Heartbeat if self.is_live() && self.heartbeat_at.is_some() => self.heartbeat_at = Some(now),
+            Event::Heartbeat if self.is_live() && self.heartbeat_at.is_some() => {
+                self.heartbeat_at = Some(now)
+            }
             Event::Expire { silent_since } if is_untouched => {
-                let is_silent = self.heartbeat_at.zip(*silent_since).is_some_and(|(last, since)| last < since);
+                let is_silent = self
+                    .heartbeat_at
+                    .zip(*silent_since)
+                    .is_some_and(|(last, since)| last < since);
                 if is_silent || self.expires_at.is_some_and(|end| end <= now) {
                     (self.expired_at, self.owner) = (Some(now), None);
                     self.ask_down(now);
@@ -170,10 +185,14 @@ impl Instance {
                 }
             }
             Event::Dismiss if self.leaked_at.is_some() => self.dismissed_at = Some(now),
-            Event::Report { attempt, outcome } if *attempt == self.attempt && self.worker.is_some() => {
+            Event::Report { attempt, outcome }
+                if *attempt == self.attempt && self.worker.is_some() =>
+            {
                 self.report(outcome, now)
             }
-            Event::Report { attempt, outcome } if *attempt == self.attempt => self.report_late(outcome, now),
+            Event::Report { attempt, outcome } if *attempt == self.attempt => {
+                self.report_late(outcome, now)
+            }
             _ => {}
         }
         self.settle(now);
@@ -187,7 +206,10 @@ impl Instance {
         self.worker = None;
         match outcome {
             Outcome::UpReplied { .. } | Outcome::UpOverdue(_) => self.report_late(outcome, now),
-            Outcome::UpFailed { fault, may_have_created } => self.fail_up(fault, *may_have_created, now),
+            Outcome::UpFailed {
+                fault,
+                may_have_created,
+            } => self.fail_up(fault, *may_have_created, now),
             Outcome::DownSucceeded => {
                 self.status = Status::DownSuccess;
                 // An error of `up` stays, since it is why the instance was of no use.
@@ -203,7 +225,9 @@ impl Instance {
                     None => (self.status, self.dismissed_at) = (Status::DownFailed, None),
                 }
             }
-            Outcome::NotSent { delay, .. } if job == Some(Job::Down) => self.enqueue(Job::Down, now + delay),
+            Outcome::NotSent { delay, .. } if job == Some(Job::Down) => {
+                self.enqueue(Job::Down, now + delay)
+            }
             _ if job == Some(Job::Down) => self.enqueue(Job::Down, now),
             Outcome::Lost if job == Some(Job::Up) => self.fail_up(&Fault::WORKER_LOST, true, now),
             // Cancelled during its wake, or overdue before a connection was made.
@@ -218,7 +242,9 @@ impl Instance {
                 self.enqueue(Job::Up, self.requested_at);
             }
             Outcome::Awake => self.enqueue(Job::Up, self.requested_at),
-            Outcome::Unused | Outcome::Lost => self.enqueue(job.unwrap_or(Job::Wake), self.requested_at),
+            Outcome::Unused | Outcome::Lost => {
+                self.enqueue(job.unwrap_or(Job::Wake), self.requested_at)
+            }
         }
         if self.down_asked_at.is_some() && job != Some(Job::Down) && self.job != Some(Job::Down) {
             self.ask_down(now);
@@ -228,7 +254,11 @@ impl Instance {
     /// News from a worker that no longer holds the claim, of an `up` that no one else sends.
     fn report_late(&mut self, outcome: &Outcome, now: Millis) {
         match outcome {
-            Outcome::UpReplied { call, lifetime, fault } if self.reply.is_none() => {
+            Outcome::UpReplied {
+                call,
+                lifetime,
+                fault,
+            } if self.reply.is_none() => {
                 (self.reply, self.reply_ttl_ms, self.failures) = (Some(*call), *lifetime, 0);
                 match fault {
                     Some(fault) => self.fail_up(fault, false, now),
@@ -247,9 +277,10 @@ impl Instance {
             Outcome::Unused
             | Outcome::Retargeted(_)
             | Outcome::NotSent { .. }
-            | Outcome::UpFailed { may_have_created: false, .. }
-                if self.possible_leak =>
-            {
+            | Outcome::UpFailed {
+                may_have_created: false,
+                ..
+            } if self.possible_leak => {
                 self.possible_leak = false;
                 if self.down_asked_at.is_some() {
                     self.ask_down(now);
@@ -275,7 +306,13 @@ impl Instance {
                 (self.down_asked_at, self.failures) = (Some(now), self.failures.min(1));
                 self.enqueue(Job::Down, now);
             }
-            _ => self.status = if self.possible_leak { Status::DownFailed } else { Status::DownSuccess },
+            _ => {
+                self.status = if self.possible_leak {
+                    Status::DownFailed
+                } else {
+                    Status::DownSuccess
+                }
+            }
         }
         self.down_asked_at.get_or_insert(now);
     }
@@ -290,9 +327,17 @@ impl Instance {
 
     fn start_lifetime(&mut self, now: Millis) {
         // A pooled instance leaves at least half of its credentials' life to whoever gets it.
-        let replys = self.reply_ttl_ms.map(|lifetime| if self.pooled { lifetime / 2 } else { lifetime });
+        let replys = self
+            .reply_ttl_ms
+            .map(|lifetime| if self.pooled { lifetime / 2 } else { lifetime });
         let default = self.heartbeat_at.is_none().then_some(DEFAULT_LIFETIME);
-        self.expires_at = self.ttl_ms.into_iter().chain(replys).min().or(default).map(|lifetime| now + lifetime);
+        self.expires_at = self
+            .ttl_ms
+            .into_iter()
+            .chain(replys)
+            .min()
+            .or(default)
+            .map(|lifetime| now + lifetime);
     }
 
     fn enqueue(&mut self, job: Job, due_at: Millis) {
@@ -300,7 +345,8 @@ impl Instance {
     }
 
     fn set_error(&mut self, fault: &Fault) {
-        (self.error_code, self.error_message) = (Some(fault.code.to_owned()), fault.message.clone());
+        (self.error_code, self.error_message) =
+            (Some(fault.code.to_owned()), fault.message.clone());
     }
 
     /// Brings the fields that follow from the others up to date.
@@ -308,13 +354,19 @@ impl Instance {
         self.line = match self.job {
             Some(_) if self.worker.is_some() => None,
             Some(Job::Down) => Some(Line::Downs),
-            Some(_) => Some(if self.pooled { Line::Refills } else { Line::Ups }),
+            Some(_) => Some(if self.pooled {
+                Line::Refills
+            } else {
+                Line::Ups
+            }),
             None => (self.pooled && self.status == Status::UpSuccess).then_some(Line::Ready),
         };
         self.due_at = self.line.and(self.due_at.or(self.up_at));
         self.owner = self.owner.filter(|_| self.job.is_some());
-        self.finished_at = (self.job.is_none() && !self.is_live()).then(|| self.finished_at.unwrap_or(now));
-        let is_leak = (self.possible_leak || self.status == Status::DownFailed) && self.dismissed_at.is_none();
+        self.finished_at =
+            (self.job.is_none() && !self.is_live()).then(|| self.finished_at.unwrap_or(now));
+        let is_leak = (self.possible_leak || self.status == Status::DownFailed)
+            && self.dismissed_at.is_none();
         self.leaked_at = is_leak.then(|| self.leaked_at.unwrap_or(now));
     }
 }

@@ -4,7 +4,10 @@ use proptest::prelude::*;
 
 use super::*;
 
-const FAULT: Fault = Fault { code: "endpoint_error", message: None };
+const FAULT: Fault = Fault {
+    code: "endpoint_error",
+    message: None,
+};
 const OWNER: Uuid = Uuid::from_u128(7);
 
 #[derive(Debug, Clone)]
@@ -27,7 +30,9 @@ fn step() -> impl Strategy<Value = Step> {
         Event::DownAsked { owner: None },
         Event::Heartbeat,
         Event::Expire { silent_since: None },
-        Event::Expire { silent_since: Some(Millis::MAX) },
+        Event::Expire {
+            silent_since: Some(Millis::MAX),
+        },
         Event::Retire,
         Event::NotStarted(FAULT),
         Event::OwnerLeft(OWNER),
@@ -55,14 +60,31 @@ struct World {
 
 impl World {
     fn new(pooled: bool, heartbeats: bool) -> Self {
-        let instance =
-            Instance::requested(InstanceId::first_at(0), Uuid::nil(), Uuid::nil(), Uuid::nil(), "a".into(), 0);
+        let instance = Instance::requested(
+            InstanceId::first_at(0),
+            Uuid::nil(),
+            Uuid::nil(),
+            Uuid::nil(),
+            "a".into(),
+            0,
+        );
         let instance = if pooled {
             instance.for_pool(HOUR)
         } else {
-            Instance { heartbeat_at: heartbeats.then_some(0), owner: Some(OWNER), ..instance }
+            Instance {
+                heartbeat_at: heartbeats.then_some(0),
+                owner: Some(OWNER),
+                ..instance
+            }
         };
-        Self { instance, now: 0, claims: Vec::new(), reports: Vec::new(), ups_arrived: 0, has_rows: false }
+        Self {
+            instance,
+            now: 0,
+            claims: Vec::new(),
+            reports: Vec::new(),
+            ups_arrived: 0,
+            has_rows: false,
+        }
     }
 
     fn take(&mut self, step: &Step) {
@@ -70,7 +92,11 @@ impl World {
         let attempt = self.instance.attempt;
         match (step, self.instance.job, self.instance.worker) {
             (Step::Claim { is_awake }, Some(job), None) => {
-                let job = if *is_awake || job == Job::Down { job } else { Job::Wake };
+                let job = if *is_awake || job == Job::Down {
+                    job
+                } else {
+                    Job::Wake
+                };
                 self.instance.claim(job, Uuid::max(), attempt + 1, self.now);
                 self.claims.push((attempt + 1, job));
             }
@@ -82,10 +108,17 @@ impl World {
             (Step::Deliver(which), ..) if !self.reports.is_empty() => {
                 self.instance.apply(which.get(&self.reports), self.now)
             }
-            (Step::Overdue, Some(Job::Up), Some(_)) => {
-                self.instance.apply(&Event::Report { attempt, outcome: Outcome::UpOverdue(FAULT) }, self.now)
-            }
-            (Step::Reap, _, Some(_)) => self.reports.push(Event::Report { attempt, outcome: Outcome::Lost }),
+            (Step::Overdue, Some(Job::Up), Some(_)) => self.instance.apply(
+                &Event::Report {
+                    attempt,
+                    outcome: Outcome::UpOverdue(FAULT),
+                },
+                self.now,
+            ),
+            (Step::Reap, _, Some(_)) => self.reports.push(Event::Report {
+                attempt,
+                outcome: Outcome::Lost,
+            }),
             (Step::Tell(event), ..) => self.instance.apply(event, self.now),
             (Step::Wait(time), ..) => self.now += time,
             _ => {}
@@ -95,19 +128,35 @@ impl World {
 
     fn call(&mut self, job: Job, how: u8) -> Outcome {
         match (job, how) {
-            (_, 4) => Outcome::NotSent { delay: 10, fault: Some(FAULT) },
+            (_, 4) => Outcome::NotSent {
+                delay: 10,
+                fault: Some(FAULT),
+            },
             (_, 5) => Outcome::Unused,
             (Job::Up, 6) => Outcome::Retargeted(1),
-            (Job::Wake | Job::Up, 3) => Outcome::UpFailed { fault: FAULT, may_have_created: false },
+            (Job::Wake | Job::Up, 3) => Outcome::UpFailed {
+                fault: FAULT,
+                may_have_created: false,
+            },
             (Job::Wake, _) => Outcome::Awake,
             (Job::Up, _) => {
                 (self.ups_arrived, self.has_rows) = (self.ups_arrived + 1, true);
                 match how {
-                    2 => Outcome::UpFailed { fault: FAULT, may_have_created: true },
-                    _ => Outcome::UpReplied { call: 1, lifetime: None, fault: (how == 1).then_some(FAULT) },
+                    2 => Outcome::UpFailed {
+                        fault: FAULT,
+                        may_have_created: true,
+                    },
+                    _ => Outcome::UpReplied {
+                        call: 1,
+                        lifetime: None,
+                        fault: (how == 1).then_some(FAULT),
+                    },
                 }
             }
-            (Job::Down, 2 | 3) => Outcome::DownFailed { fault: FAULT, retry_in: (how == 2).then_some(10) },
+            (Job::Down, 2 | 3) => Outcome::DownFailed {
+                fault: FAULT,
+                retry_in: (how == 2).then_some(10),
+            },
             (Job::Down, _) => {
                 self.has_rows = false;
                 Outcome::DownSucceeded
@@ -121,18 +170,28 @@ impl World {
         assert!(self.ups_arrived <= 1, "`up` was sent twice");
         let is_legal = match before {
             Requested => true,
-            UpSuccess | UpFailed | DownFailed => it.status == before || matches!(it.status, DownSuccess | DownFailed),
+            UpSuccess | UpFailed | DownFailed => {
+                it.status == before || matches!(it.status, DownSuccess | DownFailed)
+            }
             DownSuccess => it.status == DownSuccess,
         };
         assert!(is_legal, "{before:?} became {:?}", it.status);
         if self.has_rows {
-            let is_accounted_for =
-                it.job.is_some() || it.status == UpSuccess || it.leaked_at.is_some() || it.dismissed_at.is_some();
-            assert!(is_accounted_for && it.status != DownSuccess, "a silent leak: {it:?}");
+            let is_accounted_for = it.job.is_some()
+                || it.status == UpSuccess
+                || it.leaked_at.is_some()
+                || it.dismissed_at.is_some();
+            assert!(
+                is_accounted_for && it.status != DownSuccess,
+                "a silent leak: {it:?}"
+            );
         }
         if it.status == UpSuccess && it.job.is_none() {
             assert!(it.down_asked_at.is_none(), "a teardown was forgotten");
-            assert!(it.expires_at.is_some() || it.heartbeat_at.is_some(), "it would last for ever");
+            assert!(
+                it.expires_at.is_some() || it.heartbeat_at.is_some(),
+                "it would last for ever"
+            );
         }
         assert!(!(it.possible_leak && it.reply.is_some()));
         assert_eq!(it.line.is_some(), it.due_at.is_some());
@@ -152,7 +211,10 @@ impl World {
                 let outcome = self.call(job, 0);
                 self.reports.push(Event::Report { attempt, outcome });
             }
-            self.reports.clone().iter().for_each(|report| self.instance.apply(report, self.now));
+            self.reports
+                .clone()
+                .iter()
+                .for_each(|report| self.instance.apply(report, self.now));
         }
     }
 }
@@ -183,17 +245,35 @@ fn an_instance_expires_at_the_earlier_of_its_two_limits() {
         (Some(9), Some(5), true, Some(5)),
         (Some(3 * HOUR), None, false, Some(3 * HOUR)),
     ] {
-        let mut instance = Instance { ttl_ms: ttl, ..World::new(false, heartbeats).instance };
+        let mut instance = Instance {
+            ttl_ms: ttl,
+            ..World::new(false, heartbeats).instance
+        };
         instance.claim(Job::Up, Uuid::max(), 1, 0);
         instance.apply(
-            &Event::Report { attempt: 1, outcome: Outcome::UpReplied { call: 1, lifetime: reply, fault: None } },
+            &Event::Report {
+                attempt: 1,
+                outcome: Outcome::UpReplied {
+                    call: 1,
+                    lifetime: reply,
+                    fault: None,
+                },
+            },
             100,
         );
         assert_eq!(instance.expires_at, expected.map(|lifetime| 100 + lifetime));
-        for (now, is_over) in expected.into_iter().flat_map(|lifetime| [(99 + lifetime, false), (100 + lifetime, true)])
+        for (now, is_over) in expected
+            .into_iter()
+            .flat_map(|lifetime| [(99 + lifetime, false), (100 + lifetime, true)])
         {
             instance.apply(&Event::Expire { silent_since: None }, now);
-            assert_eq!((instance.expired_at.is_some(), instance.job == Some(Job::Down)), (is_over, is_over));
+            assert_eq!(
+                (
+                    instance.expired_at.is_some(),
+                    instance.job == Some(Job::Down)
+                ),
+                (is_over, is_over)
+            );
         }
     }
 }

@@ -57,10 +57,16 @@ impl Lane {
     pub fn front(&self, line: Line, now: Millis) -> Front {
         let known = &self.lines[line as usize];
         let is_whole = self.knows_whole(line);
-        match known.places.first().filter(|place| is_whole || Some(**place) <= known.horizon) {
+        match known
+            .places
+            .first()
+            .filter(|place| is_whole || Some(**place) <= known.horizon)
+        {
             Some(place) if place.0 <= now => Front::Due(*place),
             Some(_) => Front::NothingDue,
-            None if is_whole || known.horizon.is_some_and(|(due_at, _)| due_at > now) => Front::NothingDue,
+            None if is_whole || known.horizon.is_some_and(|(due_at, _)| due_at > now) => {
+                Front::NothingDue
+            }
             None => Front::Unknown,
         }
     }
@@ -69,9 +75,9 @@ impl Lane {
     pub fn knows_front(&self, line: Line, count: usize, now: Millis) -> bool {
         let known = &self.lines[line as usize];
         self.knows_whole(line)
-            || known
-                .horizon
-                .is_some_and(|horizon| horizon.0 > now || known.places.range(..=horizon).take(count).count() == count)
+            || known.horizon.is_some_and(|horizon| {
+                horizon.0 > now || known.places.range(..=horizon).take(count).count() == count
+            })
     }
 
     pub fn knows_whole(&self, line: Line) -> bool {
@@ -85,7 +91,12 @@ impl Lane {
     /// The row to store for its next version.
     pub fn next_row(&self) -> lane::Model {
         let (queued, running) = (self.tally.queued() as i32, self.tally.running as i32);
-        let pooled = self.tally.pools.values().map(|pool| (pool.ready + pool.filling) as i32).sum();
+        let pooled = self
+            .tally
+            .pools
+            .values()
+            .map(|pool| (pool.ready + pool.filling) as i32)
+            .sum();
         lane::Model {
             version: self.row.version + 1,
             queued,
@@ -148,7 +159,9 @@ impl Book {
 
     /// An instance never changes lanes, so even a stale copy tells.
     pub fn lane_of(&self, id: InstanceId) -> Option<Uuid> {
-        self.instances.get(&id).map(|(_, instance)| instance.deployment_id)
+        self.instances
+            .get(&id)
+            .map(|(_, instance)| instance.deployment_id)
     }
 
     /// Notes a row that was read without its lane's lock.
@@ -166,17 +179,22 @@ impl Book {
     }
 
     pub fn learn_front(&mut self, lane: Uuid, line: Line, front: Vec<Instance>, asked_for: usize) {
-        let last = front.get(asked_for - 1).and_then(place).map(|(_, place)| place);
+        let last = front
+            .get(asked_for - 1)
+            .and_then(place)
+            .map(|(_, place)| place);
         front.into_iter().for_each(|instance| self.learn(instance));
         if let Some(lane) = self.lanes.get_mut(&lane) {
-            lane.lines[line as usize].horizon = Some(last.unwrap_or((Millis::MAX, Uuid::max().into())));
+            lane.lines[line as usize].horizon =
+                Some(last.unwrap_or((Millis::MAX, Uuid::max().into())));
         }
     }
 
     /// Returns the copy that it replaces, if that one held.
     pub fn put(&mut self, instance: Arc<Instance>) -> Option<Arc<Instance>> {
         let lane = self.lanes.get_mut(&instance.deployment_id)?;
-        let new_place = place(&instance).filter(|(line, _)| *line == Line::Ready || instance.owner == self.owner);
+        let new_place = place(&instance)
+            .filter(|(line, _)| *line == Line::Ready || instance.owner == self.owner);
         let old = self
             .instances
             .insert(instance.id, (lane.epoch, instance))
@@ -193,7 +211,11 @@ impl Book {
 
     /// Retention may remove a finished instance without its lane's lock, so none is kept.
     pub fn drop_if_finished(&mut self, id: InstanceId) {
-        if self.instances.get(&id).is_some_and(|(_, instance)| instance.finished_at.is_some()) {
+        if self
+            .instances
+            .get(&id)
+            .is_some_and(|(_, instance)| instance.finished_at.is_some())
+        {
             self.instances.remove(&id);
         }
     }

@@ -36,17 +36,25 @@ impl std::fmt::Debug for Claim {
 impl Claim {
     /// Whether the lease behind it is known to be good. If not, others may have taken over.
     pub fn is_held(&self) -> bool {
-        self.queue.as_ref().is_some_and(|queue| queue.presence.held_lease() == self.instance.worker)
+        self.queue
+            .as_ref()
+            .is_some_and(|queue| queue.presence.held_lease() == self.instance.worker)
     }
 
     /// Tells of progress, and keeps the claim.
     pub fn note(&self, outcome: Outcome) {
-        self.queue.iter().for_each(|queue| queue.send(Message::Command(self.command(outcome.clone()))));
+        self.queue
+            .iter()
+            .for_each(|queue| queue.send(Message::Command(self.command(outcome.clone()))));
     }
 
     /// Returns at once. The queue goes on trying to store the outcome for as long as it takes.
     pub fn finish(mut self, outcome: Outcome, calls: CallLog, salvage: Option<Salvage>) {
-        self.end(Command { calls: calls.rows, salvage, ..self.command(outcome) });
+        self.end(Command {
+            calls: calls.rows,
+            salvage,
+            ..self.command(outcome)
+        });
     }
 
     fn end(&mut self, command: Command) {
@@ -56,7 +64,13 @@ impl Claim {
     }
 
     fn command(&self, outcome: Outcome) -> Command {
-        Command::about(&self.instance, Event::Report { attempt: self.instance.attempt, outcome })
+        Command::about(
+            &self.instance,
+            Event::Report {
+                attempt: self.instance.attempt,
+                outcome,
+            },
+        )
     }
 }
 

@@ -42,7 +42,8 @@ pub enum Goal {
 
 impl Goal {
     pub fn is_met(self, instance: &Instance) -> bool {
-        instance.status != Status::Requested && (self == Self::UpEnded || !instance.is_tearing_down())
+        instance.status != Status::Requested
+            && (self == Self::UpEnded || !instance.is_tearing_down())
     }
 }
 
@@ -53,7 +54,10 @@ pub struct Wait {
 }
 
 impl Wait {
-    pub const NO: Self = Self { goal: Goal::UpEnded, limit: Duration::ZERO };
+    pub const NO: Self = Self {
+        goal: Goal::UpEnded,
+        limit: Duration::ZERO,
+    };
 }
 
 pub struct Answer {
@@ -87,11 +91,25 @@ pub struct Command {
 
 impl Command {
     pub fn new(intent: Intent, answer: Option<Answer>) -> Self {
-        Self { intent, answer, calls: Vec::new(), salvage: None, received: Instant::now() }
+        Self {
+            intent,
+            answer,
+            calls: Vec::new(),
+            salvage: None,
+            received: Instant::now(),
+        }
     }
 
     pub fn about(instance: &Instance, event: Event) -> Self {
-        Self::new(Intent::Event { id: instance.id, lane: Some(instance.deployment_id), app_id: None, event }, None)
+        Self::new(
+            Intent::Event {
+                id: instance.id,
+                lane: Some(instance.deployment_id),
+                app_id: None,
+                event,
+            },
+            None,
+        )
     }
 
     /// The stored instance that it needs to see.

@@ -103,7 +103,12 @@ impl Committer {
             }
             if let Some(done) = self.closing.take() {
                 self.waiters.release(true);
-                _ = done.send(self.pending.into_iter().filter_map(|command| command.salvage).collect());
+                _ = done.send(
+                    self.pending
+                        .into_iter()
+                        .filter_map(|command| command.salvage)
+                        .collect(),
+                );
                 return;
             }
             has_more = self.retry_at <= Instant::now() && self.step().await;
@@ -124,7 +129,8 @@ impl Committer {
             }
             Message::Hint(hint) => {
                 self.has_heard_of_work |= hint.has_work;
-                self.rumours.extend(hint.changed.into_iter().filter(|id| self.waiters.has(*id)));
+                self.rumours
+                    .extend(hint.changed.into_iter().filter(|id| self.waiters.has(*id)));
             }
             Message::StopClaiming => (self.slots.work, self.claims) = (Work::default(), None),
             Message::ReleaseCallers => self.releases_callers = true,
@@ -136,11 +142,14 @@ impl Committer {
     fn release_overdue(&mut self) {
         self.waiters.release(self.releases_callers);
         if self.failures > 0 {
-            let is_overdue =
-                |command: &Command| command.answer.is_some() && command.received.elapsed() > CALLER_PATIENCE;
+            let is_overdue = |command: &Command| {
+                command.answer.is_some() && command.received.elapsed() > CALLER_PATIENCE
+            };
             let (overdue, rest): (VecDeque<_>, _) = self.pending.drain(..).partition(is_overdue);
             self.pending = rest;
-            overdue.into_iter().for_each(|command| command.refuse(Error::unavailable("no commit for 5 s")));
+            overdue
+                .into_iter()
+                .for_each(|command| command.refuse(Error::unavailable("no commit for 5 s")));
         }
     }
 
@@ -151,13 +160,16 @@ impl Committer {
             self.book.forget_all();
             self.book.owner = owner;
         }
-        self.book.keep_small(self.slots.total() + self.waiters.len() + self.pending.len());
+        self.book
+            .keep_small(self.slots.total() + self.waiters.len() + self.pending.len());
         self.slots.lane_count = self.queue.presence.lane_count();
 
         let lease = self.queue.presence.held_lease();
         let now = self.queue.store.now();
         let has_work = |id: &&Uuid| {
-            self.book.lane(**id).is_none_or(|lane| !matches!(plan::next(lane, &self.slots, now), Next::Nothing))
+            self.book
+                .lane(**id)
+                .is_none_or(|lane| !matches!(plan::next(lane, &self.slots, now), Next::Nothing))
         };
         let backlog: Vec<_> = self
             .backlog
@@ -182,8 +194,17 @@ impl Committer {
 
     async fn commit(&mut self, backlog: Vec<Uuid>, lease: Option<Uuid>) -> bool {
         let mut bytes = 0;
-        let fits = |command: &&Command| (bytes < BATCH_BYTES).then(|| bytes += command.bytes()).is_some();
-        let count = self.pending.iter().take(if self.suspects > 0 { 1 } else { BATCH }).take_while(fits).count();
+        let fits = |command: &&Command| {
+            (bytes < BATCH_BYTES)
+                .then(|| bytes += command.bytes())
+                .is_some()
+        };
+        let count = self
+            .pending
+            .iter()
+            .take(if self.suspects > 0 { 1 } else { BATCH })
+            .take_while(fits)
+            .count();
         let mut commands: Vec<_> = self.pending.drain(..count).collect();
         let mut result = RoundResult::default();
         let round = Round {
@@ -192,7 +213,11 @@ impl Committer {
             book: &mut self.book,
             slots: &mut self.slots,
             lease,
-            sender: self.queue.presence.has_company().then(|| self.queue.presence.lease()),
+            sender: self
+                .queue
+                .presence
+                .has_company()
+                .then(|| self.queue.presence.lease()),
             fences: self.failures > 0,
             result: &mut result,
         };
@@ -206,27 +231,46 @@ impl Committer {
             Err(error) => Some(error),
         };
 
-        result.lanes.iter().for_each(|lane| self.book.forget_lane(*lane));
-        result.claims.iter().for_each(|instance| self.slots.release(instance.deployment_id));
+        result
+            .lanes
+            .iter()
+            .for_each(|lane| self.book.forget_lane(*lane));
+        result
+            .claims
+            .iter()
+            .for_each(|instance| self.slots.release(instance.deployment_id));
         match error {
             Some(error) if is_bad_data(&error) && !commands.is_empty() => {
                 self.link.abandon();
                 self.suspects = commands.len();
                 if commands.len() == 1 {
-                    commands = commands.pop().and_then(|command| fall_back(command, error)).into_iter().collect();
+                    commands = commands
+                        .pop()
+                        .and_then(|command| fall_back(command, error))
+                        .into_iter()
+                        .collect();
                 }
             }
             // The commit may have gone through unseen, so its claims are given back.
             Some(error) => {
                 self.back_off(&error);
                 let unused = |instance: &Arc<Instance>| {
-                    Command::about(instance, Event::Report { attempt: instance.attempt, outcome: Outcome::Unused })
+                    Command::about(
+                        instance,
+                        Event::Report {
+                            attempt: instance.attempt,
+                            outcome: Outcome::Unused,
+                        },
+                    )
                 };
                 commands.extend(result.claims.iter().map(unused));
             }
             None => {}
         }
-        commands.into_iter().rev().for_each(|command| self.pending.push_front(command));
+        commands
+            .into_iter()
+            .rev()
+            .for_each(|command| self.pending.push_front(command));
         false
     }
 
@@ -245,7 +289,9 @@ impl Committer {
         }
         self.suspects = self.suspects.saturating_sub(1);
         for instance in result.claims {
-            let Some(lane) = self.book.lane(instance.deployment_id) else { continue };
+            let Some(lane) = self.book.lane(instance.deployment_id) else {
+                continue;
+            };
             let kind = usize::from(instance.job == Some(Job::Down));
             let claim = Claim {
                 instance,
@@ -253,7 +299,10 @@ impl Committer {
                 unanswered_since: lane.tally.unanswered_since,
                 queue: Some(self.queue.clone()),
             };
-            self.claims.iter().zip([claim]).for_each(|(workers, claim)| _ = workers[kind].send(claim));
+            self.claims
+                .iter()
+                .zip([claim])
+                .for_each(|(workers, claim)| _ = workers[kind].send(claim));
         }
         result
             .changes
@@ -265,10 +314,14 @@ impl Committer {
         for (command, answer) in commands.into_iter().zip(result.answers) {
             seen.extend(command.needs());
             match answer.map(|id| self.book.instance(id)) {
-                Ok(instance) => instance
-                    .zip(command.answer)
-                    .into_iter()
-                    .for_each(|(instance, answer)| self.waiters.add(instance, answer, command.received)),
+                Ok(instance) => {
+                    instance
+                        .zip(command.answer)
+                        .into_iter()
+                        .for_each(|(instance, answer)| {
+                            self.waiters.add(instance, answer, command.received)
+                        })
+                }
                 Err(error) => command.refuse(error),
             }
         }
@@ -280,14 +333,20 @@ impl Committer {
             } else {
                 self.backlog.remove(&id);
             }
-            if lane.is_some_and(|lane| !lane.tally.pools.is_empty()) && result.changes.lanes.contains(&id) {
+            if lane.is_some_and(|lane| !lane.tally.pools.is_empty())
+                && result.changes.lanes.contains(&id)
+            {
                 self.queue.pools_changed.notify_one();
             }
         }
     }
 
     fn tidy(&mut self, id: InstanceId) {
-        if self.book.instance(id).is_some_and(|instance| instance.status == Status::DownSuccess) {
+        if self
+            .book
+            .instance(id)
+            .is_some_and(|instance| instance.status == Status::DownSuccess)
+        {
             self.queue.store.forget_reply(id);
         }
         self.book.drop_if_finished(id);
@@ -301,22 +360,41 @@ impl Committer {
             (true, true) => 8 * TICK,
             (true, false) => TICK * (1 + self.waiters.len() as u32 / 500),
         };
-        let is_due = self.polled.is_none_or(|polled| polled.elapsed() >= interval);
+        let is_due = self
+            .polled
+            .is_none_or(|polled| polled.elapsed() >= interval);
         if is_due {
             self.polled = Some(Instant::now());
             let lease = Some(presence.lease());
             self.rumours.extend(
-                self.waiters.instances().filter(|instance| instance.worker != lease).map(|instance| instance.id),
+                self.waiters
+                    .instances()
+                    .filter(|instance| instance.worker != lease)
+                    .map(|instance| instance.id),
             );
         }
-        let looks_for_work = (std::mem::take(&mut self.has_heard_of_work) || is_due) && self.slots.work.concurrency > 0;
+        let looks_for_work = (std::mem::take(&mut self.has_heard_of_work) || is_due)
+            && self.slots.work.concurrency > 0;
         if !looks_for_work && self.rumours.is_empty() {
             return Ok(false);
         }
 
         self.link.begin_read().await?;
-        let lanes = if looks_for_work { self.link.lanes_with_work().await? } else { Vec::new() };
-        let instances = self.link.instances(&self.rumours.drain().map(InstanceId::key).collect::<Vec<_>>()).await?;
+        let lanes = if looks_for_work {
+            self.link.lanes_with_work().await?
+        } else {
+            Vec::new()
+        };
+        let instances = self
+            .link
+            .instances(
+                &self
+                    .rumours
+                    .drain()
+                    .map(InstanceId::key)
+                    .collect::<Vec<_>>(),
+            )
+            .await?;
         self.link.commit().await?;
         self.link.rest();
 
@@ -339,9 +417,12 @@ impl Committer {
 }
 
 pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(limit, work)
-        .await
-        .unwrap_or_else(|_| Err(Error::unavailable(format_args!("no answer in {} s", limit.as_secs()))))
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        Err(Error::unavailable(format_args!(
+            "no answer in {} s",
+            limit.as_secs()
+        )))
+    })
 }
 
 fn is_bad_data(error: &Error) -> bool {
@@ -350,18 +431,25 @@ fn is_bad_data(error: &Error) -> bool {
 
 /// What is left to try of a command that the database refuses.
 fn fall_back(mut command: Command, error: Error) -> Option<Command> {
-    if matches!(&command.intent, Intent::Request { request, .. } if request.instance.idempotency_key.is_some()) {
-        command.refuse(
-            Refusal::Conflict.because(super::STALE, "a request with this idempotency key is being stored; try again"),
-        );
+    if matches!(&command.intent, Intent::Request { request, .. } if request.instance.idempotency_key.is_some())
+    {
+        command.refuse(Refusal::Conflict.because(
+            super::STALE,
+            "a request with this idempotency key is being stored; try again",
+        ));
         return None;
     }
     tracing::error!(%error, instance = command.needs().map(tracing::field::display), "the database refused a write");
     let (logged, has_reply) = (command.calls.len(), command.salvage.is_some());
-    command.calls.retain(|call| has_reply && call.kind == CallKind::Up);
+    command
+        .calls
+        .retain(|call| has_reply && call.kind == CallKind::Up);
     match &mut command.intent {
         _ if command.calls.len() < logged => Some(command),
-        Intent::Event { event: Event::Report { outcome, .. }, .. } if !matches!(outcome, Outcome::Lost) => {
+        Intent::Event {
+            event: Event::Report { outcome, .. },
+            ..
+        } if !matches!(outcome, Outcome::Lost) => {
             (*outcome, command.calls) = (Outcome::Lost, Vec::new());
             Some(command)
         }

@@ -65,9 +65,23 @@ mod tests {
 
     #[test]
     fn a_large_batch_arrives_whole_in_payloads_that_postgres_takes() {
-        let hint = Hint { sender: Uuid::new_v4(), has_work: true, changed: (0..450).map(InstanceId::new).collect() };
+        let hint = Hint {
+            sender: Uuid::new_v4(),
+            has_work: true,
+            changed: (0..450).map(InstanceId::new).collect(),
+        };
         let payloads = hint.payloads();
-        assert!(payloads.iter().all(|payload| payload.len() < 8_000 && Hint::parse(payload).sender == hint.sender));
-        assert_eq!(payloads.iter().flat_map(|payload| Hint::parse(payload).changed).collect::<Vec<_>>(), hint.changed);
+        assert!(
+            payloads
+                .iter()
+                .all(|payload| payload.len() < 8_000 && Hint::parse(payload).sender == hint.sender)
+        );
+        assert_eq!(
+            payloads
+                .iter()
+                .flat_map(|payload| Hint::parse(payload).changed)
+                .collect::<Vec<_>>(),
+            hint.changed
+        );
     }
 }

@@ -88,7 +88,8 @@ impl Queue {
     /// Takes a lease and starts this process's part of the queue.
     pub async fn start(store: Store, role: Role, work: Work) -> Result<(Self, Claims)> {
         let (outbox, inbox) = mpsc::unbounded_channel();
-        let ((to_ups, ups), (to_downs, downs)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let ((to_ups, ups), (to_downs, downs)) =
+            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let presence = Presence::announce(&store, role, work).await?;
         let closed = CancellationToken::new();
         let queue = Self(Arc::new(Shared {
@@ -100,21 +101,42 @@ impl Queue {
             closed,
         }));
 
-        let committer = tokio::spawn(Committer::new(queue.clone(), work, inbox, [to_ups, to_downs]).run());
+        let committer =
+            tokio::spawn(Committer::new(queue.clone(), work, inbox, [to_ups, to_downs]).run());
         let closed = queue.closed.clone();
         tokio::spawn(async move {
             // Without its committer, a process must not go on renewing a lease on its claims.
             _ = committer.await.map_err(|_| closed.cancel());
         });
         let (surveys, surveyed) = tokio::sync::watch::channel(None);
-        tokio::spawn(queue.closed.clone().run_until_cancelled_owned(watch::renew(queue.clone(), surveys)));
+        tokio::spawn(
+            queue
+                .closed
+                .clone()
+                .run_until_cancelled_owned(watch::renew(queue.clone(), surveys)),
+        );
         // A server that drains takes no more heartbeats, so it must not judge them either.
-        tokio::spawn(queue.stopped_claiming.clone().run_until_cancelled_owned(watch::judge(queue.clone(), surveyed)));
+        tokio::spawn(
+            queue
+                .stopped_claiming
+                .clone()
+                .run_until_cancelled_owned(watch::judge(queue.clone(), surveyed)),
+        );
         if queue.store.can_listen() {
-            tokio::spawn(queue.closed.clone().run_until_cancelled_owned(hints::listen(queue.clone())));
+            tokio::spawn(
+                queue
+                    .closed
+                    .clone()
+                    .run_until_cancelled_owned(hints::listen(queue.clone())),
+            );
         }
         if work.ups && role != Role::Command {
-            tokio::spawn(queue.stopped_claiming.clone().run_until_cancelled_owned(keeper::keep(queue.clone())));
+            tokio::spawn(
+                queue
+                    .stopped_claiming
+                    .clone()
+                    .run_until_cancelled_owned(keeper::keep(queue.clone())),
+            );
         }
         Ok((queue, Claims { ups, downs }))
     }
@@ -136,15 +158,35 @@ impl Queue {
     /// Stores a new instance with its job. It is not acknowledged before it is committed.
     pub async fn request(&self, request: Request, wait: Wait) -> Result<Arc<Instance>> {
         self.ask(wait, |answer| {
-            Message::Command(Command::new(Intent::Request { request: Box::new(request), placed: None }, Some(answer)))
+            Message::Command(Command::new(
+                Intent::Request {
+                    request: Box::new(request),
+                    placed: None,
+                },
+                Some(answer),
+            ))
         })
         .await
     }
 
     /// With `app_id`, another app's instance is not found.
-    pub async fn tell(&self, id: InstanceId, app_id: Option<Uuid>, event: Event, wait: Wait) -> Result<Arc<Instance>> {
+    pub async fn tell(
+        &self,
+        id: InstanceId,
+        app_id: Option<Uuid>,
+        event: Event,
+        wait: Wait,
+    ) -> Result<Arc<Instance>> {
         self.ask(wait, |answer| {
-            Message::Command(Command::new(Intent::Event { id, lane: None, app_id, event }, Some(answer)))
+            Message::Command(Command::new(
+                Intent::Event {
+                    id,
+                    lane: None,
+                    app_id,
+                    event,
+                },
+                Some(answer),
+            ))
         })
         .await
     }
@@ -158,14 +200,23 @@ impl Queue {
         const PAGE: usize = 1_000;
         let (mut told, mut cursor) = (Vec::new(), None);
         loop {
-            let page = self.store.instances(selection.clone().before(cursor), PAGE as u64).await?;
+            let page = self
+                .store
+                .instances(selection.clone().before(cursor), PAGE as u64)
+                .await?;
             let tell = |(instance, event)| {
                 self.ask(Wait::NO, move |answer| {
-                    Message::Command(Command { answer: Some(answer), ..Command::about(instance, event) })
+                    Message::Command(Command {
+                        answer: Some(answer),
+                        ..Command::about(instance, event)
+                    })
                 })
             };
-            let answers: Vec<_> =
-                page.iter().filter_map(|instance| Some((instance, event(instance)?))).map(tell).collect();
+            let answers: Vec<_> = page
+                .iter()
+                .filter_map(|instance| Some((instance, event(instance)?)))
+                .map(tell)
+                .collect();
             for answer in answers {
                 match answer.await {
                     Err(error) if error.is(Refusal::NotFound) => {}
@@ -185,7 +236,9 @@ impl Queue {
             tracing::debug!(instance = %instance.id, "instance {} has expired", instance.id);
             Some(Event::Expire { silent_since: None })
         };
-        self.tell_all(Selection::expired(self.store.now()), expire).await.map(|told| told.len())
+        self.tell_all(Selection::expired(self.store.now()), expire)
+            .await
+            .map(|told| told.len())
     }
 
     /// Every chore of the scheduler, once. Returns how many instances were expired and pruned.
@@ -197,12 +250,17 @@ impl Queue {
         Ok((expired, pruned))
     }
 
-    pub async fn watch(&self, instance: impl Into<Arc<Instance>>, wait: Wait) -> Result<Arc<Instance>> {
+    pub async fn watch(
+        &self,
+        instance: impl Into<Arc<Instance>>,
+        wait: Wait,
+    ) -> Result<Arc<Instance>> {
         let instance = instance.into();
         if wait.limit.is_zero() || wait.goal.is_met(&instance) {
             return Ok(instance);
         }
-        self.ask(wait, |answer| Message::Watch(instance, answer)).await
+        self.ask(wait, |answer| Message::Watch(instance, answer))
+            .await
     }
 
     /// Sends at once, and not only when the answer is awaited, so that many can share a commit.
@@ -215,7 +273,8 @@ impl Queue {
         self.send(message(Answer { sender, wait }));
         async {
             answer.await.unwrap_or_else(|_| {
-                Err(Refusal::Unavailable.because("shutting_down", "this process is shutting down; try again"))
+                Err(Refusal::Unavailable
+                    .because("shutting_down", "this process is shutting down; try again"))
             })
         }
     }
@@ -261,6 +320,9 @@ impl Queue {
     async fn flush(&self) -> bool {
         let (done, flushed) = oneshot::channel();
         self.send(Message::Flush(done));
-        matches!(tokio::time::timeout(CLOSING_PATIENCE, flushed).await, Ok(Ok(())))
+        matches!(
+            tokio::time::timeout(CLOSING_PATIENCE, flushed).await,
+            Ok(Ok(()))
+        )
     }
 }

@@ -35,7 +35,10 @@ pub struct Changes {
 }
 
 pub fn stale() -> Error {
-    Refusal::Conflict.because(super::STALE, "the app was changed while the request was being made; try again")
+    Refusal::Conflict.because(
+        super::STALE,
+        "the app was changed while the request was being made; try again",
+    )
 }
 
 impl Plan<'_> {
@@ -44,16 +47,20 @@ impl Plan<'_> {
         match intent {
             Intent::Request { request, placed } => {
                 let stored = placed.and_then(|id| self.book.instance(id));
-                if let Some(stored) = stored
-                    .filter(|stored| stored.id == request.instance.id || stored.attempt == request.instance.attempt)
-                {
+                if let Some(stored) = stored.filter(|stored| {
+                    stored.id == request.instance.id || stored.attempt == request.instance.attempt
+                }) {
                     return Ok(stored.id);
                 }
                 self.admit(request).inspect(|id| *placed = Some(*id))
             }
-            Intent::Event { id, app_id, event, .. } => {
-                let known =
-                    self.book.instance(*id).filter(|instance| app_id.is_none_or(|app_id| app_id == instance.app_id));
+            Intent::Event {
+                id, app_id, event, ..
+            } => {
+                let known = self
+                    .book
+                    .instance(*id)
+                    .filter(|instance| app_id.is_none_or(|app_id| app_id == instance.app_id));
                 let known = known.ok_or_else(|| instance_not_found(*id))?;
                 let mut instance = Instance::clone(known);
                 instance.apply(event, self.now);
@@ -72,10 +79,17 @@ impl Plan<'_> {
 
     fn admit(&mut self, request: &Request) -> Result<InstanceId> {
         let new = &request.instance;
-        let lane =
-            self.book.lane(new.deployment_id).filter(|lane| lane.row.revision == request.revision).ok_or_else(stale)?;
+        let lane = self
+            .book
+            .lane(new.deployment_id)
+            .filter(|lane| lane.row.revision == request.revision)
+            .ok_or_else(stale)?;
         if let Some((cap, lanes)) = &request.cap
-            && lanes.iter().filter_map(|id| self.book.lane(*id)).map(|lane| lane.tally.live).sum::<i64>()
+            && lanes
+                .iter()
+                .filter_map(|id| self.book.lane(*id))
+                .map(|lane| lane.tally.live)
+                .sum::<i64>()
                 >= i64::from(*cap)
         {
             return Err(Refusal::TooMany.because(
@@ -85,15 +99,20 @@ impl Plan<'_> {
         }
         let ready = match &request.pool {
             PoolUse::None => None,
-            PoolUse::Take { targets } => {
-                lane.places(Line::Ready).filter_map(|id| self.book.instance(id)).find(|ready| {
+            PoolUse::Take { targets } => lane
+                .places(Line::Ready)
+                .filter_map(|id| self.book.instance(id))
+                .find(|ready| {
                     ready.recipe_id == new.recipe_id
                         && targets.contains(&ready.target)
                         && ready.expires_at.is_some_and(|end| end > self.now)
-                })
-            }
+                }),
             PoolUse::Refill { size }
-                if lane.tally.pools.get(&new.scenario).is_some_and(|pool| pool.room(*size, self.now) == 0) =>
+                if lane
+                    .tally
+                    .pools
+                    .get(&new.scenario)
+                    .is_some_and(|pool| pool.room(*size, self.now) == 0) =>
             {
                 return Err(Refusal::TooMany.because("pool_full", "the pool needs no refill now"));
             }
@@ -108,7 +127,10 @@ impl Plan<'_> {
             None if lane.tally.waiting_in(Line::Ups) >= limits::QUEUE_DEPTH => {
                 return Err(Refusal::TooMany.because(
                     "queue_full",
-                    format!("{} ups are waiting for this deployment already; try again later", limits::QUEUE_DEPTH),
+                    format!(
+                        "{} ups are waiting for this deployment already; try again later",
+                        limits::QUEUE_DEPTH
+                    ),
                 ));
             }
             None => new.clone(),
@@ -124,23 +146,36 @@ impl Plan<'_> {
         if let Some(lane) = self.book.lane_mut(instance.deployment_id) {
             lane.tally.record(before.as_deref(), &instance, self.now);
         }
-        self.changes.instances.entry(instance.id).or_insert(before.is_none());
+        self.changes
+            .instances
+            .entry(instance.id)
+            .or_insert(before.is_none());
         self.changes.lanes.insert(instance.deployment_id);
     }
 
     /// Hands out this process's free slots one at a time, each to the lane that has the fewest.
     pub fn claim(&mut self, lanes: &[Uuid], slots: &mut Slots, lease: Uuid) {
-        let mut turns: BinaryHeap<_> =
-            lanes.iter().map(|id| Reverse((slots.taken_by(*id), rand::random::<u16>(), *id))).collect();
+        let mut turns: BinaryHeap<_> = lanes
+            .iter()
+            .map(|id| Reverse((slots.taken_by(*id), rand::random::<u16>(), *id)))
+            .collect();
         while let Some(Reverse((taken, draw, id))) = turns.pop() {
-            let Some(Next::Claim(instance_id, is_awake)) = self.book.lane(id).map(|lane| next(lane, slots, self.now))
+            let Some(Next::Claim(instance_id, is_awake)) =
+                self.book.lane(id).map(|lane| next(lane, slots, self.now))
             else {
                 continue;
             };
-            let Some(mut instance) = self.book.instance(instance_id).map(|instance| Instance::clone(instance)) else {
+            let Some(mut instance) = self
+                .book
+                .instance(instance_id)
+                .map(|instance| Instance::clone(instance))
+            else {
                 continue;
             };
-            let job = instance.job.filter(|job| is_awake || *job == Job::Down).unwrap_or(Job::Wake);
+            let job = instance
+                .job
+                .filter(|job| is_awake || *job == Job::Down)
+                .unwrap_or(Job::Wake);
             instance.claim(job, lease, rand::random(), self.now);
             self.store(instance);
             self.changes.claims.push(instance_id);
@@ -174,9 +209,15 @@ pub fn next(lane: &Lane, slots: &Slots, now: Millis) -> Next {
     let may_start_up = is_awake || (lane.tally.waking == 0 && lane.tally.wake_after <= now);
     let is_ups_turn = slots.turn().is_multiple_of(UP_SHARE)
         && matches!(lane.front(Line::Ups, now), Front::Due((since, _)) if now - since > UP_PATIENCE);
-    let order =
-        if is_ups_turn { [Line::Ups, Line::Downs, Line::Refills] } else { [Line::Downs, Line::Ups, Line::Refills] };
-    for line in order.into_iter().filter(|line| slots.works(*line) && (may_start_up || *line == Line::Downs)) {
+    let order = if is_ups_turn {
+        [Line::Ups, Line::Downs, Line::Refills]
+    } else {
+        [Line::Downs, Line::Ups, Line::Refills]
+    };
+    for line in order
+        .into_iter()
+        .filter(|line| slots.works(*line) && (may_start_up || *line == Line::Downs))
+    {
         match lane.front(line, now) {
             Front::Due((_, id)) => return Next::Claim(id, is_awake),
             Front::Unknown => return Next::Read,

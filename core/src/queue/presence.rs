@@ -53,7 +53,11 @@ impl Presence {
             has_company: true,
             lane_count: 0,
         };
-        let presence = Self { role, work, state: Mutex::new(state) };
+        let presence = Self {
+            role,
+            work,
+            state: Mutex::new(state),
+        };
         presence.register(store, presence.lease()).await?;
         Ok(presence)
     }
@@ -63,7 +67,10 @@ impl Presence {
         let process = process::Model {
             id,
             role: format!("{:?}", self.role).to_lowercase(),
-            host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+            host: nix::unistd::gethostname()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
             pid: std::process::id().into(),
             works_ups: is_shared && self.work.ups,
             works_downs: is_shared && self.work.downs,
@@ -87,12 +94,20 @@ impl Presence {
         {
             let mut state = self.state();
             let former = std::mem::replace(&mut state.lease, lease);
-            state.former_leases.extend((former != lease).then_some(former));
+            state
+                .former_leases
+                .extend((former != lease).then_some(former));
             state.renewed = asked;
             let is_unbroken = (0..BREAK).contains(&(now - state.in_touch.end));
-            state.in_touch = if is_unbroken { state.in_touch.start } else { now }..now;
+            state.in_touch = if is_unbroken {
+                state.in_touch.start
+            } else {
+                now
+            }..now;
         }
-        let survey = store.survey((self.in_touch_for(store) >= LEASE).then_some(now - LEASE)).await?;
+        let survey = store
+            .survey((self.in_touch_for(store) >= LEASE).then_some(now - LEASE))
+            .await?;
         let mut state = self.state();
         (state.has_company, state.lane_count) = (survey.processes.len() > 1, survey.lane_count);
         Ok(survey)
@@ -119,7 +134,11 @@ impl Presence {
     /// An outage is not a death: no one is judged for a silence that this process shared.
     pub fn in_touch_for(&self, store: &Store) -> Millis {
         let in_touch = self.state().in_touch.clone();
-        if store.now() - in_touch.end < BREAK { in_touch.end - in_touch.start } else { 0 }
+        if store.now() - in_touch.end < BREAK {
+            in_touch.end - in_touch.start
+        } else {
+            0
+        }
     }
 
     pub fn has_company(&self) -> bool {

@@ -24,11 +24,18 @@ pub struct Slots {
 
 impl Slots {
     pub fn new(work: Work) -> Self {
-        Self { work, ..Self::default() }
+        Self {
+            work,
+            ..Self::default()
+        }
     }
 
     pub fn works(&self, line: Line) -> bool {
-        if line == Line::Downs { self.work.downs } else { self.work.ups }
+        if line == Line::Downs {
+            self.work.downs
+        } else {
+            self.work.ups
+        }
     }
 
     pub fn total(&self) -> usize {
@@ -51,7 +58,8 @@ impl Slots {
             .lane_count
             .saturating_sub(self.taken.len() + usize::from(is_idle))
             .min(self.work.concurrency.div_ceil(4));
-        free.saturating_sub(kept).max(usize::from(is_idle).min(free))
+        free.saturating_sub(kept)
+            .max(usize::from(is_idle).min(free))
     }
 
     pub fn take(&mut self, lane: Uuid) {
@@ -75,7 +83,14 @@ mod tests {
     #[test]
     fn busy_deployments_leave_room_for_an_idle_one_but_a_lone_one_gets_all() {
         let fill = |lane_count, busy: u128| {
-            let mut slots = Slots { lane_count, ..Slots::new(Work { ups: true, downs: true, concurrency: 16 }) };
+            let mut slots = Slots {
+                lane_count,
+                ..Slots::new(Work {
+                    ups: true,
+                    downs: true,
+                    concurrency: 16,
+                })
+            };
             for lane in (0..busy).map(Uuid::from_u128) {
                 while slots.free_for(lane) > 0 {
                     slots.take(lane);

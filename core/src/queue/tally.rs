@@ -18,7 +18,9 @@ const AWAKE_FOR: Millis = MINUTE;
 pub const POOL_LEAKS: i64 = 3;
 
 /// Upper bounds of the time from a request to its credentials.
-pub const LATENCY_BUCKETS: [Millis; 12] = [5, 10, 25, 50, 100, 250, 500, 1_000, 2_500, 5_000, 15_000, 60_000];
+pub const LATENCY_BUCKETS: [Millis; 12] = [
+    5, 10, 25, 50, 100, 250, 500, 1_000, 2_500, 5_000, 15_000, 60_000,
+];
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -83,7 +85,10 @@ impl Totals {
             (&mut self.pool_hits, other.pool_hits),
             (&mut self.latency_ms, other.latency_ms),
         ];
-        for (own, other) in pairs.into_iter().chain(self.latencies.iter_mut().zip(other.latencies)) {
+        for (own, other) in pairs
+            .into_iter()
+            .chain(self.latencies.iter_mut().zip(other.latencies))
+        {
             // Removing a deployment takes its totals away.
             *own = (*own + sign * other).max(0);
         }
@@ -98,15 +103,23 @@ impl Totals {
 impl PoolTally {
     /// How many more refills may start now.
     pub fn room(&self, size: i32, now: Millis) -> i64 {
-        let allowed =
-            if self.leaks >= POOL_LEAKS || now < self.retry_at { 0 } else { self.window.max(1) - self.filling };
-        allowed.min(i64::from(size) - self.ready - self.filling).max(0)
+        let allowed = if self.leaks >= POOL_LEAKS || now < self.retry_at {
+            0
+        } else {
+            self.window.max(1) - self.filling
+        };
+        allowed
+            .min(i64::from(size) - self.ready - self.filling)
+            .max(0)
     }
 }
 
 impl Tally {
     pub fn answering_at(now: Millis) -> Self {
-        Self { answered_at: now, ..Self::default() }
+        Self {
+            answered_at: now,
+            ..Self::default()
+        }
     }
 
     pub fn of(lane: &lane::Model) -> Result<Self> {
@@ -130,7 +143,10 @@ impl Tally {
             (&mut self.tearing_down, other.tearing_down),
             (&mut self.running, other.running),
         ];
-        pairs.into_iter().chain(self.waiting.iter_mut().zip(other.waiting)).for_each(|(own, other)| *own += other);
+        pairs
+            .into_iter()
+            .chain(self.waiting.iter_mut().zip(other.waiting))
+            .for_each(|(own, other)| *own += other);
         self.totals.add(&other.totals, 1);
         self.used_at = self.used_at.max(other.used_at);
     }
@@ -155,8 +171,15 @@ impl Tally {
                 (self.answered_at, self.unanswered_since) = (now, None);
                 return;
             }
-            Outcome::NotSent { delay, fault: Some(_) } => *delay,
-            Outcome::UpFailed { fault, .. } | Outcome::UpOverdue(fault) if Failure::may_be_cold_start(fault.code) => 0,
+            Outcome::NotSent {
+                delay,
+                fault: Some(_),
+            } => *delay,
+            Outcome::UpFailed { fault, .. } | Outcome::UpOverdue(fault)
+                if Failure::may_be_cold_start(fault.code) =>
+            {
+                0
+            }
             _ => return,
         };
         self.unanswered_since.get_or_insert(now);
@@ -216,7 +239,10 @@ impl Tally {
         }
         if let Some(pool) = self.pools.get_mut(&after.scenario).filter(|_| after.pooled) {
             if became(Status::UpSuccess) {
-                (pool.failures, pool.window) = (0, (pool.window.max(1) + 1).min(crate::limits::POOL_SIZE.into()));
+                (pool.failures, pool.window) = (
+                    0,
+                    (pool.window.max(1) + 1).min(crate::limits::POOL_SIZE.into()),
+                );
             } else if became(Status::UpFailed) {
                 pool.retry_at = now + (SECOND << pool.failures.min(9));
                 (pool.failures, pool.window) = (pool.failures + 1, 1);

@@ -35,10 +35,10 @@ impl Waiters {
             _ = answer.sender.send(Ok(instance.clone()));
             return;
         }
-        let watched = self
-            .0
-            .entry(instance.id)
-            .or_insert_with(|| Watched { latest: instance.clone(), answers: Vec::with_capacity(1) });
+        let watched = self.0.entry(instance.id).or_insert_with(|| Watched {
+            latest: instance.clone(),
+            answers: Vec::with_capacity(1),
+        });
         watched.answers.push((since + answer.wait.limit, answer));
     }
 
@@ -63,7 +63,10 @@ impl Waiters {
 impl Watched {
     /// Returns whether anyone still waits.
     fn answer(&mut self, is_done: impl Fn(Instant, &Answer) -> bool) -> bool {
-        for (_, answer) in self.answers.extract_if(.., |(deadline, answer)| is_done(*deadline, answer)) {
+        for (_, answer) in self
+            .answers
+            .extract_if(.., |(deadline, answer)| is_done(*deadline, answer))
+        {
             _ = answer.sender.send(Ok(self.latest.clone()));
         }
         !self.answers.is_empty()

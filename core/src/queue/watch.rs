@@ -40,7 +40,9 @@ pub async fn judge(queue: Queue, mut surveys: watch::Receiver<Option<std::sync::
     let mut worker_seen_at = queue.store.now();
     let mut passes = 0_u32;
     while surveys.changed().await.is_ok() {
-        let Some(survey) = surveys.borrow_and_update().clone() else { continue };
+        let Some(survey) = surveys.borrow_and_update().clone() else {
+            continue;
+        };
         if survey.processes.iter().any(|process| process.works_ups) {
             worker_seen_at = queue.store.now();
         }
@@ -76,20 +78,30 @@ impl Queue {
             return Ok(());
         }
         let held = Selection::held_by(&gone.iter().copied().collect::<Vec<_>>());
-        let owner_left =
-            |instance: &Instance| instance.owner.filter(|owner| gone.contains(owner)).map(Event::OwnerLeft);
+        let owner_left = |instance: &Instance| {
+            instance
+                .owner
+                .filter(|owner| gone.contains(owner))
+                .map(Event::OwnerLeft)
+        };
         self.tell_all(held.clone(), owner_left).await?;
         let lost = |instance: &Instance| {
-            instance.worker.filter(|worker| gone.contains(worker) && !self.presence.was_mine(*worker))?;
+            instance
+                .worker
+                .filter(|worker| gone.contains(worker) && !self.presence.was_mine(*worker))?;
             tracing::warn!(instance = %instance.id, job = ?instance.job, "the worker of instance {} is gone", instance.id);
-            Some(Event::Report { attempt: instance.attempt, outcome: Outcome::Lost })
+            Some(Event::Report {
+                attempt: instance.attempt,
+                outcome: Outcome::Lost,
+            })
         };
         self.tell_all(held, lost).await.map(drop)
     }
 
     async fn fail_unstarted(&self, survey: &Survey, worker_seen_at: i64) -> Result<()> {
         let now = self.store.now();
-        let has_no_worker = now - worker_seen_at > NO_WORKER_TIMEOUT.min(self.store.timings.start_timeout / 2)
+        let has_no_worker = now - worker_seen_at
+            > NO_WORKER_TIMEOUT.min(self.store.timings.start_timeout / 2)
             && self.presence.role == Role::Server;
         let limit = if has_no_worker {
             self.store.timings.start_timeout.min(NO_WORKER_TIMEOUT)
@@ -132,7 +144,9 @@ impl Queue {
                 &format!("`up` could not start within {} s: {cause}", limit / SECOND),
             )))
         };
-        self.tell_all(Selection::waiting_ups(now - limit), not_started).await.map(drop)
+        self.tell_all(Selection::waiting_ups(now - limit), not_started)
+            .await
+            .map(drop)
     }
 
     /// Heartbeats through a server stop when it does, so only a server judges those.
@@ -145,7 +159,9 @@ impl Queue {
         let silent = Selection::silent(since, self.role() != Role::Server);
         let expire = |instance: &Instance| {
             tracing::info!(instance = %instance.id, "the run of instance {} has gone silent", instance.id);
-            Some(Event::Expire { silent_since: Some(since) })
+            Some(Event::Expire {
+                silent_since: Some(since),
+            })
         };
         self.tell_all(silent, expire).await.map(drop)
     }

@@ -2,7 +2,8 @@
 
 use fake::Fake;
 use fake::faker::{
-    address::en as address, company::en as company, job::en as job, lorem::en as lorem, name::en as name,
+    address::en as address, company::en as company, job::en as job, lorem::en as lorem,
+    name::en as name,
 };
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
@@ -11,20 +12,42 @@ use ring::digest;
 pub type Generator = fn(&mut ChaCha8Rng) -> String;
 
 pub const GENERATORS: &[(&str, Generator)] = &[
-    ("person.firstName", |rng| name::FirstName().fake_with_rng(rng)),
+    ("person.firstName", |rng| {
+        name::FirstName().fake_with_rng(rng)
+    }),
     ("person.lastName", |rng| name::LastName().fake_with_rng(rng)),
     ("person.fullName", |rng| name::Name().fake_with_rng(rng)),
     ("person.jobTitle", |rng| job::Title().fake_with_rng(rng)),
-    ("internet.email", |rng| format!("{}@example.test", username(rng))),
+    ("internet.email", |rng| {
+        format!("{}@example.test", username(rng))
+    }),
     ("internet.username", username),
-    ("internet.url", |rng| format!("https://{:012x}.example.test", unique(rng))),
-    ("company.name", |rng| company::CompanyName().fake_with_rng(rng)),
-    ("location.city", |rng| address::CityName().fake_with_rng(rng)),
-    ("location.country", |rng| address::CountryName().fake_with_rng(rng)),
+    ("internet.url", |rng| {
+        format!("https://{:012x}.example.test", unique(rng))
+    }),
+    ("company.name", |rng| {
+        company::CompanyName().fake_with_rng(rng)
+    }),
+    ("location.city", |rng| {
+        address::CityName().fake_with_rng(rng)
+    }),
+    ("location.country", |rng| {
+        address::CountryName().fake_with_rng(rng)
+    }),
     ("lorem.word", |rng| lorem::Word().fake_with_rng(rng)),
-    ("lorem.words", |rng| lorem::Words(3..4).fake_with_rng::<Vec<String>, _>(rng).join(" ")),
-    ("lorem.sentence", |rng| lorem::Sentence(4..10).fake_with_rng(rng)),
-    ("string.uuid", |rng| uuid::Builder::from_random_bytes(rng.random()).into_uuid().to_string()),
+    ("lorem.words", |rng| {
+        lorem::Words(3..4)
+            .fake_with_rng::<Vec<String>, _>(rng)
+            .join(" ")
+    }),
+    ("lorem.sentence", |rng| {
+        lorem::Sentence(4..10).fake_with_rng(rng)
+    }),
+    ("string.uuid", |rng| {
+        uuid::Builder::from_random_bytes(rng.random())
+            .into_uuid()
+            .to_string()
+    }),
 ];
 
 pub fn generate(generator: Generator, instance_id: &str, token: &str) -> String {
@@ -37,7 +60,9 @@ pub fn generate(generator: Generator, instance_id: &str, token: &str) -> String 
 }
 
 fn username(rng: &mut ChaCha8Rng) -> String {
-    let mut name = name::FirstName().fake_with_rng::<&str, _>(rng).to_ascii_lowercase();
+    let mut name = name::FirstName()
+        .fake_with_rng::<&str, _>(rng)
+        .to_ascii_lowercase();
     name.retain(|c| c.is_ascii_lowercase());
     format!("{name}.{:012x}", unique(rng))
 }

@@ -19,16 +19,30 @@ impl RecipeFile {
     /// Reports every problem at once.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if bytes.len() > limits::FILE_BYTES {
-            return Err(Refusal::TooLarge
-                .because("too_large", format!("a recipe file may have {} MiB at most", limits::FILE_BYTES >> 20)));
+            return Err(Refusal::TooLarge.because(
+                "too_large",
+                format!(
+                    "a recipe file may have {} MiB at most",
+                    limits::FILE_BYTES >> 20
+                ),
+            ));
         }
         let mut problems = Problems::default();
         let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
         let file = if is_damaged {
-            let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
-            problems.refuse(Path::Root, format!("line {line} is not UTF-8; save the file as UTF-8"))
+            let line = text
+                .split('\u{fffd}')
+                .next()
+                .unwrap_or_default()
+                .split('\n')
+                .count();
+            problems.refuse(
+                Path::Root,
+                format!("line {line} is not UTF-8; save the file as UTF-8"),
+            )
         } else {
-            Node::parse(&text, &Path::Root, &mut problems).and_then(|root| Self::read(&root, &mut problems))
+            Node::parse(&text, &Path::Root, &mut problems)
+                .and_then(|root| Self::read(&root, &mut problems))
         };
         problems.or(file)
     }
@@ -38,16 +52,30 @@ impl RecipeFile {
             (Node::List(list), _) => (list, Path::Root),
             (_, Some(Node::List(list))) => (list, Path::Root.key("recipes")),
             _ => {
-                return problems
-                    .refuse(Path::Root, "must be a list of recipes, or an object with such a list under `recipes`");
+                return problems.refuse(
+                    Path::Root,
+                    "must be a list of recipes, or an object with such a list under `recipes`",
+                );
             }
         };
-        if root.setting("version").is_some_and(|version| !matches!(version.to_json().trim_matches('"'), "1" | "1.0")) {
-            problems.add(Path::Root.key("version"), "only version 1 of the recipe file is known");
+        if root
+            .setting("version")
+            .is_some_and(|version| !matches!(version.to_json().trim_matches('"'), "1" | "1.0"))
+        {
+            problems.add(
+                Path::Root.key("version"),
+                "only version 1 of the recipe file is known",
+            );
         }
         if list.is_empty() || list.len() > limits::RECIPES_PER_FILE {
-            return problems
-                .refuse(path, format!("must hold 1 to {} recipes, but has {}", limits::RECIPES_PER_FILE, list.len()));
+            return problems.refuse(
+                path,
+                format!(
+                    "must hold 1 to {} recipes, but has {}",
+                    limits::RECIPES_PER_FILE,
+                    list.len()
+                ),
+            );
         }
 
         let mut warnings = Problems::default();
@@ -62,17 +90,34 @@ impl RecipeFile {
                     format!("the name `{name}` is already used at {}", path.index(other)),
                 );
             }
-            recipes.extend(Recipe::read(node, &path.index(index), problems, &mut warnings).map(Arc::new));
+            recipes.extend(
+                Recipe::read(node, &path.index(index), problems, &mut warnings).map(Arc::new),
+            );
         }
-        let metadata = root.entries().iter().filter(|(key, _)| !key.eq_ignore_ascii_case("recipes")).cloned().collect();
-        Some(Self { recipes, metadata: Node::Object(metadata).to_json(), warnings: warnings.into_list() })
+        let metadata = root
+            .entries()
+            .iter()
+            .filter(|(key, _)| !key.eq_ignore_ascii_case("recipes"))
+            .cloned()
+            .collect();
+        Some(Self {
+            recipes,
+            metadata: Node::Object(metadata).to_json(),
+            warnings: warnings.into_list(),
+        })
     }
 
     pub fn recipe(&self, name: &str) -> Result<&Arc<Recipe>> {
-        self.recipes.iter().find(|recipe| recipe.name == name).ok_or_else(|| {
-            let known = suggest(name, self.recipes.iter().map(|recipe| recipe.name.as_str()));
-            Refusal::NotFound.because("scenario_not_found", format!("the recipe file has no scenario `{name}`{known}"))
-        })
+        self.recipes
+            .iter()
+            .find(|recipe| recipe.name == name)
+            .ok_or_else(|| {
+                let known = suggest(name, self.recipes.iter().map(|recipe| recipe.name.as_str()));
+                Refusal::NotFound.because(
+                    "scenario_not_found",
+                    format!("the recipe file has no scenario `{name}`{known}"),
+                )
+            })
     }
 
     pub fn structure(&self) -> Structure {

@@ -45,7 +45,9 @@ impl Recipe {
     pub fn from_source(source: &str) -> Result<Self> {
         let mut problems = Problems::default();
         let node = Node::parse(source, &Path::Root, &mut problems);
-        let recipe = node.and_then(|node| Self::read(&node, &Path::Root, &mut problems, &mut Problems::default()));
+        let recipe = node.and_then(|node| {
+            Self::read(&node, &Path::Root, &mut problems, &mut Problems::default())
+        });
         problems.or(recipe)
     }
 
@@ -77,14 +79,25 @@ impl Recipe {
 
     /// Such values may change with a new release of `fake`, so an instance has to store them.
     pub fn uses_faker(&self) -> bool {
-        self.variables.iter().any(|(_, strategy)| matches!(strategy, Strategy::Faker(_)))
+        self.variables
+            .iter()
+            .any(|(_, strategy)| matches!(strategy, Strategy::Faker(_)))
     }
 
-    fn read(node: &Node, path: &Path, problems: &mut Problems, warnings: &mut Problems) -> Option<Self> {
+    fn read(
+        node: &Node,
+        path: &Path,
+        problems: &mut Problems,
+        warnings: &mut Problems,
+    ) -> Option<Self> {
         if !matches!(node, Node::Object(_)) {
             return problems.refuse(path, "a recipe must be an object with `name` and `create`");
         }
-        let name = node.setting("name").and_then(Node::as_text).unwrap_or_default().trim();
+        let name = node
+            .setting("name")
+            .and_then(Node::as_text)
+            .unwrap_or_default()
+            .trim();
         if let Err(rule) = names::label(name) {
             problems.add(path.key("name"), format!("a recipe's name {rule}"));
         }
@@ -94,7 +107,11 @@ impl Recipe {
             return problems.refuse(create_path, "must be an object that lists records by model");
         };
 
-        let mut numbers: HashMap<String, usize> = variables.iter().map(|(name, _)| name.clone()).zip(0..).collect();
+        let mut numbers: HashMap<String, usize> = variables
+            .iter()
+            .map(|(name, _)| name.clone())
+            .zip(0..)
+            .collect();
         let mut unused = vec![true; variables.len()];
         let mut refused = HashSet::default();
         let template = Template::compile(create, &create_path, |token, path| {
@@ -117,24 +134,41 @@ impl Recipe {
         for ((name, _), _) in variables.iter().zip(unused).filter(|(_, unused)| *unused) {
             problems.add(
                 variables_path.key(name),
-                format!("unused variable `{name}`; use it in `create` as `{{{{{name}}}}}`, or remove it"),
+                format!(
+                    "unused variable `{name}`; use it in `create` as `{{{{{name}}}}}`, or remove it"
+                ),
             );
         }
 
         // The rest is checked on a sample of what the SDK would really get.
         let sample = values(&variables, Uuid::nil());
         if template.size(&sample.0) > limits::PAYLOAD_BYTES {
-            return problems
-                .refuse(create_path, format!("comes to more than the limit of {} MiB", limits::PAYLOAD_BYTES >> 20));
+            return problems.refuse(
+                create_path,
+                format!(
+                    "comes to more than the limit of {} MiB",
+                    limits::PAYLOAD_BYTES >> 20
+                ),
+            );
         }
         let mut payload = String::new();
         template.fill(&sample.0, &mut payload);
         let payload = Node::parse(&payload, &create_path, &mut Problems::default())?;
-        let findings = records::check(&payload, &create_path, |token| refused.contains(token), problems, warnings);
+        let findings = records::check(
+            &payload,
+            &create_path,
+            |token| refused.contains(token),
+            problems,
+            warnings,
+        );
 
         Some(Self {
             name: name.to_owned(),
-            description: node.setting("description").and_then(Node::as_text).unwrap_or_default().to_owned(),
+            description: node
+                .setting("description")
+                .and_then(Node::as_text)
+                .unwrap_or_default()
+                .to_owned(),
             records: findings.records,
             structure: findings.structure,
             source: node.to_json(),
@@ -146,25 +180,39 @@ impl Recipe {
 
 fn values(variables: &[(String, Strategy)], id: Uuid) -> Values {
     let id = RunId::new(id);
-    Values(variables.iter().map(|(name, strategy)| strategy.value(name, &id)).collect())
+    Values(
+        variables
+            .iter()
+            .map(|(name, strategy)| strategy.value(name, &id))
+            .collect(),
+    )
 }
 
-fn read_variables(definitions: Option<&Node>, path: &Path, problems: &mut Problems) -> Vec<(String, Strategy)> {
+fn read_variables(
+    definitions: Option<&Node>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Vec<(String, Strategy)> {
     let definitions = match definitions {
         Some(Node::Object(definitions)) => definitions,
         None => return Vec::new(),
         Some(Node::List(list)) if list.is_empty() => return Vec::new(),
         Some(_) => {
-            return problems.refuse(path, "must be an object that defines variables by name").unwrap_or_default();
+            return problems
+                .refuse(path, "must be an object that defines variables by name")
+                .unwrap_or_default();
         }
     };
     let read = |(name, definition): &(String, Node)| {
         if !template::is_name(name) {
-            problems.add(path.key(name), "a variable's name has only letters, digits and underscores");
+            problems.add(
+                path.key(name),
+                "a variable's name has only letters, digits and underscores",
+            );
         }
         // A stand-in, so that a bad definition is not reported again at each of its uses.
-        let strategy =
-            Strategy::read(definition, &path.key(name), problems).unwrap_or_else(|| Strategy::Derived(name.clone()));
+        let strategy = Strategy::read(definition, &path.key(name), problems)
+            .unwrap_or_else(|| Strategy::Derived(name.clone()));
         (name.clone(), strategy)
     };
     definitions.iter().map(read).collect()
@@ -172,10 +220,19 @@ fn read_variables(definitions: Option<&Node>, path: &Path, problems: &mut Proble
 
 fn unknown_token(token: &str, variables: &[(String, Strategy)]) -> String {
     if !template::is_name(token) {
-        return format!("`{{{{{token}}}}}` is not a token, and the SDK refuses other text in double braces");
+        return format!(
+            "`{{{{{token}}}}}` is not a token, and the SDK refuses other text in double braces"
+        );
     }
-    let known = variables.iter().map(|(name, _)| name.as_str()).filter(|name| !BUILT_IN.contains(name)).chain(BUILT_IN);
-    format!("undefined token `{{{{{token}}}}}`: define it under `variables`{}", suggest(token, known))
+    let known = variables
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .filter(|name| !BUILT_IN.contains(name))
+        .chain(BUILT_IN);
+    format!(
+        "undefined token `{{{{{token}}}}}`: define it under `variables`{}",
+        suggest(token, known)
+    )
 }
 
 #[cfg(test)]

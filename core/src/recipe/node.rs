@@ -30,13 +30,19 @@ impl Node {
         let text = raw.get();
         let node = match text.as_bytes()[0] {
             b'{' | b'[' if path.depth() >= limits::NESTING => {
-                problems.add(path, format!("nested deeper than the limit of {} levels", limits::NESTING));
+                problems.add(
+                    path,
+                    format!("nested deeper than the limit of {} levels", limits::NESTING),
+                );
                 Ok(Self::null())
             }
             b'{' => serde_json::from_str(text).map(|Entries(entries)| {
                 let mut seen = foldhash::HashSet::default();
                 for (key, _) in entries.iter().filter(|(key, _)| !seen.insert(key)) {
-                    problems.add(path.key(key), "this key appears twice, and one of its values would be lost");
+                    problems.add(
+                        path.key(key),
+                        "this key appears twice, and one of its values would be lost",
+                    );
                 }
                 let read = |(key, value): (String, _)| {
                     let value = Self::read(value, &path.key(&key), problems);
@@ -46,7 +52,11 @@ impl Node {
             }),
             b'[' => serde_json::from_str::<Vec<&RawValue>>(text).map(|items| {
                 Self::List(
-                    items.iter().enumerate().map(|(at, item)| Self::read(item, &path.index(at), problems)).collect(),
+                    items
+                        .iter()
+                        .enumerate()
+                        .map(|(at, item)| Self::read(item, &path.index(at), problems))
+                        .collect(),
                 )
             }),
             b'"' => serde_json::from_str(text).map(Self::Text),
@@ -64,20 +74,38 @@ impl Node {
 
     /// One of the file format's own keys, in any letter case. `null` counts as absent.
     pub fn setting(&self, name: &str) -> Option<&Self> {
-        let loosely = || self.entries().iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value);
-        self.field(name).or_else(loosely).filter(|value| !value.is_null())
+        let loosely = || {
+            self.entries()
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(name))
+                .map(|(_, value)| value)
+        };
+        self.field(name)
+            .or_else(loosely)
+            .filter(|value| !value.is_null())
     }
 
     pub fn field(&self, name: &str) -> Option<&Self> {
-        self.entries().iter().find(|(key, _)| key == name).map(|(_, value)| value)
+        self.entries()
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value)
     }
 
     pub fn entries(&self) -> &[(String, Self)] {
-        if let Self::Object(entries) = self { entries } else { &[] }
+        if let Self::Object(entries) = self {
+            entries
+        } else {
+            &[]
+        }
     }
 
     pub fn as_text(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        if let Self::Text(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -88,21 +116,33 @@ impl Node {
     pub fn walk<'a>(&'a self, path: &Path, visit: &mut impl FnMut(&'a Self, &Path)) {
         visit(self, path);
         match self {
-            Self::Object(entries) => entries.iter().for_each(|(key, value)| value.walk(&path.key(key), visit)),
-            Self::List(items) => items.iter().enumerate().for_each(|(at, item)| item.walk(&path.index(at), visit)),
+            Self::Object(entries) => entries
+                .iter()
+                .for_each(|(key, value)| value.walk(&path.key(key), visit)),
+            Self::List(items) => items
+                .iter()
+                .enumerate()
+                .for_each(|(at, item)| item.walk(&path.index(at), visit)),
             Self::Text(_) | Self::Scalar(_) => {}
         }
     }
 
     pub fn to_json(&self) -> String {
         let mut out = String::new();
-        self.print(&Path::Root, &mut out, &mut |text, _, out| out.push_str(&json::text(&text)));
+        self.print(&Path::Root, &mut out, &mut |text, _, out| {
+            out.push_str(&json::text(&text))
+        });
         out
     }
 
     /// Prints compact JSON that JavaScript would print the same way after reading it, since the
     /// Express adapter checks the signature against its own printing.
-    pub fn print(&self, path: &Path, out: &mut String, print_text: &mut impl FnMut(&str, &Path, &mut String)) {
+    pub fn print(
+        &self,
+        path: &Path,
+        out: &mut String,
+        print_text: &mut impl FnMut(&str, &Path, &mut String),
+    ) {
         match self {
             Self::Object(entries) => {
                 let mut entries: Vec<_> = entries.iter().collect();
@@ -132,21 +172,28 @@ impl Node {
 
 /// JavaScript puts such keys first, in rising order.
 fn array_index(key: &str) -> Option<u32> {
-    key.parse().ok().filter(|index: &u32| index.to_string() == key)
+    key.parse()
+        .ok()
+        .filter(|index: &u32| index.to_string() == key)
 }
 
 /// `1` for `1.0`. A number that JavaScript would round is left as it was written.
 fn as_javascript_prints(scalar: &str) -> String {
     let digits = |number: &str| {
         let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
-        mantissa.replace(['.', '-'], "").trim_matches('0').to_owned()
+        mantissa
+            .replace(['.', '-'], "")
+            .trim_matches('0')
+            .to_owned()
     };
     let printed = scalar
         .parse::<f64>()
         .ok()
         .filter(|number| number.is_finite())
         .map(|number| ryu_js::Buffer::new().format(number).to_owned());
-    printed.filter(|printed| digits(printed) == digits(scalar)).unwrap_or_else(|| scalar.to_owned())
+    printed
+        .filter(|printed| digits(printed) == digits(scalar))
+        .unwrap_or_else(|| scalar.to_owned())
 }
 
 struct Entries<'a>(Vec<(String, &'a RawValue)>);

@@ -46,7 +46,9 @@ impl fmt::Display for Path<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Root => f.write_str("$"),
-            Self::Key(parent, key) if !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_') => {
+            Self::Key(parent, key)
+                if !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_') =>
+            {
                 write!(f, "{parent}.{key}")
             }
             Self::Key(parent, key) => write!(f, "{parent}[{}]", crate::json::text(key)),
@@ -73,7 +75,10 @@ impl Problems {
     pub fn add_with(&mut self, path: impl fmt::Display, message: impl FnOnce() -> String) {
         self.count += 1;
         if self.count <= LISTED {
-            self.listed.push(Problem { path: path.to_string(), message: message() });
+            self.listed.push(Problem {
+                path: path.to_string(),
+                message: message(),
+            });
         }
     }
 
@@ -84,13 +89,18 @@ impl Problems {
 
     pub fn into_list(mut self) -> Vec<Problem> {
         if self.count > LISTED {
-            self.listed.push(Problem { path: "$".into(), message: format!("and {} more", self.count - LISTED) });
+            self.listed.push(Problem {
+                path: "$".into(),
+                message: format!("and {} more", self.count - LISTED),
+            });
         }
         self.listed
     }
 
     /// `value`, unless something was wrong.
     pub fn or<T>(self, value: Option<T>) -> crate::Result<T> {
-        value.filter(|_| self.count == 0).ok_or_else(|| crate::Error::Recipes(self.into_list()))
+        value
+            .filter(|_| self.count == 0)
+            .ok_or_else(|| crate::Error::Recipes(self.into_list()))
     }
 }

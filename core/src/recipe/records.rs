@@ -41,8 +41,18 @@ pub fn check(
 ) -> Findings {
     let records = list_records(create, path, problems);
     if records.len() > limits::RECORDS_PER_RECIPE {
-        problems.add(path, format!("has {} records; the limit is {}", records.len(), limits::RECORDS_PER_RECIPE));
-        return Findings { records: records.len(), structure: Structure::default() };
+        problems.add(
+            path,
+            format!(
+                "has {} records; the limit is {}",
+                records.len(),
+                limits::RECORDS_PER_RECIPE
+            ),
+        );
+        return Findings {
+            records: records.len(),
+            structure: Structure::default(),
+        };
     }
     let owners = alias_owners(&records, path, problems);
 
@@ -55,7 +65,12 @@ pub fn check(
         let model_path = path.key(record.model);
         let record_path = model_path.index(record.index);
         let shape = structure.model(record.model);
-        for (field, value) in record.node.entries().iter().filter(|(field, _)| field != "_alias") {
+        for (field, value) in record
+            .node
+            .entries()
+            .iter()
+            .filter(|(field, _)| field != "_alias")
+        {
             if !shape.fields.contains(field) {
                 shape.fields.insert(field.clone());
             }
@@ -73,7 +88,10 @@ pub fn check(
         }
         record.node.walk(&record_path, &mut |node, path| {
             if node.field("_count").is_some() {
-                warnings.add(path.key("_count"), "current SDKs do not expand `_count`; list each record");
+                warnings.add(
+                    path.key("_count"),
+                    "current SDKs do not expand `_count`; list each record",
+                );
             }
         });
     }
@@ -81,8 +99,11 @@ pub fn check(
     for mut cycle in petgraph::algo::kosaraju_scc(&references) {
         cycle.sort_unstable();
         if cycle.len() > 1 || references.contains_edge(cycle[0], cycle[0]) {
-            let aliases: Vec<_> =
-                cycle.iter().take(20).filter_map(|number| records[*number].alias()?.as_text()).collect();
+            let aliases: Vec<_> = cycle
+                .iter()
+                .take(20)
+                .filter_map(|number| records[*number].alias()?.as_text())
+                .collect();
             problems.add(
                 records[cycle[0]].path(path),
                 format!(
@@ -92,7 +113,10 @@ pub fn check(
             );
         }
     }
-    Findings { records: records.len(), structure }
+    Findings {
+        records: records.len(),
+        structure,
+    }
 }
 
 fn list_records<'a>(create: &'a Node, path: &Path, problems: &mut Problems) -> Vec<Record<'a>> {
@@ -112,17 +136,25 @@ fn list_records<'a>(create: &'a Node, path: &Path, problems: &mut Problems) -> V
     records
 }
 
-fn alias_owners<'a>(records: &'a [Record], path: &Path, problems: &mut Problems) -> HashMap<&'a str, usize> {
+fn alias_owners<'a>(
+    records: &'a [Record],
+    path: &Path,
+    problems: &mut Problems,
+) -> HashMap<&'a str, usize> {
     let mut owners = HashMap::default();
     for (number, record) in records.iter().enumerate() {
-        let mut refuse = |message| problems.add(format_args!("{}._alias", record.path(path)), message);
+        let mut refuse =
+            |message| problems.add(format_args!("{}._alias", record.path(path)), message);
         match record.alias().map(Node::as_text) {
             None => {}
             Some(None) => refuse("must be text".into()),
             Some(Some(alias)) => {
                 let first = *owners.entry(alias).or_insert(number);
                 if first != number {
-                    refuse(format!("alias `{alias}` is already used at {}", records[first].path(path)));
+                    refuse(format!(
+                        "alias `{alias}` is already used at {}",
+                        records[first].path(path)
+                    ));
                 }
             }
         }
@@ -131,7 +163,12 @@ fn alias_owners<'a>(records: &'a [Record], path: &Path, problems: &mut Problems)
 }
 
 /// The record that `node` refers to, if it is a reference.
-fn referred(node: &Node, path: &Path, owners: &HashMap<&str, usize>, problems: &mut Problems) -> Option<usize> {
+fn referred(
+    node: &Node,
+    path: &Path,
+    owners: &HashMap<&str, usize>,
+    problems: &mut Problems,
+) -> Option<usize> {
     let Some(alias) = node.field("_ref")?.as_text() else {
         return problems.refuse(path.key("_ref"), "must be the text of an `_alias`");
     };
@@ -140,7 +177,10 @@ fn referred(node: &Node, path: &Path, owners: &HashMap<&str, usize>, problems: &
         problems.add_with(path.key("_ref"), || {
             let mut known: Vec<_> = owners.keys().copied().collect();
             known.sort_unstable();
-            format!("no record has the `_alias` `{alias}`{}", suggest(alias, known))
+            format!(
+                "no record has the `_alias` `{alias}`{}",
+                suggest(alias, known)
+            )
         });
     }
     owner

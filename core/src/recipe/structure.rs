@@ -34,7 +34,10 @@ impl Structure {
 
     pub fn union<'a>(structures: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut union = Self::default();
-        for (name, shape) in structures.into_iter().flat_map(|structure| &structure.models) {
+        for (name, shape) in structures
+            .into_iter()
+            .flat_map(|structure| &structure.models)
+        {
             let merged = union.model(name);
             merged.fields.extend(shape.fields.iter().cloned());
             merged.refs.extend(shape.refs.iter().cloned());
@@ -47,7 +50,10 @@ impl Structure {
     }
 
     pub fn changes_to(&self, new: &Self) -> Changes {
-        Changes { breaking_changes: self.missing_from(new, "removed"), additions: new.missing_from(self, "added") }
+        Changes {
+            breaking_changes: self.missing_from(new, "removed"),
+            additions: new.missing_from(self, "added"),
+        }
     }
 
     fn missing_from(&self, other: &Self, verb: &str) -> Vec<String> {
@@ -57,10 +63,17 @@ impl Structure {
                 missing.push(format!("model {model} was {verb}"));
                 continue;
             };
-            missing
-                .extend(shape.fields.difference(&kept.fields).map(|field| format!("field {model}.{field} was {verb}")));
             missing.extend(
-                shape.refs.difference(&kept.refs).map(|target| format!("reference {model} -> {target} was {verb}")),
+                shape
+                    .fields
+                    .difference(&kept.fields)
+                    .map(|field| format!("field {model}.{field} was {verb}")),
+            );
+            missing.extend(
+                shape
+                    .refs
+                    .difference(&kept.refs)
+                    .map(|target| format!("reference {model} -> {target} was {verb}")),
             );
         }
         missing

@@ -21,20 +21,34 @@ struct Hole {
 
 impl Template {
     /// `variable` is asked about each token, and answers with its number or leaves it as text.
-    pub fn compile(create: &Node, path: &Path, mut variable: impl FnMut(&str, &Path) -> Option<usize>) -> Self {
+    pub fn compile(
+        create: &Node,
+        path: &Path,
+        mut variable: impl FnMut(&str, &Path) -> Option<usize>,
+    ) -> Self {
         let (mut json, mut holes) = (String::new(), Vec::new());
         create.print(path, &mut json, &mut |text, path, out| {
-            let found: Vec<_> = tokens(text).filter_map(|(range, name)| Some((range, variable(name, path)?))).collect();
+            let found: Vec<_> = tokens(text)
+                .filter_map(|(range, name)| Some((range, variable(name, path)?)))
+                .collect();
             if let [(range, variable)] = &found[..]
                 && range.len() == text.len()
             {
-                return holes.push(Hole { at: out.len(), variable: *variable, inside_text: false });
+                return holes.push(Hole {
+                    at: out.len(),
+                    variable: *variable,
+                    inside_text: false,
+                });
             }
             out.push('"');
             let mut printed = 0;
             for (range, variable) in found {
                 out.push_str(unquoted(&json::text(&&text[printed..range.start])));
-                holes.push(Hole { at: out.len(), variable, inside_text: true });
+                holes.push(Hole {
+                    at: out.len(),
+                    variable,
+                    inside_text: true,
+                });
                 printed = range.end;
             }
             out.push_str(unquoted(&json::text(&&text[printed..])));
@@ -45,7 +59,12 @@ impl Template {
 
     /// About how long the filled payload is, without making it.
     pub fn size(&self, values: &[Box<RawValue>]) -> usize {
-        self.json.len() + self.holes.iter().map(|hole| values[hole.variable].get().len()).sum::<usize>()
+        self.json.len()
+            + self
+                .holes
+                .iter()
+                .map(|hole| values[hole.variable].get().len())
+                .sum::<usize>()
     }
 
     pub fn fill(&self, values: &[Box<RawValue>], out: &mut String) {

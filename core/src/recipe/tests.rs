@@ -28,14 +28,20 @@ fn a_whole_token_keeps_its_type_and_one_inside_text_becomes_text() {
     let variables = r#"{"n": {"strategy": "literal", "value": 5}, "o": {"strategy": "literal", "value": {"k": null}}, "q": {"strategy": "literal", "value": "\"{{index}}"}}"#;
     let short = &crate::ids::sha256_hex(ID.to_string())[..8];
     let expected = r#"{"Z":[{"n":5,"t":"<5 {\"k\":null} \"{{index}}>","deep":[{"{{n}}":{"k":null}}]}],"A":[{"i":"{{index}}-{{cycle(a,b)}}-SHORT"}]}"#;
-    assert_eq!(resolve(with(create, variables), ID), expected.replace("SHORT", short));
+    assert_eq!(
+        resolve(with(create, variables), ID),
+        expected.replace("SHORT", short)
+    );
 }
 
 #[test]
 fn a_variable_wins_over_a_built_in_token() {
     assert_eq!(
         resolve(
-            with(r#"{"A": [{"a": "{{testRunId}}"}]}"#, r#"{"testRunId": {"strategy": "literal", "value": 1}}"#),
+            with(
+                r#"{"A": [{"a": "{{testRunId}}"}]}"#,
+                r#"{"testRunId": {"strategy": "literal", "value": 1}}"#
+            ),
             ID
         ),
         r#"{"A":[{"a":1}]}"#
@@ -52,9 +58,12 @@ fn the_payload_is_printed_as_javascript_would_unless_that_changes_a_value() {
 /// Also catches a release of `fake` or `rand` that changes the values.
 #[test]
 fn each_generator_gives_the_same_value_on_every_machine() {
-    let values = faker::GENERATORS
-        .iter()
-        .map(|(name, generator)| format!("{name}: {}", faker::generate(*generator, &ID.to_string(), "token")));
+    let values = faker::GENERATORS.iter().map(|(name, generator)| {
+        format!(
+            "{name}: {}",
+            faker::generate(*generator, &ID.to_string(), "token")
+        )
+    });
     insta::assert_snapshot!(values.collect::<Vec<_>>().join("\n"));
 }
 
@@ -81,17 +90,24 @@ fn every_problem_is_reported_at_once_with_its_path() {
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    let nested = format!(r#"{{"A": [{{"a": {}{}}}]}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    let nested = format!(
+        r#"{{"A": [{{"a": {}{}}}]}}"#,
+        "[".repeat(100_000),
+        "]".repeat(100_000)
+    );
     assert!(problems(with(&nested, "{}")).contains("nested deeper than the limit of 64"));
     let records = vec!["{}"; limits::RECORDS_PER_RECIPE + 1].join(",");
-    assert!(problems(with(&format!(r#"{{"A": [{records}]}}"#), "{}")).contains("the limit is 50000"));
+    assert!(
+        problems(with(&format!(r#"{{"A": [{records}]}}"#), "{}")).contains("the limit is 50000")
+    );
     let blown_up = with(
         &format!(r#"{{"A": [{{"a": "{}"}}]}}"#, "{{v}}".repeat(5_000)),
         &json!({"v": {"strategy": "literal", "value": "x".repeat(5_000)}}).to_string(),
     );
     assert!(problems(blown_up).contains("more than the limit of 16 MiB"));
     assert!(
-        RecipeFile::parse(&vec![b' '; limits::FILE_BYTES + 1]).is_err_and(|error| error.is(crate::Refusal::TooLarge))
+        RecipeFile::parse(&vec![b' '; limits::FILE_BYTES + 1])
+            .is_err_and(|error| error.is(crate::Refusal::TooLarge))
     );
 }
 
@@ -99,7 +115,10 @@ fn input_past_a_limit_is_refused() {
 fn a_long_chain_of_references_is_no_cycle() {
     let records: Vec<_> = (0..20_000).map(|at| json!({"_alias": at.to_string(), "next": (at < 19_999).then(|| json!({"_ref": (at + 1).to_string()}))})).collect();
     assert_eq!(
-        RecipeFile::parse(with(&json!({"A": records}).to_string(), "{}").as_bytes()).unwrap().recipes[0].records,
+        RecipeFile::parse(with(&json!({"A": records}).to_string(), "{}").as_bytes())
+            .unwrap()
+            .recipes[0]
+            .records,
         20_000
     );
 }
@@ -107,11 +126,19 @@ fn a_long_chain_of_references_is_no_cycle() {
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
     let clean = "{\"recipes\": [{\"name\": \"Лавка\",\n\"create\": {\"店\": [{\"名\": \"{{имя}} 😀\"}]},\n\"variables\": {\"имя\": {\"strategy\": \"faker\", \"generator\": \"person.firstName\"}}}]}";
-    let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let recased = clean.replace("recipes", "Recipes").replace("faker", "Faker").replace("firstName", "firstname");
+    let utf16: Vec<u8> = format!("\u{feff}{clean}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let recased = clean
+        .replace("recipes", "Recipes")
+        .replace("faker", "Faker")
+        .replace("firstName", "firstname");
     for saved in [
         format!("\u{feff}{clean}").into_bytes(),
-        format!("\n\n{clean}\n\n").replace('\n', "\r\n").into_bytes(),
+        format!("\n\n{clean}\n\n")
+            .replace('\n', "\r\n")
+            .into_bytes(),
         utf16,
         recased.into_bytes(),
     ] {
@@ -125,21 +152,37 @@ fn a_file_reads_the_same_however_it_was_saved() {
 fn metadata_and_unknown_keys_are_kept_and_never_refused() {
     let file = RecipeFile::parse(br#"{"source": 7, "validationMode": [], "new": 1, "recipes": [{"name": "a", "create": {}, "validation": "?", "x": 1}]}"#).unwrap();
     assert_eq!(file.metadata, r#"{"source":7,"validationMode":[],"new":1}"#);
-    assert_eq!(file.recipes[0].source, r#"{"name":"a","create":{},"validation":"?","x":1}"#);
+    assert_eq!(
+        file.recipes[0].source,
+        r#"{"name":"a","create":{},"validation":"?","x":1}"#
+    );
 }
 
 #[test]
 fn the_structure_ignores_order_and_values_and_names_what_is_gone() {
-    let structure = |create: &str| RecipeFile::parse(with(create, "{}").as_bytes()).unwrap().structure();
-    let old = structure(r#"{"Org": [{"_alias": "o"}], "User": [{"name": 1}, {"org": {"_ref": "o"}, "age": 1}]}"#);
+    let structure = |create: &str| {
+        RecipeFile::parse(with(create, "{}").as_bytes())
+            .unwrap()
+            .structure()
+    };
+    let old = structure(
+        r#"{"Org": [{"_alias": "o"}], "User": [{"name": 1}, {"org": {"_ref": "o"}, "age": 1}]}"#,
+    );
     assert_eq!(
         old.fingerprint(),
-        structure(r#"{"User": [{"age": 2, "name": 2, "org": {"_ref": "x"}}], "Org": [{"_alias": "x"}]}"#).fingerprint()
+        structure(
+            r#"{"User": [{"age": 2, "name": 2, "org": {"_ref": "x"}}], "Org": [{"_alias": "x"}]}"#
+        )
+        .fingerprint()
     );
     let changes = old.changes_to(&structure(r#"{"User": [{"name": 1, "org": 1, "new": 1}]}"#));
     assert_eq!(
         changes.breaking_changes,
-        ["model Org was removed", "field User.age was removed", "reference User -> Org was removed"]
+        [
+            "model Org was removed",
+            "field User.age was removed",
+            "reference User -> Org was removed"
+        ]
     );
     assert_eq!(changes.additions, ["field User.new was added"]);
 }

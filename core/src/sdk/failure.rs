@@ -29,12 +29,19 @@ const QUOTED: usize = 600;
 
 impl Failure {
     pub fn new(code: &'static str, reach: Reach, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), reach }
+        Self {
+            code,
+            message: message.into(),
+            reach,
+        }
     }
 
     /// Whether a failure with this code looks like a deployment that is asleep or starting.
     pub fn may_be_cold_start(code: &str) -> bool {
-        matches!(code, "unreachable" | "gateway_error" | "connection_lost" | "timeout" | "rate_limited")
+        matches!(
+            code,
+            "unreachable" | "gateway_error" | "connection_lost" | "timeout" | "rate_limited"
+        )
     }
 
     /// For how long a deployment that fails like this is tried again with `discover`.
@@ -51,7 +58,11 @@ impl Failure {
     pub fn is_permanent(&self) -> bool {
         matches!(
             self.code,
-            "invalid_refs_token" | "invalid_body" | "unresolved_token" | "bad_request" | "body_too_large"
+            "invalid_refs_token"
+                | "invalid_body"
+                | "unresolved_token"
+                | "bad_request"
+                | "body_too_large"
         )
     }
 
@@ -61,7 +72,9 @@ impl Failure {
             Self::new(
                 "unreachable",
                 Reach::NeverArrived,
-                format!("cannot connect to {url}: {cause}. Check the URL, and that the app is running"),
+                format!(
+                    "cannot connect to {url}: {cause}. Check the URL, and that the app is running"
+                ),
             )
         } else {
             Self::new(
@@ -78,7 +91,10 @@ impl Failure {
         Self::new(
             "timeout",
             Reach::MayHaveRun,
-            format!("the endpoint did not answer within {} s. See the app's log for a slow factory", after / SECOND),
+            format!(
+                "the endpoint did not answer within {} s. See the app's log for a slow factory",
+                after / SECOND
+            ),
         )
     }
 
@@ -97,9 +113,11 @@ impl Failure {
                 TurnedAway,
                 "The SDK is off because NODE_ENV is `production`, as it is in most preview builds. Set `allowProduction` in the handler's options there",
             ),
-            (_, Some("SAME_SECRETS")) => {
-                ("same_secrets", TurnedAway, "Give the endpoint a signing secret that differs from its shared secret")
-            }
+            (_, Some("SAME_SECRETS")) => (
+                "same_secrets",
+                TurnedAway,
+                "Give the endpoint a signing secret that differs from its shared secret",
+            ),
             (_, Some("INVALID_REFS_TOKEN")) => (
                 "invalid_refs_token",
                 TurnedAway,
@@ -145,15 +163,24 @@ impl Failure {
                 TurnedAway,
                 "Something in front of the SDK limits the rate. Lower the deployment's `--max-concurrent`",
             ),
-            (400, _) => ("bad_request", MayHaveRun, "The request was refused. See the app's log"),
+            (400, _) => (
+                "bad_request",
+                MayHaveRun,
+                "The request was refused. See the app's log",
+            ),
             _ => (
                 "endpoint_error",
                 MayHaveRun,
                 "This is not an answer of the SDK. See the log of the app, or of the proxy in front of it",
             ),
         };
-        let said = ["error", "message", "detail"].iter().find_map(|key| body.get(key)?.as_str());
-        let said = [sdk_code, said].into_iter().flatten().map(|text| format!(": {}", one_line(&redactor.text(text))));
+        let said = ["error", "message", "detail"]
+            .iter()
+            .find_map(|key| body.get(key)?.as_str());
+        let said = [sdk_code, said]
+            .into_iter()
+            .flatten()
+            .map(|text| format!(": {}", one_line(&redactor.text(text))));
         Self::new(
             code,
             reach,
@@ -168,8 +195,15 @@ impl Failure {
 
 /// Without control characters, which a terminal or a CI log would act on.
 fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    words.flat_map(|word| [" ", word]).skip(1).flat_map(str::chars).take(QUOTED).collect()
+    let words = text
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty());
+    words
+        .flat_map(|word| [" ", word])
+        .skip(1)
+        .flat_map(str::chars)
+        .take(QUOTED)
+        .collect()
 }
 
 impl From<Failure> for Error {
@@ -185,11 +219,20 @@ mod tests {
     #[test]
     fn each_failure_in_the_protocol_has_its_own_cause_and_advice() {
         let table = [
-            (401, r#"{"error":"Invalid signature","code":"INVALID_SIGNATURE"}"#),
+            (
+                401,
+                r#"{"error":"Invalid signature","code":"INVALID_SIGNATURE"}"#,
+            ),
             (404, r#"{"error":"Blocked","code":"PRODUCTION_BLOCKED"}"#),
             (400, r#"{"error":"no factory","code":"INVALID_BODY"}"#),
-            (400, r#"{"error":"Unresolved token","code":"UNRESOLVED_TOKEN"}"#),
-            (500, r#"{"error":"boom\n\u001b[2J\ud800","code":"INTERNAL_ERROR"}"#),
+            (
+                400,
+                r#"{"error":"Unresolved token","code":"UNRESOLVED_TOKEN"}"#,
+            ),
+            (
+                500,
+                r#"{"error":"boom\n\u001b[2J\ud800","code":"INTERNAL_ERROR"}"#,
+            ),
             (403, r#"{"error":"bad token","code":"INVALID_REFS_TOKEN"}"#),
             (401, "<html>Log in</html>"),
             (404, r#"{"detail":"Not Found"}"#),
@@ -197,8 +240,18 @@ mod tests {
             (503, "<html></html>"),
         ];
         let lines = table.map(|(status, body)| {
-            let failure = Failure::of_reply(status.try_into().unwrap(), body.as_bytes(), &Redactor::default());
-            format!("{} {:?} permanent={}\n  {}", failure.code, failure.reach, failure.is_permanent(), failure.message)
+            let failure = Failure::of_reply(
+                status.try_into().unwrap(),
+                body.as_bytes(),
+                &Redactor::default(),
+            );
+            format!(
+                "{} {:?} permanent={}\n  {}",
+                failure.code,
+                failure.reach,
+                failure.is_permanent(),
+                failure.message
+            )
         });
         insta::assert_snapshot!(lines.join("\n"));
     }

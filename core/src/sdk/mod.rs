@@ -28,7 +28,16 @@ pub const DISCOVER_REQUEST: &str = r#"{"action":"discover"}"#;
 const REDIRECTS: usize = 3;
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, sqlx::Type, sea_orm::EnumIter, sea_orm::DeriveActiveEnum,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    sqlx::Type,
+    sea_orm::EnumIter,
+    sea_orm::DeriveActiveEnum,
 )]
 #[sea_orm(rs_type = "i16", db_type = "SmallInteger")]
 #[repr(i16)]
@@ -84,23 +93,49 @@ pub fn up_request(recipe: &Recipe, values: &Values, id: InstanceId) -> String {
 }
 
 fn end_request(mut body: String, id: InstanceId) -> String {
-    body.extend([r#","testRunId":""#, id.public().hyphenated().encode_lower(&mut [0; 36]), r#""}"#]);
+    body.extend([
+        r#","testRunId":""#,
+        id.public().hyphenated().encode_lower(&mut [0; 36]),
+        r#""}"#,
+    ]);
     body
 }
 
 impl Client {
-    pub async fn discover(&self, call: Call<'_>, recorder: &mut impl Recorder) -> Result<Schema, Failure> {
+    pub async fn discover(
+        &self,
+        call: Call<'_>,
+        recorder: &mut impl Recorder,
+    ) -> Result<Schema, Failure> {
         let mut exchange = self
-            .exchange(CallKind::Discover, &call, &Sent { body: DISCOVER_REQUEST.into(), earlier_reply: None })
+            .exchange(
+                CallKind::Discover,
+                &call,
+                &Sent {
+                    body: DISCOVER_REQUEST.into(),
+                    earlier_reply: None,
+                },
+            )
             .await;
-        let schema = exchange.failure.take().map_or_else(|| Schema::parse(&exchange.body), Err);
+        let schema = exchange
+            .failure
+            .take()
+            .map_or_else(|| Schema::parse(&exchange.body), Err);
         exchange.failure = schema.as_ref().err().cloned();
         recorder.record(&exchange);
         schema
     }
 
-    pub async fn up(&self, call: Call<'_>, request: String, recorder: &mut impl Recorder) -> UpResult {
-        let request = Sent { body: request.into(), earlier_reply: None };
+    pub async fn up(
+        &self,
+        call: Call<'_>,
+        request: String,
+        recorder: &mut impl Recorder,
+    ) -> UpResult {
+        let request = Sent {
+            body: request.into(),
+            earlier_reply: None,
+        };
         let mut exchange = self.exchange(CallKind::Up, &call, &request).await;
         let reply = Reply::parse(&exchange.body);
         if exchange.failure.is_none() && !reply.is_sound {
@@ -126,8 +161,15 @@ impl Client {
         struct Answer {
             ok: bool,
         }
-        let kind = if with_refs { CallKind::Down } else { CallKind::DownWithoutRefs };
-        let request = Sent { body: reply.down_request(id, with_refs).into(), earlier_reply: Some(reply) };
+        let kind = if with_refs {
+            CallKind::Down
+        } else {
+            CallKind::DownWithoutRefs
+        };
+        let request = Sent {
+            body: reply.down_request(id, with_refs).into(),
+            earlier_reply: Some(reply),
+        };
         let mut exchange = self.exchange(kind, &call, &request).await;
         // Anything less than `ok: true` may be a proxy's page, with the rows still there.
         let is_ok = || {
@@ -169,21 +211,33 @@ impl Client {
 
     async fn send(&self, call: &Call<'_>, body: &Bytes) -> Result<reqwest::Response, Failure> {
         let target = call.target;
-        let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, target.secret.expose().as_bytes()), body);
+        let signature = hmac::sign(
+            &hmac::Key::new(hmac::HMAC_SHA256, target.secret.expose().as_bytes()),
+            body,
+        );
         let mut signature_hex = [0; 64];
         hex::encode_to_slice(signature, &mut signature_hex).expect("SHA-256 has 64 hex digits");
-        let client = self
-            .clients
-            .for_url(&target.url)
-            .map_err(|error| Failure::new("unreachable", Reach::NeverArrived, format!("cannot set up TLS: {error}")))?;
+        let client = self.clients.for_url(&target.url).map_err(|error| {
+            Failure::new(
+                "unreachable",
+                Reach::NeverArrived,
+                format!("cannot set up TLS: {error}"),
+            )
+        })?;
 
         let mut url = target.url.clone();
         for _ in 0..=REDIRECTS {
             let mut request = reqwest::Request::new(Method::POST, url);
             let headers = request.headers_mut();
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            headers.insert(SIGNATURE, HeaderValue::from_bytes(&signature_hex).expect("hex digits make a header value"));
-            if let Some(traceparent) = call.traceparent.and_then(|text| HeaderValue::from_str(text).ok()) {
+            headers.insert(
+                SIGNATURE,
+                HeaderValue::from_bytes(&signature_hex).expect("hex digits make a header value"),
+            );
+            if let Some(traceparent) = call
+                .traceparent
+                .and_then(|text| HeaderValue::from_str(text).ok())
+            {
                 headers.insert("traceparent", traceparent);
             }
             target.headers.add_to(headers);
@@ -212,10 +266,14 @@ impl Client {
 /// Only a 307 or 308 within the origin is followed: whoever gets a signed call can replay it.
 fn redirect_target(response: &reqwest::Response) -> Result<Url, Failure> {
     let status = response.status().as_u16();
-    let location =
-        response.headers().get(LOCATION).and_then(|location| response.url().join(location.to_str().ok()?).ok());
+    let location = response
+        .headers()
+        .get(LOCATION)
+        .and_then(|location| response.url().join(location.to_str().ok()?).ok());
     match location {
-        Some(url) if matches!(status, 307 | 308) && url.origin() == response.url().origin() => Ok(url),
+        Some(url) if matches!(status, 307 | 308) && url.origin() == response.url().origin() => {
+            Ok(url)
+        }
         other => {
             let target = other.as_ref().map_or("nowhere".into(), endpoint::shown);
             let advice = "If that is a login page, give the protection's bypass header with `--header-env`; otherwise use that URL";
@@ -228,9 +286,16 @@ fn redirect_target(response: &reqwest::Response) -> Result<Url, Failure> {
     }
 }
 
-async fn read_capped(mut response: reqwest::Response, body: &mut Vec<u8>, call: &Call<'_>) -> Result<(), Failure> {
+async fn read_capped(
+    mut response: reqwest::Response,
+    body: &mut Vec<u8>,
+    call: &Call<'_>,
+) -> Result<(), Failure> {
     let broken = |error| Failure::of_transport(&error, &endpoint::shown(&call.target.url));
-    if setpiece_common::http::read_capped(&mut response, body, limits::REPLY_BYTES).await.map_err(broken)? {
+    if setpiece_common::http::read_capped(&mut response, body, limits::REPLY_BYTES)
+        .await
+        .map_err(broken)?
+    {
         return Ok(());
     }
     let message = format!(
@@ -247,8 +312,12 @@ fn unsound(exchange: &Exchange, call: &Call<'_>, request: &Sent<'_>) -> Failure 
         return Failure::of_reply(StatusCode::OK, &exchange.body, &redactor(call, request));
     }
     let message = match exchange.kind {
-        CallKind::Up => "the reply to `up` is not a JSON object. Check for a proxy or middleware that rewrites it",
-        _ => "the reply to `down` does not say `ok: true`. See the app's log for a teardown that failed",
+        CallKind::Up => {
+            "the reply to `up` is not a JSON object. Check for a proxy or middleware that rewrites it"
+        }
+        _ => {
+            "the reply to `down` does not say `ok: true`. See the app's log for a teardown that failed"
+        }
     };
     Failure::new("invalid_reply", Reach::MayHaveRun, message)
 }

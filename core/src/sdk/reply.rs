@@ -40,20 +40,29 @@ struct Fields<'a> {
 impl Reply {
     pub fn parse(body: &Bytes) -> Self {
         let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(body);
-        Self::from_json(&text).or_else(|| Self::from_json(&json::without_non_finite(&text))).unwrap_or_else(|| Self {
-            auth: None,
-            refs: None,
-            metadata: None,
-            token: find_token(&text).map(|token| text[token].into()),
-            lifetime: None,
-            is_sound: false,
-        })
+        Self::from_json(&text)
+            .or_else(|| Self::from_json(&json::without_non_finite(&text)))
+            .unwrap_or_else(|| Self {
+                auth: None,
+                refs: None,
+                metadata: None,
+                token: find_token(&text).map(|token| text[token].into()),
+                lifetime: None,
+                is_sound: false,
+            })
     }
 
     fn from_json(text: &str) -> Option<Self> {
-        let fields: Fields = serde_json::from_str(text).ok().filter(|_| text.trim_start().starts_with('{'))?;
-        let token = fields.refs_token.map(RawValue::get).filter(|token| *token != "\"\"");
-        let seconds = fields.expires_in_seconds.and_then(|seconds| seconds.get().trim_matches('"').parse::<f64>().ok());
+        let fields: Fields = serde_json::from_str(text)
+            .ok()
+            .filter(|_| text.trim_start().starts_with('{'))?;
+        let token = fields
+            .refs_token
+            .map(RawValue::get)
+            .filter(|token| *token != "\"\"");
+        let seconds = fields
+            .expires_in_seconds
+            .and_then(|seconds| seconds.get().trim_matches('"').parse::<f64>().ok());
         Some(Self {
             is_sound: token.is_some() || fields.error.is_none(),
             auth: fields.auth,
@@ -96,7 +105,10 @@ impl Reply {
         let mut body = String::with_capacity(self.size() + 100);
         body.push_str(r#"{"action":"down""#);
         let refs = with_refs.then(|| self.refs().map_or("{}", RawValue::get));
-        for (key, value) in [(r#","refs":"#, refs), (r#","refsToken":"#, self.token.as_deref())] {
+        for (key, value) in [
+            (r#","refs":"#, refs),
+            (r#","refsToken":"#, self.token.as_deref()),
+        ] {
             body.extend(value.into_iter().flat_map(|value| [key, value]));
         }
         super::end_request(body, id)
@@ -106,8 +118,13 @@ impl Reply {
 /// For a reply that is cut off or otherwise not JSON. The SDKs print the token last, after any
 /// record that has a field of the same name.
 fn find_token(text: &str) -> Option<Range<usize>> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| json::regex(r#""refsToken"\s*:\s*("(?:[^"\\\x00-\x1f]|\\/)+")"#));
-    TOKEN.captures_iter(text).last()?.get(1).map(|token| token.range())
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| json::regex(r#""refsToken"\s*:\s*("(?:[^"\\\x00-\x1f]|\\/)+")"#));
+    TOKEN
+        .captures_iter(text)
+        .last()?
+        .get(1)
+        .map(|token| token.range())
 }
 
 #[cfg(test)]
@@ -134,7 +151,8 @@ mod tests {
             );
         }
         assert!(
-            down(r#"{"refs": {"a": -Infinity}, "refsToken": "t"}"#).contains(r#""refs":{"a": null},"refsToken":"t""#)
+            down(r#"{"refs": {"a": -Infinity}, "refsToken": "t"}"#)
+                .contains(r#""refs":{"a": null},"refsToken":"t""#)
         );
     }
 

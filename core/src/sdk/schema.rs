@@ -31,17 +31,27 @@ pub struct Model {
 
 impl Model {
     pub fn field_names(&self) -> Vec<&str> {
-        self.fields.iter().filter_map(|field| field["name"].as_str()).collect()
+        self.fields
+            .iter()
+            .filter_map(|field| field["name"].as_str())
+            .collect()
     }
 }
 
 impl Schema {
     pub(super) fn parse(body: &[u8]) -> Result<Self, Failure> {
-        let reply = json::lenient(&encoding_rs::UTF_8.decode_with_bom_removal(body).0).unwrap_or_default();
-        let version = reply["version"].as_str().map_or_else(|| reply["version"].to_string(), str::to_owned);
+        let reply =
+            json::lenient(&encoding_rs::UTF_8.decode_with_bom_removal(body).0).unwrap_or_default();
+        let version = reply["version"]
+            .as_str()
+            .map_or_else(|| reply["version"].to_string(), str::to_owned);
         if version.starts_with('2') {
             let message = "the endpoint speaks protocol 2.0, in which it holds the scenarios itself. Setpiece speaks protocol 1: use an SDK release that does";
-            return Err(Failure::new("unsupported_protocol", Reach::TurnedAway, message));
+            return Err(Failure::new(
+                "unsupported_protocol",
+                Reach::TurnedAway,
+                message,
+            ));
         }
         let models = Deserialize::deserialize(&reply["schema"]["models"]).map_err(|_| {
             Failure::new("invalid_reply", Reach::TurnedAway, "the reply to `discover` has no `schema.models`, so this is not an SDK endpoint. Check the URL's path, which is often /api/autonoma")
@@ -60,19 +70,30 @@ impl Schema {
 
     /// An endpoint that lists no models at all is trusted to know them.
     pub fn check<'a>(&self, models: impl IntoIterator<Item = &'a String>) -> Result<(), Failure> {
-        let unknown: Vec<_> =
-            models.into_iter().filter(|name| !self.models.is_empty() && self.model(name).is_none()).take(20).collect();
+        let unknown: Vec<_> = models
+            .into_iter()
+            .filter(|name| !self.models.is_empty() && self.model(name).is_none())
+            .take(20)
+            .collect();
         if unknown.is_empty() {
             return Ok(());
         }
         let named: Vec<_> = unknown
             .iter()
-            .map(|name| format!("`{name}`{}", suggest(name, self.models.iter().map(|model| model.name.as_str()))))
+            .map(|name| {
+                format!(
+                    "`{name}`{}",
+                    suggest(name, self.models.iter().map(|model| model.name.as_str()))
+                )
+            })
             .collect();
         Err(Failure::new(
             "unknown_model",
             Reach::TurnedAway,
-            format!("nothing was sent, since the endpoint has no factory for the model {}", named.join(", nor for ")),
+            format!(
+                "nothing was sent, since the endpoint has no factory for the model {}",
+                named.join(", nor for ")
+            ),
         ))
     }
 
@@ -81,13 +102,22 @@ impl Schema {
         let mut warnings = Vec::new();
         for (name, shape) in &structure.models {
             let Some(model) = self.model(name) else {
-                warnings.extend((!self.models.is_empty()).then(|| format!("the endpoint lists no model `{name}`")));
+                warnings.extend(
+                    (!self.models.is_empty())
+                        .then(|| format!("the endpoint lists no model `{name}`")),
+                );
                 continue;
             };
             let known = model.field_names();
-            let unknown = shape.fields.iter().filter(|field| !known.is_empty() && !known.contains(&field.as_str()));
+            let unknown = shape
+                .fields
+                .iter()
+                .filter(|field| !known.is_empty() && !known.contains(&field.as_str()));
             warnings.extend(unknown.map(|field| {
-                format!("the endpoint lists no field `{name}.{field}`{}", suggest(field, known.iter().copied()))
+                format!(
+                    "the endpoint lists no field `{name}.{field}`{}",
+                    suggest(field, known.iter().copied())
+                )
             }));
         }
         warnings

@@ -1,7 +1,10 @@
 //! Adding, changing and removing apps.
 
 use sea_orm::sea_query::{Expr, ExprTrait, Query};
-use sea_orm::{ColumnTrait, Condition, DatabaseTransaction, EntityTrait, QueryFilter, QueryOrder, QuerySelect, SqlErr};
+use sea_orm::{
+    ColumnTrait, Condition, DatabaseTransaction, EntityTrait, QueryFilter, QueryOrder, QuerySelect,
+    SqlErr,
+};
 use uuid::Uuid;
 
 use super::catalog::{DEFAULT, Deployment, app_not_found};
@@ -23,13 +26,16 @@ impl AppChange {
     /// Raises the revision, which tells every process that its copy of the app is stale.
     pub async fn commit(mut self) -> Result<()> {
         self.app.revision += 1;
-        let revised = lane::Entity::update_many().col_expr(lane::Column::Revision, Expr::value(self.app.revision));
+        let revised = lane::Entity::update_many()
+            .col_expr(lane::Column::Revision, Expr::value(self.app.revision));
         revised
             .col_expr(lane::Column::Version, next_version())
             .filter(lane::Column::AppId.eq(self.app.id))
             .exec(&self.db)
             .await?;
-        app::Entity::update(whole::<_, app::ActiveModel>(self.app)).exec(&self.db).await?;
+        app::Entity::update(whole::<_, app::ActiveModel>(self.app))
+            .exec(&self.db)
+            .await?;
         Ok(self.db.commit().await?)
     }
 }
@@ -39,8 +45,16 @@ pub(super) fn next_version() -> Expr {
 }
 
 /// In the order of their ids, as the queue does, so that neither can deadlock the other.
-pub(super) async fn lock_lanes(db: &DatabaseTransaction, which: Condition) -> Result<Vec<lane::Model>> {
-    Ok(lane::Entity::find().filter(which).order_by_asc(lane::Column::Id).lock_exclusive().all(db).await?)
+pub(super) async fn lock_lanes(
+    db: &DatabaseTransaction,
+    which: Condition,
+) -> Result<Vec<lane::Model>> {
+    Ok(lane::Entity::find()
+        .filter(which)
+        .order_by_asc(lane::Column::Id)
+        .lock_exclusive()
+        .all(db)
+        .await?)
 }
 
 impl Store {
@@ -56,12 +70,19 @@ impl Store {
     }
 
     /// Adds the app with its first deployment, whose secret becomes the app's.
-    pub async fn add_app(&self, name: &str, max_live: Option<i32>, first: NewDeployment) -> Result<Uuid> {
+    pub async fn add_app(
+        &self,
+        name: &str,
+        max_live: Option<i32>,
+        first: NewDeployment,
+    ) -> Result<Uuid> {
         let id = Uuid::now_v7();
         let app = app::Model {
             id,
             name: name.to_owned(),
-            secret: self.vault.seal_json(Sealed::APP_SECRET.of(id), &first.target.secret),
+            secret: self
+                .vault
+                .seal_json(Sealed::APP_SECRET.of(id), &first.target.secret),
             revision: 0,
             active_snapshot: DEFAULT.into(),
             pending_snapshot: None,
@@ -69,13 +90,18 @@ impl Store {
             created_at: self.now(),
         };
         let db = self.write().await?;
-        app::Entity::insert(whole::<_, app::ActiveModel>(app.clone())).exec_without_returning(&db).await.map_err(
-            |error| match error.sql_err() {
+        app::Entity::insert(whole::<_, app::ActiveModel>(app.clone()))
+            .exec_without_returning(&db)
+            .await
+            .map_err(|error| match error.sql_err() {
                 Some(SqlErr::UniqueConstraintViolation(_)) => app_exists(name),
                 _ => error.into(),
-            },
-        )?;
-        let change = AppChange { db, app, lanes: Vec::new() };
+            })?;
+        let change = AppChange {
+            db,
+            app,
+            lanes: Vec::new(),
+        };
         let deployment = self.put_deployment_in(&change, first).await?;
         change.commit().await?;
         Ok(deployment)
@@ -91,19 +117,30 @@ impl Store {
     pub async fn rotate_secret(&self, app_id: Uuid, secret: Secret) -> Result<()> {
         let mut change = self.change_app(app_id).await?;
         change.app.secret = self.vault.seal_json(Sealed::APP_SECRET.of(app_id), &secret);
-        self.retarget(&change, deployment::Column::PatternId.is_null(), |target| target.secret = secret.clone())
-            .await?;
+        self.retarget(&change, deployment::Column::PatternId.is_null(), |target| {
+            target.secret = secret.clone()
+        })
+        .await?;
         change.commit().await
     }
 
-    pub(super) async fn retarget(&self, change: &AppChange, which: Expr, edit: impl Fn(&mut Target)) -> Result<()> {
+    pub(super) async fn retarget(
+        &self,
+        change: &AppChange,
+        which: Expr,
+        edit: impl Fn(&mut Target),
+    ) -> Result<()> {
         let rows = deployment::Entity::find()
             .filter(deployment::Column::AppId.eq(change.app.id))
             .filter(which)
             .all(&change.db)
             .await?;
         let retargeted = |row| {
-            let Deployment { mut row, mut endpoint, .. } = Deployment::open(row, &self.vault)?;
+            let Deployment {
+                mut row,
+                mut endpoint,
+                ..
+            } = Deployment::open(row, &self.vault)?;
             let mut target = endpoint.current().clone();
             edit(&mut target);
             endpoint.move_to(target);
@@ -121,14 +158,30 @@ impl Store {
         check_unused(&app, &lanes)?;
         let app_id = app.id;
         let of_app = |table: &'static str| {
-            Query::select().column("id").from(table).and_where(Expr::col("app_id").eq(app_id)).take()
+            Query::select()
+                .column("id")
+                .from(table)
+                .and_where(Expr::col("app_id").eq(app_id))
+                .take()
         };
         for owners in ["instance", "deployment"] {
-            call::Entity::delete_many().filter(call::Column::OwnerId.in_subquery(of_app(owners))).exec(&db).await?;
+            call::Entity::delete_many()
+                .filter(call::Column::OwnerId.in_subquery(of_app(owners)))
+                .exec(&db)
+                .await?;
         }
-        instance::Entity::delete_many().filter(instance::Column::AppId.eq(app_id)).exec(&db).await?;
-        lane::Entity::delete_many().filter(lane::Column::AppId.eq(app_id)).exec(&db).await?;
-        sample::Entity::delete_many().filter(sample::Column::Scope.eq(app_id)).exec(&db).await?;
+        instance::Entity::delete_many()
+            .filter(instance::Column::AppId.eq(app_id))
+            .exec(&db)
+            .await?;
+        lane::Entity::delete_many()
+            .filter(lane::Column::AppId.eq(app_id))
+            .exec(&db)
+            .await?;
+        sample::Entity::delete_many()
+            .filter(sample::Column::Scope.eq(app_id))
+            .exec(&db)
+            .await?;
         app::Entity::delete_by_id(app_id).exec(&db).await?;
         Ok(db.commit().await?)
     }

@@ -33,7 +33,12 @@ pub struct CallLog {
 
 impl CallLog {
     pub fn new(store: &Store, owner_id: Uuid) -> Self {
-        Self { store: store.clone(), owner_id, next_number: rand::random::<i64>() >> 2, rows: Vec::new() }
+        Self {
+            store: store.clone(),
+            owner_id,
+            next_number: rand::random::<i64>() >> 2,
+            rows: Vec::new(),
+        }
     }
 
     pub fn last_number(&self) -> i64 {
@@ -72,12 +77,23 @@ impl Recorder for Vec<Exchange> {
 impl Recorder for CallLog {
     fn record(&mut self, exchange: &Exchange) {
         // The first line is the error, if any, and the rest is the body.
-        let error = exchange
-            .failure
-            .as_ref()
-            .map(|failure| json::text(&CallError { code: failure.code.into(), message: failure.message.clone() }));
-        let kept = if exchange.is_reply { exchange.body.len() } else { exchange.body.len().min(LOGGED_BYTES) };
-        let outcome = [error.unwrap_or_default().as_bytes(), b"\n", &exchange.body[..kept]].concat();
+        let error = exchange.failure.as_ref().map(|failure| {
+            json::text(&CallError {
+                code: failure.code.into(),
+                message: failure.message.clone(),
+            })
+        });
+        let kept = if exchange.is_reply {
+            exchange.body.len()
+        } else {
+            exchange.body.len().min(LOGGED_BYTES)
+        };
+        let outcome = [
+            error.unwrap_or_default().as_bytes(),
+            b"\n",
+            &exchange.body[..kept],
+        ]
+        .concat();
         self.rows.push(call::Model {
             owner_id: self.owner_id,
             number: self.next_number,
@@ -85,7 +101,10 @@ impl Recorder for CallLog {
             duration_us: exchange.duration.as_micros() as i64,
             kind: exchange.kind,
             http_status: exchange.status.map(|status| status.as_u16() as i16),
-            outcome: self.store.vault.seal(Sealed::CALL.of_part(self.owner_id, self.next_number), &outcome),
+            outcome: self.store.vault.seal(
+                Sealed::CALL.of_part(self.owner_id, self.next_number),
+                &outcome,
+            ),
         });
         self.next_number += 1;
     }
@@ -110,19 +129,32 @@ pub struct ShownCall {
 
 impl Store {
     pub(super) fn open_call(&self, row: &call::Model) -> Result<(Option<CallError>, Bytes)> {
-        let outcome = Bytes::from(self.vault.open(Sealed::CALL.of_part(row.owner_id, row.number), &row.outcome)?);
+        let outcome = Bytes::from(
+            self.vault
+                .open(Sealed::CALL.of_part(row.owner_id, row.number), &row.outcome)?,
+        );
         let end = outcome
             .iter()
             .position(|byte| *byte == b'\n')
             .ok_or_else(|| Error::Corrupt("a call has no outcome".into()))?;
-        Ok(((end > 0).then(|| serde_json::from_slice(&outcome[..end])).transpose()?, outcome.slice(end + 1..)))
+        Ok((
+            (end > 0)
+                .then(|| serde_json::from_slice(&outcome[..end]))
+                .transpose()?,
+            outcome.slice(end + 1..),
+        ))
     }
 
     /// Oldest first. With no instance, the deployment's own calls.
-    pub async fn calls(&self, deployment: &Deployment, instance: Option<&Instance>) -> Result<Vec<ShownCall>> {
+    pub async fn calls(
+        &self,
+        deployment: &Deployment,
+        instance: Option<&Instance>,
+    ) -> Result<Vec<ShownCall>> {
         let owner_id = instance.map_or(deployment.row.id, |instance| instance.id.key());
-        let newest =
-            call::Entity::find().filter(call::Column::OwnerId.eq(owner_id)).order_by_desc(call::Column::StartedAt);
+        let newest = call::Entity::find()
+            .filter(call::Column::OwnerId.eq(owner_id))
+            .order_by_desc(call::Column::StartedAt);
         let mut rows = newest.limit(SHOWN).all(&self.read().await?).await?;
         rows.sort_by_key(|row| (row.started_at, row.kind as i16, row.number));
 
@@ -130,23 +162,36 @@ impl Store {
         let mut requests = vec![(CallKind::Discover, sdk::DISCOVER_REQUEST.to_owned())];
         if let Some(instance) = instance {
             let recipe = self.recipe(instance.recipe_id).await?;
-            requests.push((CallKind::Up, sdk::up_request(&recipe, &self.values(instance, &recipe)?, instance.id)));
+            requests.push((
+                CallKind::Up,
+                sdk::up_request(&recipe, &self.values(instance, &recipe)?, instance.id),
+            ));
             if let Some(reply) = self.reply(instance).await? {
-                requests.extend(
-                    [CallKind::Down, CallKind::DownWithoutRefs]
-                        .map(|kind| (kind, reply.down_request(instance.id, kind == CallKind::Down))),
-                );
+                requests.extend([CallKind::Down, CallKind::DownWithoutRefs].map(|kind| {
+                    (
+                        kind,
+                        reply.down_request(instance.id, kind == CallKind::Down),
+                    )
+                }));
             }
         }
-        let outcomes = rows.iter().map(|row| self.open_call(row)).collect::<Result<Vec<_>>>()?;
-        for document in
-            requests.iter().map(|(_, request)| request.as_bytes()).chain(outcomes.iter().map(|(_, body)| &body[..]))
+        let outcomes = rows
+            .iter()
+            .map(|row| self.open_call(row))
+            .collect::<Result<Vec<_>>>()?;
+        for document in requests
+            .iter()
+            .map(|(_, request)| request.as_bytes())
+            .chain(outcomes.iter().map(|(_, body)| &body[..]))
         {
             redactor.learn(document);
         }
 
         let mut shown = |body: &[u8]| redactor.json(readable(body));
-        let requests: Vec<_> = requests.iter().map(|(kind, request)| (*kind, shown(request.as_bytes()))).collect();
+        let requests: Vec<_> = requests
+            .iter()
+            .map(|(kind, request)| (*kind, shown(request.as_bytes())))
+            .collect();
         let show = |(row, (error, body)): (&call::Model, (_, Bytes))| ShownCall {
             kind: row.kind,
             started_at: row.started_at,

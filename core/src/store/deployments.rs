@@ -54,8 +54,18 @@ impl Store {
     pub async fn put_deployment(&self, app: &App, new: NewDeployment) -> Result<Uuid> {
         let change = self.change_app(app.row.id).await?;
         // Its `discover` took a while, in which its pattern or the app's secret may have changed.
-        let is_current = match app.patterns.iter().find(|pattern| Some(pattern.row.id) == new.pattern_id) {
-            Some(seen) => pattern::Entity::find_by_id(seen.row.id).one(&change.db).await?.as_ref() == Some(&seen.row),
+        let is_current = match app
+            .patterns
+            .iter()
+            .find(|pattern| Some(pattern.row.id) == new.pattern_id)
+        {
+            Some(seen) => {
+                pattern::Entity::find_by_id(seen.row.id)
+                    .one(&change.db)
+                    .await?
+                    .as_ref()
+                    == Some(&seen.row)
+            }
             None => change.app.secret == app.row.secret,
         };
         if !is_current {
@@ -66,7 +76,11 @@ impl Store {
         Ok(id)
     }
 
-    pub(super) async fn put_deployment_in(&self, change: &AppChange, new: NewDeployment) -> Result<Uuid> {
+    pub(super) async fn put_deployment_in(
+        &self,
+        change: &AppChange,
+        new: NewDeployment,
+    ) -> Result<Uuid> {
         use deployment::Column;
         let (db, app_id, now) = (&change.db, change.app.id, self.now());
         let named = deployment::Entity::find()
@@ -78,15 +92,24 @@ impl Store {
             Some(row) if row.pattern_id != new.pattern_id || row.preview != new.preview => {
                 return Err(Refusal::Conflict.because(
                     "deployment_is_preview",
-                    format!("`{}` is the name of a preview; choose another name", new.name),
+                    format!(
+                        "`{}` is the name of a preview; choose another name",
+                        new.name
+                    ),
                 ));
             }
             Some(row) => {
-                let Deployment { row, mut endpoint, .. } = Deployment::open(row, &self.vault)?;
+                let Deployment {
+                    row, mut endpoint, ..
+                } = Deployment::open(row, &self.vault)?;
                 endpoint.move_to(new.target);
                 (row.id, endpoint, row.max_concurrent)
             }
-            None => (Uuid::now_v7(), Endpoint::new(new.target), DEFAULT_MAX_CONCURRENT),
+            None => (
+                Uuid::now_v7(),
+                Endpoint::new(new.target),
+                DEFAULT_MAX_CONCURRENT,
+            ),
         };
         let max_concurrent = new.max_concurrent.unwrap_or(max_concurrent);
         let row = deployment::Model {
@@ -105,7 +128,12 @@ impl Store {
         upsert::<deployment::Entity>(
             db,
             vec![row],
-            &[Column::Endpoint, Column::Schema, Column::MaxConcurrent, Column::ClosedAt],
+            &[
+                Column::Endpoint,
+                Column::Schema,
+                Column::MaxConcurrent,
+                Column::ClosedAt,
+            ],
         )
         .await?;
         let tally = json::text(&Tally::answering_at(now));
@@ -129,17 +157,34 @@ impl Store {
         if deployment.schema(&self.vault)? == schema {
             return Ok(());
         }
-        let sealed = self.vault.seal_json(Sealed::SCHEMA.of(deployment.row.id), schema);
+        let sealed = self
+            .vault
+            .seal_json(Sealed::SCHEMA.of(deployment.row.id), schema);
         let change = self.change_app(deployment.row.app_id).await?;
-        set(&change, deployment.row.id, deployment::Column::Schema, sealed).await?;
+        set(
+            &change,
+            deployment.row.id,
+            deployment::Column::Schema,
+            sealed,
+        )
+        .await?;
         change.commit().await
     }
 
     /// The first step of a removal: no more ups, and no pools.
     pub async fn close_deployment(&self, deployment: &deployment::Model) -> Result<()> {
         let change = self.change_app(deployment.app_id).await?;
-        set(&change, deployment.id, deployment::Column::ClosedAt, self.now()).await?;
-        pool::Entity::delete_many().filter(pool::Column::DeploymentId.eq(deployment.id)).exec(&change.db).await?;
+        set(
+            &change,
+            deployment.id,
+            deployment::Column::ClosedAt,
+            self.now(),
+        )
+        .await?;
+        pool::Entity::delete_many()
+            .filter(pool::Column::DeploymentId.eq(deployment.id))
+            .exec(&change.db)
+            .await?;
         change.commit().await
     }
 
@@ -149,7 +194,13 @@ impl Store {
         if Tally::sum(change.lanes.iter().filter(|lane| lane.id == deployment.id))?.open > 0 {
             return Ok(false);
         }
-        set(&change, deployment.id, deployment::Column::RemovedAt, self.now()).await?;
+        set(
+            &change,
+            deployment.id,
+            deployment::Column::RemovedAt,
+            self.now(),
+        )
+        .await?;
         change.commit().await.map(|()| true)
     }
 
@@ -172,31 +223,52 @@ impl Store {
             created_at: self.now(),
         };
         let change = self.change_app(app_id).await?;
-        upsert::<pattern::Entity>(&change.db, vec![row], &[pattern::Column::Access, pattern::Column::MaxConcurrent])
+        upsert::<pattern::Entity>(
+            &change.db,
+            vec![row],
+            &[pattern::Column::Access, pattern::Column::MaxConcurrent],
+        )
+        .await?;
+        let renew = |target: &mut Target| {
+            (target.secret, target.headers) = (access.secret.clone(), access.headers.clone())
+        };
+        self.retarget(&change, deployment::Column::PatternId.eq(id), renew)
             .await?;
-        let renew =
-            |target: &mut Target| (target.secret, target.headers) = (access.secret.clone(), access.headers.clone());
-        self.retarget(&change, deployment::Column::PatternId.eq(id), renew).await?;
         change.commit().await
     }
 
     /// Its previews take no more ups. Their live instances are still torn down.
     pub async fn remove_pattern(&self, pattern: &pattern::Model) -> Result<()> {
         let change = self.change_app(pattern.app_id).await?;
-        pattern::Entity::delete_by_id(pattern.id).exec(&change.db).await?;
-        let closed = deployment::Entity::update_many().col_expr(deployment::Column::ClosedAt, Expr::value(self.now()));
-        closed.filter(deployment::Column::PatternId.eq(pattern.id)).exec(&change.db).await?;
+        pattern::Entity::delete_by_id(pattern.id)
+            .exec(&change.db)
+            .await?;
+        let closed = deployment::Entity::update_many()
+            .col_expr(deployment::Column::ClosedAt, Expr::value(self.now()));
+        closed
+            .filter(deployment::Column::PatternId.eq(pattern.id))
+            .exec(&change.db)
+            .await?;
         change.commit().await
     }
 
     /// The lanes of one app, or of all.
     pub async fn lanes(&self, app_id: Option<Uuid>) -> Result<Vec<lane::Model>> {
-        let of_app = sea_orm::Condition::all().add_option(app_id.map(|id| lane::Column::AppId.eq(id)));
-        Ok(lane::Entity::find().filter(of_app).all(&self.read().await?).await?)
+        let of_app =
+            sea_orm::Condition::all().add_option(app_id.map(|id| lane::Column::AppId.eq(id)));
+        Ok(lane::Entity::find()
+            .filter(of_app)
+            .all(&self.read().await?)
+            .await?)
     }
 }
 
-async fn set(change: &AppChange, id: Uuid, column: deployment::Column, value: impl Into<sea_orm::Value>) -> Result<()> {
+async fn set(
+    change: &AppChange,
+    id: Uuid,
+    column: deployment::Column,
+    value: impl Into<sea_orm::Value>,
+) -> Result<()> {
     deployment::Entity::update_many()
         .col_expr(column, Expr::value(value.into()))
         .filter(deployment::Column::Id.eq(id))

@@ -39,30 +39,42 @@ impl Selection {
     }
 
     pub fn silent(since: Millis, embedded_only: bool) -> Self {
-        Self::untouched().and(Column::HeartbeatAt.lt(since)).and_if(embedded_only.then(|| Column::Embedded.eq(true)))
+        Self::untouched()
+            .and(Column::HeartbeatAt.lt(since))
+            .and_if(embedded_only.then(|| Column::Embedded.eq(true)))
     }
 
     pub fn waiting_teardowns() -> Self {
-        Self::open().and(Column::Job.eq(Job::Down)).and(Column::Line.is_not_null())
+        Self::open()
+            .and(Column::Job.eq(Job::Down))
+            .and(Column::Line.is_not_null())
     }
 
     pub(crate) fn waiting_ups(asked_before: Millis) -> Self {
-        Self::open().and(Column::Id.lt(InstanceId::first_at(asked_before))).and(Column::Line.eq(Line::Ups))
+        Self::open()
+            .and(Column::Id.lt(InstanceId::first_at(asked_before)))
+            .and(Column::Line.eq(Line::Ups))
     }
 
     pub(crate) fn held_by(processes: &[Uuid]) -> Self {
         Self::open().and(
-            Condition::any().add(Column::Worker.is_in(processes.to_vec())).add(Column::Owner.is_in(processes.to_vec())),
+            Condition::any()
+                .add(Column::Worker.is_in(processes.to_vec()))
+                .add(Column::Owner.is_in(processes.to_vec())),
         )
     }
 
     pub(crate) fn pooled(deployment_id: Uuid) -> Self {
-        Self::untouched().and(Column::Pooled.eq(true)).deployment(Some(deployment_id))
+        Self::untouched()
+            .and(Column::Pooled.eq(true))
+            .deployment(Some(deployment_id))
     }
 
     fn overdue(now: Millis) -> Self {
-        let due_teardown =
-            Condition::all().add(Column::Line.eq(Line::Downs)).add(Column::DueAt.lte(now)).add(Column::Owner.is_null());
+        let due_teardown = Condition::all()
+            .add(Column::Line.eq(Line::Downs))
+            .add(Column::DueAt.lte(now))
+            .add(Column::Owner.is_null());
         Self::open().and(Condition::any().add(Self::expired(now).0).add(due_teardown))
     }
 
@@ -92,7 +104,8 @@ impl Selection {
             Some(Status::UpFailed | Status::DownFailed) => Some(Column::ErrorCode.is_not_null()),
             Some(Status::DownSuccess) | None => None,
         };
-        self.and_if(indexed).and_if(status.map(|status| Column::Status.eq(status)))
+        self.and_if(indexed)
+            .and_if(status.map(|status| Column::Status.eq(status)))
     }
 
     pub fn before(self, cursor: Option<InstanceId>) -> Self {
@@ -109,15 +122,19 @@ impl Selection {
 }
 
 pub fn instance_not_found(id: impl std::fmt::Display) -> Error {
-    Refusal::NotFound
-        .because("instance_not_found", format!("there is no instance {id}; finished ones are kept only for a while"))
+    Refusal::NotFound.because(
+        "instance_not_found",
+        format!("there is no instance {id}; finished ones are kept only for a while"),
+    )
 }
 
 impl Store {
     /// With `app_id`, another app's instance is not found.
     pub async fn instance(&self, id: InstanceId, app_id: Option<Uuid>) -> Result<Instance> {
-        let instance =
-            Entity::find_by_id(id).filter(Selection::all().app(app_id).0).one(&self.read_by_index().await?).await?;
+        let instance = Entity::find_by_id(id)
+            .filter(Selection::all().app(app_id).0)
+            .one(&self.read_by_index().await?)
+            .await?;
         instance.ok_or_else(|| instance_not_found(id))
     }
 
@@ -141,33 +158,57 @@ impl Store {
 
     /// Whether a process or an embedded run has gone quiet, and is about to be taken for dead.
     pub async fn awaits_recovery(&self) -> Result<bool> {
-        let quiet_runs = Selection::silent(self.now() - 3 * crate::settings::HEARTBEAT_INTERVAL, true);
+        let quiet_runs =
+            Selection::silent(self.now() - 3 * crate::settings::HEARTBEAT_INTERVAL, true);
         Ok(self.has_lapsed_lease().await? || !self.instances(quiet_runs, 1).await?.is_empty())
     }
 
     /// Whether there is work for a sweep, and no worker to do it.
     pub async fn needs_sweep(&self) -> Result<bool> {
-        if self.live_processes().await?.iter().any(|process| process.works_downs) {
+        if self
+            .live_processes()
+            .await?
+            .iter()
+            .any(|process| process.works_downs)
+        {
             return Ok(false);
         }
-        Ok(!self.instances(Selection::overdue(self.now()), 1).await?.is_empty()
+        Ok(!self
+            .instances(Selection::overdue(self.now()), 1)
+            .await?
+            .is_empty()
             || self.awaits_recovery().await?
             || self.is_pruning_overdue().await?)
     }
 
     /// When the teardown that has waited longest was asked for.
     pub async fn oldest_teardown(&self, app_id: Option<Uuid>) -> Result<Option<Millis>> {
-        let waiting = Selection::all().and(Column::Line.is_not_null()).and(Column::Line.eq(Line::Downs)).app(app_id);
-        let oldest = Entity::find().select_only().expr(Column::DownAskedAt.min()).filter(waiting.0);
-        Ok(oldest.into_tuple().one(&self.read_by_index().await?).await?.flatten())
+        let waiting = Selection::all()
+            .and(Column::Line.is_not_null())
+            .and(Column::Line.eq(Line::Downs))
+            .app(app_id);
+        let oldest = Entity::find()
+            .select_only()
+            .expr(Column::DownAskedAt.min())
+            .filter(waiting.0);
+        Ok(oldest
+            .into_tuple()
+            .one(&self.read_by_index().await?)
+            .await?
+            .flatten())
     }
 
     pub fn last_error(&self, instance: &Instance) -> Result<Option<CallError>> {
-        let Some(code) = instance.error_code.clone() else { return Ok(None) };
+        let Some(code) = instance.error_code.clone() else {
+            return Ok(None);
+        };
         let message = match &instance.error_message {
-            Some(sealed) => {
-                String::from_utf8_lossy(&self.vault.open(Sealed::ERROR.of(instance.id.key()), sealed)?).into_owned()
-            }
+            Some(sealed) => String::from_utf8_lossy(
+                &self
+                    .vault
+                    .open(Sealed::ERROR.of(instance.id.key()), sealed)?,
+            )
+            .into_owned(),
             None => Fault::standard_message(&code).to_owned(),
         };
         Ok(Some(CallError { code, message }))

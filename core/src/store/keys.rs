@@ -2,8 +2,8 @@
 
 use sea_orm::sea_query::Expr;
 use sea_orm::{
-    ColumnTrait, Condition, ConnectionTrait, DbBackend, EntityTrait, ModelTrait, QueryFilter, QueryOrder, QuerySelect,
-    Value,
+    ColumnTrait, Condition, ConnectionTrait, DbBackend, EntityTrait, ModelTrait, QueryFilter,
+    QueryOrder, QuerySelect, Value,
 };
 use sea_orm::{Iterable, PrimaryKeyToColumn};
 
@@ -38,7 +38,10 @@ impl Store {
             )));
         }
         if let Some((db, processes)) = adding {
-            if let Some(process) = processes.iter().find(|process| !process.key_ids.contains(&held[0])) {
+            if let Some(process) = processes
+                .iter()
+                .find(|process| !process.key_ids.contains(&held[0]))
+            {
                 return Err(Error::Setting(format!(
                     "the {} on {} (pid {}) does not have the new master key, and could not read what it encrypts. Stop it, or first give it the key in SETPIECE_OTHER_MASTER_KEYS",
                     process.role, process.host, process.pid
@@ -46,7 +49,9 @@ impl Store {
             }
             upsert::<master_key::Entity>(
                 &db,
-                vec![master_key::Model { id: held[0].clone() }],
+                vec![master_key::Model {
+                    id: held[0].clone(),
+                }],
                 &[master_key::Column::Id],
             )
             .await?;
@@ -61,15 +66,30 @@ impl Store {
         let current = &self.vault.key_ids()[0];
         self.check_all_seal_with(current).await?;
         let count = [
-            self.reseal_column::<app::Entity>(app::Column::Secret, |row| Sealed::APP_SECRET.of(row.id)).await?,
-            self.reseal_column::<deployment::Entity>(deployment::Column::Endpoint, |row| Sealed::ENDPOINT.of(row.id))
-                .await?,
-            self.reseal_column::<deployment::Entity>(deployment::Column::Schema, |row| Sealed::SCHEMA.of(row.id))
-                .await?,
-            self.reseal_column::<pattern::Entity>(pattern::Column::Access, |row| Sealed::PATTERN.of(row.id)).await?,
-            self.reseal_column::<recipe::Entity>(recipe::Column::Body, |row| Sealed::RECIPE.of(row.id)).await?,
-            self.reseal_column::<snapshot::Entity>(snapshot::Column::Metadata, |row| Sealed::SNAPSHOT.of(row.id))
-                .await?,
+            self.reseal_column::<app::Entity>(app::Column::Secret, |row| {
+                Sealed::APP_SECRET.of(row.id)
+            })
+            .await?,
+            self.reseal_column::<deployment::Entity>(deployment::Column::Endpoint, |row| {
+                Sealed::ENDPOINT.of(row.id)
+            })
+            .await?,
+            self.reseal_column::<deployment::Entity>(deployment::Column::Schema, |row| {
+                Sealed::SCHEMA.of(row.id)
+            })
+            .await?,
+            self.reseal_column::<pattern::Entity>(pattern::Column::Access, |row| {
+                Sealed::PATTERN.of(row.id)
+            })
+            .await?,
+            self.reseal_column::<recipe::Entity>(recipe::Column::Body, |row| {
+                Sealed::RECIPE.of(row.id)
+            })
+            .await?,
+            self.reseal_column::<snapshot::Entity>(snapshot::Column::Metadata, |row| {
+                Sealed::SNAPSHOT.of(row.id)
+            })
+            .await?,
             self.reseal_column::<instance::Entity>(instance::Column::Variables, |row| {
                 Sealed::VARIABLES.of(row.id.key())
             })
@@ -85,7 +105,10 @@ impl Store {
         ];
         self.check_all_seal_with(current).await?;
         let db = self.write().await?;
-        master_key::Entity::delete_many().filter(master_key::Column::Id.ne(current)).exec(&db).await?;
+        master_key::Entity::delete_many()
+            .filter(master_key::Column::Id.ne(current))
+            .exec(&db)
+            .await?;
         db.commit().await?;
         Ok(count.iter().sum())
     }
@@ -100,30 +123,47 @@ impl Store {
         }
     }
 
-    async fn reseal_column<E: EntityTrait>(&self, column: E::Column, cell: impl Fn(&E::Model) -> Cell) -> Result<u64> {
-        let key: Vec<_> = E::PrimaryKey::iter().map(PrimaryKeyToColumn::into_column).collect();
-        let key_of = |row: &E::Model| Expr::tuple(key.iter().map(|column| Expr::value(row.get(*column))));
+    async fn reseal_column<E: EntityTrait>(
+        &self,
+        column: E::Column,
+        cell: impl Fn(&E::Model) -> Cell,
+    ) -> Result<u64> {
+        let key: Vec<_> = E::PrimaryKey::iter()
+            .map(PrimaryKeyToColumn::into_column)
+            .collect();
+        let key_of =
+            |row: &E::Model| Expr::tuple(key.iter().map(|column| Expr::value(row.get(*column))));
         let key_columns = || Expr::tuple(key.iter().map(|column| Expr::col(*column)));
         let (mut count, mut after) = (0, None);
         loop {
             // With the lanes locked and moved on, no queue writes an old ciphertext back from memory.
             let db = self.write().await?;
             // Apps come first, as in every change to one.
-            app::Entity::find().order_by_asc(app::Column::Id).lock_exclusive().all(&db).await?;
+            app::Entity::find()
+                .order_by_asc(app::Column::Id)
+                .lock_exclusive()
+                .all(&db)
+                .await?;
             lock_lanes(&db, Condition::all()).await?;
             let rest = Condition::all()
                 .add(column.is_not_null())
                 .add_option(after.map(|after| sea_orm::ExprTrait::gt(key_columns(), after)));
             let rows = key
                 .iter()
-                .fold(E::find().filter(rest), |rows, column| rows.order_by_asc(*column))
+                .fold(E::find().filter(rest), |rows, column| {
+                    rows.order_by_asc(*column)
+                })
                 .limit(BATCH)
                 .all(&db)
                 .await?;
             for row in &rows {
-                let Value::Bytes(Some(sealed)) = row.get(column) else { continue };
+                let Value::Bytes(Some(sealed)) = row.get(column) else {
+                    continue;
+                };
                 if !self.vault.is_current(&sealed) {
-                    let resealed = self.vault.seal(cell(row), &self.vault.open(cell(row), &sealed)?);
+                    let resealed = self
+                        .vault
+                        .seal(cell(row), &self.vault.open(cell(row), &sealed)?);
                     E::update_many()
                         .col_expr(column, Expr::value(resealed))
                         .filter(sea_orm::ExprTrait::eq(key_columns(), key_of(row)))
@@ -132,7 +172,10 @@ impl Store {
                     count += 1;
                 }
             }
-            lane::Entity::update_many().col_expr(lane::Column::Version, next_version()).exec(&db).await?;
+            lane::Entity::update_many()
+                .col_expr(lane::Column::Version, next_version())
+                .exec(&db)
+                .await?;
             db.commit().await?;
             match rows.last() {
                 Some(last) => after = Some(key_of(last)),

@@ -54,15 +54,27 @@ macro_rules! fetch {
 
 impl Store {
     pub(crate) fn link(&self) -> Link {
-        Link { connection: None, pools: self.pools.clone(), in_transaction: false }
+        Link {
+            connection: None,
+            pools: self.pools.clone(),
+            in_transaction: false,
+        }
     }
 
     pub(crate) fn can_listen(&self) -> bool {
-        matches!(self.pools, Pools::Postgres { behind_pooler: false, .. })
+        matches!(
+            self.pools,
+            Pools::Postgres {
+                behind_pooler: false,
+                ..
+            }
+        )
     }
 
     pub(crate) async fn listen(&self) -> Result<PgListener> {
-        let Pools::Postgres { readers, .. } = &self.pools else { return Err(sqlx::Error::PoolClosed) };
+        let Pools::Postgres { readers, .. } = &self.pools else {
+            return Err(sqlx::Error::PoolClosed);
+        };
         let mut listener = PgListener::connect_with(readers).await?;
         listener.listen("setpiece").await?;
         Ok(listener)
@@ -73,7 +85,9 @@ impl Link {
     async fn connection(&mut self) -> Result<&mut Connection> {
         let connection = match (self.connection.take(), &self.pools) {
             (Some(connection), _) => connection,
-            (None, Pools::Postgres { writers, .. }) => Connection::Postgres(writers.acquire().await?),
+            (None, Pools::Postgres { writers, .. }) => {
+                Connection::Postgres(writers.acquire().await?)
+            }
             (None, Pools::Sqlite { writer, .. }) => Connection::Sqlite(writer.acquire().await?),
         };
         Ok(self.connection.insert(connection))
@@ -81,12 +95,19 @@ impl Link {
 
     /// Behind a pooler, only a transaction keeps a statement's parse and execution together.
     pub fn needs_transaction(&self) -> bool {
-        matches!(self.pools, Pools::Postgres { behind_pooler: true, .. })
+        matches!(
+            self.pools,
+            Pools::Postgres {
+                behind_pooler: true,
+                ..
+            }
+        )
     }
 
     /// SQLite has one writing connection, and the rest of the process needs it too.
     pub fn rest(&mut self) {
-        self.connection.take_if(|connection| matches!(connection, Connection::Sqlite(_)));
+        self.connection
+            .take_if(|connection| matches!(connection, Connection::Sqlite(_)));
     }
 
     /// After an error. Closing the connection rolls back whatever it had begun.
@@ -101,7 +122,9 @@ impl Link {
 
     pub async fn begin(&mut self) -> Result<()> {
         static BEGIN: LazyLock<String> = LazyLock::new(|| {
-            format!("BEGIN; {END_IF_FROZEN}; {USE_INDEXES}; SET LOCAL plan_cache_mode = force_generic_plan")
+            format!(
+                "BEGIN; {END_IF_FROZEN}; {USE_INDEXES}; SET LOCAL plan_cache_mode = force_generic_plan"
+            )
         });
         self.run(BEGIN.as_str(), "BEGIN IMMEDIATE").await?;
         self.in_transaction = true;
@@ -109,11 +132,19 @@ impl Link {
     }
 
     pub async fn begin_read(&mut self) -> Result<()> {
-        if matches!(self.pools, Pools::Postgres { .. }) { self.begin().await } else { Ok(()) }
+        if matches!(self.pools, Pools::Postgres { .. }) {
+            self.begin().await
+        } else {
+            Ok(())
+        }
     }
 
     pub async fn commit(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.in_transaction) { self.run("COMMIT", "COMMIT").await } else { Ok(()) }
+        if std::mem::take(&mut self.in_transaction) {
+            self.run("COMMIT", "COMMIT").await
+        } else {
+            Ok(())
+        }
     }
 
     async fn run(&mut self, postgres: &'static str, sqlite: &'static str) -> Result<()> {
@@ -124,7 +155,8 @@ impl Link {
     }
 
     pub async fn lock_lanes(&mut self, ids: &[Uuid]) -> Result<Vec<lane::Model>> {
-        self.by_id("lane", ids, "ORDER BY id FOR NO KEY UPDATE").await
+        self.by_id("lane", ids, "ORDER BY id FOR NO KEY UPDATE")
+            .await
     }
 
     pub async fn instances(&mut self, keys: &[Uuid]) -> Result<Vec<Instance>> {
@@ -145,14 +177,21 @@ impl Link {
         }
         match self.connection().await? {
             Connection::Postgres(db) => {
-                sqlx::query_as(AssertSqlSafe(format!("SELECT * FROM {table} WHERE id = ANY($1) {lock}")))
-                    .bind(ids)
-                    .fetch_all(&mut **db)
-                    .await
+                sqlx::query_as(AssertSqlSafe(format!(
+                    "SELECT * FROM {table} WHERE id = ANY($1) {lock}"
+                )))
+                .bind(ids)
+                .fetch_all(&mut **db)
+                .await
             }
             Connection::Sqlite(db) => {
-                let sql = format!("SELECT * FROM {table} WHERE id IN (SELECT unhex(value, '-') FROM json_each(?))");
-                sqlx::query_as(AssertSqlSafe(sql)).bind(json::text(&ids)).fetch_all(&mut **db).await
+                let sql = format!(
+                    "SELECT * FROM {table} WHERE id IN (SELECT unhex(value, '-') FROM json_each(?))"
+                );
+                sqlx::query_as(AssertSqlSafe(sql))
+                    .bind(json::text(&ids))
+                    .fetch_all(&mut **db)
+                    .await
             }
         }
     }
@@ -162,13 +201,24 @@ impl Link {
     }
 
     /// The front of one line. With an `owner`, only that command's jobs; without, only nobody's.
-    pub async fn front(&mut self, lane: Uuid, line: Line, owner: Option<Uuid>, limit: usize) -> Result<Vec<Instance>> {
+    pub async fn front(
+        &mut self,
+        lane: Uuid,
+        line: Line,
+        owner: Option<Uuid>,
+        limit: usize,
+    ) -> Result<Vec<Instance>> {
         let sql = "SELECT * FROM instance WHERE deployment_id = $1 AND line = $2 AND owner IS NOT DISTINCT FROM $3 ORDER BY due_at, id LIMIT $4";
         fetch!(self, sql, lane, line, owner, limit as i64)
     }
 
     /// The oldest pooled instances of one recipe.
-    pub async fn ready(&mut self, lane: Uuid, recipe_id: Uuid, limit: usize) -> Result<Vec<Instance>> {
+    pub async fn ready(
+        &mut self,
+        lane: Uuid,
+        recipe_id: Uuid,
+        limit: usize,
+    ) -> Result<Vec<Instance>> {
         let sql = "SELECT * FROM instance WHERE deployment_id = $1 AND line = $2 AND recipe_id = $3 ORDER BY due_at, id LIMIT $4";
         fetch!(self, sql, lane, Line::Ready, recipe_id, limit as i64)
     }
@@ -176,32 +226,51 @@ impl Link {
     /// Writes all of it, or nothing if a lane has moved on. Outside a transaction, it commits too.
     pub async fn write(&mut self, writes: &Writes<'_>) -> Result<bool> {
         let (ids, versions): (Vec<_>, Vec<_>) = writes.planned_on.iter().copied().unzip();
-        let [added, changed] =
-            [&writes.added, &writes.changed].map(|rows| rows.iter().map(Arc::as_ref).collect::<Vec<_>>());
+        let [added, changed] = [&writes.added, &writes.changed]
+            .map(|rows| rows.iter().map(Arc::as_ref).collect::<Vec<_>>());
         if let Connection::Postgres(db) = self.connection().await? {
             let write = sqlx::query_scalar("SELECT setpiece_write($1, $2, $3, $4, $5, $6, $7)")
                 .bind(ids)
                 .bind(versions)
                 .bind(&writes.lanes);
-            return write.bind(added).bind(changed).bind(&writes.calls).bind(&writes.hints).fetch_one(&mut **db).await;
+            return write
+                .bind(added)
+                .bind(changed)
+                .bind(&writes.calls)
+                .bind(&writes.hints)
+                .fetch_one(&mut **db)
+                .await;
         }
 
         let mut is_unmoved = true;
         if !self.in_transaction {
             self.begin().await?;
             let lanes = self.lock_lanes(&ids).await?;
-            is_unmoved =
-                lanes.iter().filter(|lane| writes.planned_on.binary_search(&(lane.id, lane.version)).is_ok()).count()
-                    == ids.len();
+            is_unmoved = lanes
+                .iter()
+                .filter(|lane| {
+                    writes
+                        .planned_on
+                        .binary_search(&(lane.id, lane.version))
+                        .is_ok()
+                })
+                .count()
+                == ids.len();
         }
         if is_unmoved && let Connection::Sqlite(db) = self.connection().await? {
             static INSTANCES: LazyLock<Upsert> = LazyLock::new(|| {
-                Upsert::new::<instance::Entity>(|column| column as usize > instance::Column::Variables as usize)
+                Upsert::new::<instance::Entity>(|column| {
+                    column as usize > instance::Column::Variables as usize
+                })
             });
-            static LANES: LazyLock<Upsert> =
-                LazyLock::new(|| Upsert::new::<lane::Entity>(|column| !matches!(column, lane::Column::Id)));
-            static CALLS: LazyLock<Upsert> = LazyLock::new(|| Upsert::new::<call::Entity>(|_| false));
-            LANES.run(db, &writes.lanes.iter().collect::<Vec<_>>()).await?;
+            static LANES: LazyLock<Upsert> = LazyLock::new(|| {
+                Upsert::new::<lane::Entity>(|column| !matches!(column, lane::Column::Id))
+            });
+            static CALLS: LazyLock<Upsert> =
+                LazyLock::new(|| Upsert::new::<call::Entity>(|_| false));
+            LANES
+                .run(db, &writes.lanes.iter().collect::<Vec<_>>())
+                .await?;
             INSTANCES.run(db, &[added, changed].concat()).await?;
             CALLS.run(db, &writes.calls).await?;
         }
@@ -219,8 +288,11 @@ impl Upsert {
             .filter(|column| may_change(*column))
             .map(|column| format!("{0} = excluded.{0}", column.as_str()))
             .collect();
-        let conflict =
-            if updates.is_empty() { "DO NOTHING".into() } else { format!("(id) DO UPDATE SET {}", updates.join(", ")) };
+        let conflict = if updates.is_empty() {
+            "DO NOTHING".into()
+        } else {
+            format!("(id) DO UPDATE SET {}", updates.join(", "))
+        };
         let table = E::default().table_name();
         Self(
             (0..7)
@@ -235,24 +307,33 @@ impl Upsert {
         )
     }
 
-    async fn run<M: ModelTrait + Sync>(&self, db: &mut SqliteConnection, mut rows: &[&M]) -> Result<()> {
+    async fn run<M: ModelTrait + Sync>(
+        &self,
+        db: &mut SqliteConnection,
+        mut rows: &[&M],
+    ) -> Result<()> {
         while !rows.is_empty() {
             let power = (rows.len().ilog2() as usize).min(self.0.len() - 1);
             let (chunk, rest) = rows.split_at(1 << power);
             let mut arguments = SqliteArguments::default();
-            for value in
-                chunk.iter().flat_map(|row| <M::Entity as EntityTrait>::Column::iter().map(|column| row.get(column)))
-            {
+            for value in chunk.iter().flat_map(|row| {
+                <M::Entity as EntityTrait>::Column::iter().map(|column| row.get(column))
+            }) {
                 bind(&mut arguments, value).map_err(sqlx::Error::Encode)?;
             }
-            sqlx::query_with(AssertSqlSafe(self.0[power].clone()), arguments).execute(&mut *db).await?;
+            sqlx::query_with(AssertSqlSafe(self.0[power].clone()), arguments)
+                .execute(&mut *db)
+                .await?;
             rows = rest;
         }
         Ok(())
     }
 }
 
-fn bind(arguments: &mut SqliteArguments, value: Value) -> std::result::Result<(), sqlx::error::BoxDynError> {
+fn bind(
+    arguments: &mut SqliteArguments,
+    value: Value,
+) -> std::result::Result<(), sqlx::error::BoxDynError> {
     match value {
         Value::Bool(value) => arguments.add(value),
         Value::SmallInt(value) => arguments.add(value),
@@ -267,13 +348,21 @@ fn bind(arguments: &mut SqliteArguments, value: Value) -> std::result::Result<()
 
 /// Whether the database refused what was written, so that trying the same again is of no use.
 pub fn is_bad_data(error: &sqlx::Error) -> bool {
-    let Some(error) = error.as_database_error() else { return matches!(error, sqlx::Error::Encode(_)) };
+    let Some(error) = error.as_database_error() else {
+        return matches!(error, sqlx::Error::Encode(_));
+    };
     let code = error.code().unwrap_or_default();
-    if error.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some() {
+    if error
+        .try_downcast_ref::<sqlx::sqlite::SqliteError>()
+        .is_some()
+    {
         // SQLITE_TOOBIG and SQLITE_CONSTRAINT, in the low byte of the extended code.
-        code.parse::<u32>().is_ok_and(|code| matches!(code & 0xff, 18 | 19))
+        code.parse::<u32>()
+            .is_ok_and(|code| matches!(code & 0xff, 18 | 19))
     } else {
         // Bad values, broken constraints, exceeded limits, and errors that a trigger raises.
-        ["22", "23", "54", "P0"].iter().any(|class| code.starts_with(class))
+        ["22", "23", "54", "P0"]
+            .iter()
+            .any(|class| code.starts_with(class))
     }
 }

@@ -23,8 +23,8 @@ use std::time::Instant;
 
 use sea_orm::sea_query::{Expr, Query};
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, SqliteTransactionMode, TransactionOptions,
-    TransactionTrait,
+    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, SqliteTransactionMode,
+    TransactionOptions, TransactionTrait,
 };
 
 pub use deployments::{Access, NewDeployment};
@@ -66,7 +66,8 @@ impl Deref for Store {
 /// PostgreSQL ends the transaction of a frozen process, and so frees its locks.
 const END_IF_FROZEN: &str = "SET LOCAL idle_in_transaction_session_timeout = '2s'";
 
-const USE_INDEXES: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off";
+const USE_INDEXES: &str =
+    "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off";
 
 impl Store {
     pub async fn open(settings: &Settings) -> Result<Self> {
@@ -98,7 +99,10 @@ impl Store {
 
     pub fn describe(&self) -> &'static str {
         match self.pools {
-            Pools::Postgres { behind_pooler: true, .. } => "PostgreSQL, behind a transaction pooler",
+            Pools::Postgres {
+                behind_pooler: true,
+                ..
+            } => "PostgreSQL, behind a transaction pooler",
             Pools::Postgres { .. } => "PostgreSQL",
             Pools::Sqlite { .. } => "SQLite",
         }
@@ -115,7 +119,10 @@ impl Store {
     async fn read_by_index(&self) -> Result<DatabaseTransaction> {
         let read = self.read().await?;
         if read.get_database_backend() == DbBackend::Postgres {
-            read.execute_unprepared(&format!("{USE_INDEXES}; SET LOCAL plan_cache_mode = force_custom_plan")).await?;
+            read.execute_unprepared(&format!(
+                "{USE_INDEXES}; SET LOCAL plan_cache_mode = force_custom_plan"
+            ))
+            .await?;
         }
         Ok(read)
     }
@@ -147,15 +154,19 @@ impl Store {
         };
         let asked = Instant::now();
         let row = db.query_one(Query::select().expr(Expr::cust(now))).await?;
-        let now = row.ok_or_else(|| Error::Corrupt("the database has no clock".into()))?.try_get_by_index(0)?;
+        let now = row
+            .ok_or_else(|| Error::Corrupt("the database has no clock".into()))?
+            .try_get_by_index(0)?;
         self.clock.correct(now, asked);
         Ok(now)
     }
 }
 
 async fn begin_write(db: &DatabaseConnection) -> Result<DatabaseTransaction> {
-    let options =
-        TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
+    let options = TransactionOptions {
+        sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
+        ..Default::default()
+    };
     Ok(db.begin_with_options(options).await?)
 }
 
@@ -178,7 +189,9 @@ where
 {
     use sea_orm::{Iterable, PrimaryKeyToColumn};
     let key = E::PrimaryKey::iter().map(PrimaryKeyToColumn::into_column);
-    let on_conflict = sea_orm::sea_query::OnConflict::columns(key).update_columns(columns.iter().copied()).to_owned();
+    let on_conflict = sea_orm::sea_query::OnConflict::columns(key)
+        .update_columns(columns.iter().copied())
+        .to_owned();
     for chunk in rows.chunks(CHUNK) {
         E::insert_many(chunk.iter().cloned().map(whole::<_, E::ActiveModel>))
             .on_conflict(on_conflict.clone())

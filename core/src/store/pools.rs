@@ -29,15 +29,28 @@ impl Store {
                 size,
                 max_age_ms,
             };
-            upsert::<pool::Entity>(&change.db, vec![row], &[pool::Column::Size, pool::Column::MaxAgeMs]).await?;
+            upsert::<pool::Entity>(
+                &change.db,
+                vec![row],
+                &[pool::Column::Size, pool::Column::MaxAgeMs],
+            )
+            .await?;
         }
         change.commit().await
     }
 
     /// The lanes that have a pool, or instances left of one.
     pub async fn pooled_lanes(&self) -> Result<Vec<lane::Model>> {
-        let wanted = pool::Entity::find().select_only().column(pool::Column::DeploymentId).into_query();
-        let pooled = Condition::any().add(lane::Column::Id.in_subquery(wanted)).add(lane::Column::Pooled.gt(0));
-        Ok(lane::Entity::find().filter(pooled).all(&self.read().await?).await?)
+        let wanted = pool::Entity::find()
+            .select_only()
+            .column(pool::Column::DeploymentId)
+            .into_query();
+        let pooled = Condition::any()
+            .add(lane::Column::Id.in_subquery(wanted))
+            .add(lane::Column::Pooled.gt(0));
+        Ok(lane::Entity::find()
+            .filter(pooled)
+            .all(&self.read().await?)
+            .await?)
     }
 }

@@ -1,7 +1,9 @@
 //! Leases. The database's clock writes and judges them.
 
 use sea_orm::sea_query::{Expr, ExprTrait};
-use sea_orm::{ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder};
+use sea_orm::{
+    ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder,
+};
 use uuid::Uuid;
 
 use super::entity::lane;
@@ -48,10 +50,15 @@ impl Store {
     pub(crate) async fn survey(&self, reap_before: Option<Millis>) -> Result<Survey> {
         let db = self.write_on(&self.lease).await?;
         if let Some(time) = reap_before {
-            Entity::delete_many().filter(Column::RenewedAt.lt(time)).exec(&db).await?;
+            Entity::delete_many()
+                .filter(Column::RenewedAt.lt(time))
+                .exec(&db)
+                .await?;
         }
-        let busy_lanes =
-            lane::Entity::find().filter(lane::Column::Queued.gt(0).or(lane::Column::Running.gt(0))).all(&db).await?;
+        let busy_lanes = lane::Entity::find()
+            .filter(lane::Column::Queued.gt(0).or(lane::Column::Running.gt(0)))
+            .all(&db)
+            .await?;
         let survey = Survey {
             busy_lanes,
             processes: Entity::find().all(&db).await?,
@@ -78,6 +85,10 @@ impl Store {
 
     /// Whether a process ended without giving up its lease.
     pub async fn has_lapsed_lease(&self) -> Result<bool> {
-        Ok(Entity::find().filter(Column::RenewedAt.lt(self.now() - LEASE)).one(&self.read().await?).await?.is_some())
+        Ok(Entity::find()
+            .filter(Column::RenewedAt.lt(self.now() - LEASE))
+            .one(&self.read().await?)
+            .await?
+            .is_some())
     }
 }

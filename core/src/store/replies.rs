@@ -60,23 +60,41 @@ impl Store {
 
     /// Whoever gets to load next also loads for all who have begun to wait meanwhile.
     async fn load_reply(&self, id: InstanceId) -> Result<Arc<Reply>> {
-        let wanted = || self.replies.wanted.lock().unwrap_or_else(PoisonError::into_inner);
+        let wanted = || {
+            self.replies
+                .wanted
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
         wanted().push_back(id);
         let _turn = self.replies.loading.lock().await;
         if let Some(reply) = self.replies.at_hand.get(&id) {
             return Ok(reply);
         }
         let others = std::iter::from_fn(|| wanted().pop_front()).take(LOADED_TOGETHER);
-        let owners = self.is_one_of(call::Column::OwnerId, others.chain([id]).map(InstanceId::key).collect());
-        let ups = call::Entity::find().filter(owners).filter(call::Column::Kind.eq(CallKind::Up));
+        let owners = self.is_one_of(
+            call::Column::OwnerId,
+            others.chain([id]).map(InstanceId::key).collect(),
+        );
+        let ups = call::Entity::find()
+            .filter(owners)
+            .filter(call::Column::Kind.eq(CallKind::Up));
         let mut own = None;
         for row in ups.all(&self.read_by_index().await?).await? {
             // Of an instance's `up` calls, at most one was answered.
-            let Some((_, body)) = self.open_call(&row).ok().filter(|_| row.http_status.is_some()) else { continue };
+            let Some((_, body)) = self
+                .open_call(&row)
+                .ok()
+                .filter(|_| row.http_status.is_some())
+            else {
+                continue;
+            };
             let reply = Arc::new(Reply::parse(&body));
             own = own.or_else(|| (row.owner_id == id.key()).then(|| reply.clone()));
             self.remember_reply(InstanceId::from_key(row.owner_id), reply);
         }
-        own.ok_or_else(|| Error::Corrupt(format!("the reply of instance {id} is missing or damaged")))
+        own.ok_or_else(|| {
+            Error::Corrupt(format!("the reply of instance {id} is missing or damaged"))
+        })
     }
 }

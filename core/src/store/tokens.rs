@@ -52,18 +52,27 @@ impl Store {
     }
 
     pub async fn tokens(&self) -> Result<Vec<Model>> {
-        Ok(Entity::find().order_by_asc(Column::CreatedAt).all(&self.read().await?).await?)
+        Ok(Entity::find()
+            .order_by_asc(Column::CreatedAt)
+            .all(&self.read().await?)
+            .await?)
     }
 
     /// Once this has returned, no process accepts the token.
     pub async fn revoke_token(&self, id: Uuid) -> Result<Model> {
         let db = self.write().await?;
         let revoked = Entity::update_many().col_expr(Column::RevokedAt, Expr::value(self.now()));
-        revoked.filter(Column::Id.eq(id)).filter(Column::RevokedAt.is_null()).exec(&db).await?;
+        revoked
+            .filter(Column::Id.eq(id))
+            .filter(Column::RevokedAt.is_null())
+            .exec(&db)
+            .await?;
         let row = Entity::find_by_id(id).one(&db).await?;
         let row = row.ok_or_else(|| {
-            Refusal::NotFound
-                .because("token_not_found", format!("there is no token {id}; `setpiece token ls` lists them"))
+            Refusal::NotFound.because(
+                "token_not_found",
+                format!("there is no token {id}; `setpiece token ls` lists them"),
+            )
         })?;
         db.commit().await?;
         tokio::time::sleep(TRUSTED).await;
@@ -72,9 +81,14 @@ impl Store {
 
     pub async fn caller(&self, token: &str) -> Result<Option<Caller>> {
         let digest = ids::sha256_hex(token);
-        let Some(checked) = self.tokens.get(&digest).filter(|checked| checked.at.elapsed() < TRUSTED) else {
+        let Some(checked) = self
+            .tokens
+            .get(&digest)
+            .filter(|checked| checked.at.elapsed() < TRUSTED)
+        else {
             // Callers who arrive together with one token share a look-up.
-            self.tokens.remove_if(&digest, |checked| checked.at.elapsed() >= TRUSTED);
+            self.tokens
+                .remove_if(&digest, |checked| checked.at.elapsed() >= TRUSTED);
             let look_up = async { self.look_up(&digest).await.map_err(Some)?.ok_or(None) };
             return match Box::pin(self.tokens.get_or_insert_async(&digest, look_up)).await {
                 Ok(checked) => Ok(Some(checked.caller)),
@@ -83,7 +97,13 @@ impl Store {
         };
         // Ahead of time and in the background, so that a token in use never waits for the database.
         if !checked.is_refreshing && checked.at.elapsed() > TRUSTED / 3 {
-            self.tokens.insert(digest.clone(), Checked { is_refreshing: true, ..checked });
+            self.tokens.insert(
+                digest.clone(),
+                Checked {
+                    is_refreshing: true,
+                    ..checked
+                },
+            );
             let store = self.clone();
             tokio::spawn(async move {
                 tokio::time::sleep(TRUSTED / 20).await;
@@ -102,7 +122,14 @@ impl Store {
             .filter(Column::RevokedAt.is_null())
             .one(&self.read().await?)
             .await?;
-        let caller = row.map(|row| row.app_id.map_or(Caller::Admin, |app_id| Caller::Ci { app_id }));
-        Ok(caller.map(|caller| Checked { caller, at, is_refreshing: false }))
+        let caller = row.map(|row| {
+            row.app_id
+                .map_or(Caller::Admin, |app_id| Caller::Ci { app_id })
+        });
+        Ok(caller.map(|caller| Checked {
+            caller,
+            at,
+            is_refreshing: false,
+        }))
     }
 }

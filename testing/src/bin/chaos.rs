@@ -22,7 +22,11 @@ async fn main() -> ExitCode {
         let verdict = chaos::run(engine, args.plan).await;
         println!(
             "{engine:?} {}: {}",
-            if verdict.is_clean() { "passed" } else { "FAILED" },
+            if verdict.is_clean() {
+                "passed"
+            } else {
+                "FAILED"
+            },
             setpiece_core::json::text(&verdict)
         );
         is_clean &= verdict.is_clean();

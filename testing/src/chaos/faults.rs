@@ -53,7 +53,10 @@ pub struct Cluster<'a> {
 }
 
 fn launch(site: &Site, line: &str, proxy: Option<&Proxy>) -> Process {
-    site.spawn(site.command(line).envs(proxy.map(|proxy| ("SETPIECE_DATABASE_URL", postgres::url(proxy.port)))))
+    site.spawn(
+        site.command(line)
+            .envs(proxy.map(|proxy| ("SETPIECE_DATABASE_URL", postgres::url(proxy.port)))),
+    )
 }
 
 impl<'a> Cluster<'a> {
@@ -61,7 +64,10 @@ impl<'a> Cluster<'a> {
         let ports = [free_port(), free_port()];
         let lines = [
             format!("serve --listen 127.0.0.1:{}", ports[0]),
-            format!("serve --listen 127.0.0.1:{} --no-worker --no-scheduler", ports[1]),
+            format!(
+                "serve --listen 127.0.0.1:{} --no-worker --no-scheduler",
+                ports[1]
+            ),
             "setpiece-worker".into(),
             "setpiece-worker --concurrency 24".into(),
             "setpiece-scheduler".into(),
@@ -69,10 +75,15 @@ impl<'a> Cluster<'a> {
         ];
         let mut members = Vec::new();
         for line in lines {
-            let proxy =
-                futures_util::future::OptionFuture::from(postgres.as_ref().map(|postgres| Proxy::to(postgres.port)))
-                    .await;
-            members.push(Member { process: launch(site, &line, proxy.as_ref()).into(), line, proxy });
+            let proxy = futures_util::future::OptionFuture::from(
+                postgres.as_ref().map(|postgres| Proxy::to(postgres.port)),
+            )
+            .await;
+            members.push(Member {
+                process: launch(site, &line, proxy.as_ref()).into(),
+                line,
+                proxy,
+            });
         }
         Self {
             site,
@@ -88,7 +99,12 @@ impl<'a> Cluster<'a> {
         let mut rng = ChaCha8Rng::seed_from_u64(plan.seed ^ u64::MAX);
         let mut kinds = vec![Fault::Kill, Fault::Freeze, Fault::Terminate, Fault::Kill];
         if self.postgres.lock().await.is_some() {
-            kinds.extend([Fault::CutConnections, Fault::SilenceConnections, Fault::CrashPostgres, Fault::Freeze]);
+            kinds.extend([
+                Fault::CutConnections,
+                Fault::SilenceConnections,
+                Fault::CrashPostgres,
+                Fault::Freeze,
+            ]);
         }
         let mut under_way = FuturesUnordered::new();
         for number in 0..plan.faults {
@@ -101,8 +117,10 @@ impl<'a> Cluster<'a> {
             } else {
                 rng.random_range(50..1_500)
             });
-            let (member, pause) =
-                (self.members.choose(&mut rng).unwrap(), Duration::from_millis(rng.random_range(100..600)));
+            let (member, pause) = (
+                self.members.choose(&mut rng).unwrap(),
+                Duration::from_millis(rng.random_range(100..600)),
+            );
             let mut turn = std::pin::pin!(async {
                 while progress.lifecycles.get() * plan.faults < number * plan.lifecycles {
                     sleep(Duration::from_millis(20)).await;
@@ -125,7 +143,11 @@ impl<'a> Cluster<'a> {
 
     fn restart_ended(&self) {
         for member in &self.members {
-            member.process.try_lock().iter_mut().for_each(|process| self.restart_if_ended(member, process));
+            member
+                .process
+                .try_lock()
+                .iter_mut()
+                .for_each(|process| self.restart_if_ended(member, process));
         }
     }
 
@@ -145,11 +167,19 @@ impl<'a> Cluster<'a> {
 
     fn excuse(&self) {
         let now = Instant::now();
-        self.record.borrow_mut().excused.push(now..now + Duration::from_millis(250));
+        self.record
+            .borrow_mut()
+            .excused
+            .push(now..now + Duration::from_millis(250));
     }
 
     async fn inflict(&self, fault: Fault, member: &Member, span: Duration) {
-        *self.record.borrow_mut().faults.entry(format!("{fault:?}")).or_default() += 1;
+        *self
+            .record
+            .borrow_mut()
+            .faults
+            .entry(format!("{fault:?}"))
+            .or_default() += 1;
         if fault == Fault::CrashPostgres {
             let mut postgres = self.postgres.lock().await;
             let postgres = postgres.as_mut().unwrap();
@@ -178,7 +208,13 @@ impl<'a> Cluster<'a> {
                 self.excuse();
             }
             _ => {
-                process.end_with(if fault == Fault::Kill { Signal::SIGKILL } else { Signal::SIGTERM }).await;
+                process
+                    .end_with(if fault == Fault::Kill {
+                        Signal::SIGKILL
+                    } else {
+                        Signal::SIGTERM
+                    })
+                    .await;
                 sleep(span / 4).await;
                 *process = launch(self.site, &member.line, member.proxy.as_ref());
             }

@@ -32,7 +32,9 @@ pub async fn run(apis: &[Api], endpoint: &Endpoint, plan: Plan, progress: &Progr
     let caller = async |number| {
         let mut rng = ChaCha8Rng::seed_from_u64(plan.seed << 16 | number);
         while progress.lifecycles.get() < plan.lifecycles {
-            if progress.lifecycles.get() * (plan.faults + 1) > (progress.faults.get() + 1) * plan.lifecycles {
+            if progress.lifecycles.get() * (plan.faults + 1)
+                > (progress.faults.get() + 1) * plan.lifecycles
+            {
                 sleep(Duration::from_millis(20)).await;
                 continue;
             }
@@ -44,22 +46,41 @@ pub async fn run(apis: &[Api], endpoint: &Endpoint, plan: Plan, progress: &Progr
         }
     };
     futures_util::stream::StreamExt::count(
-        (0..CALLERS).map(caller).collect::<futures_util::stream::FuturesUnordered<_>>(),
+        (0..CALLERS)
+            .map(caller)
+            .collect::<futures_util::stream::FuturesUnordered<_>>(),
     )
     .await;
     callers.into_inner()
 }
 
-async fn lifecycle(apis: &[Api], endpoint: &Endpoint, rng: &mut ChaCha8Rng, callers: &RefCell<Callers>) {
-    let deployment = DEPLOYMENTS.choose_weighted(rng, |(_, limit)| *limit).unwrap().0;
-    let (mut body, habit) = (json!({ "scenario": "standard", "deployment": deployment }), rng.random_range(0..100));
+async fn lifecycle(
+    apis: &[Api],
+    endpoint: &Endpoint,
+    rng: &mut ChaCha8Rng,
+    callers: &RefCell<Callers>,
+) {
+    let deployment = DEPLOYMENTS
+        .choose_weighted(rng, |(_, limit)| *limit)
+        .unwrap()
+        .0;
+    let (mut body, habit) = (
+        json!({ "scenario": "standard", "deployment": deployment }),
+        rng.random_range(0..100),
+    );
     let (cancels, vanishes) = (habit < 10, habit >= 94);
     if vanishes {
-        (body["ttlSeconds"], body["heartbeat"]) =
-            if habit % 2 == 0 { (json!(1), json!(false)) } else { (Value::Null, json!(true)) };
+        (body["ttlSeconds"], body["heartbeat"]) = if habit % 2 == 0 {
+            (json!(1), json!(false))
+        } else {
+            (Value::Null, json!(true))
+        };
     }
     let key = format!("{:032x}", rng.random::<u128>());
-    let path = format!("/v1/apps/shop/instances?wait={}", if cancels { 0 } else { 2 });
+    let path = format!(
+        "/v1/apps/shop/instances?wait={}",
+        if cancels { 0 } else { 2 }
+    );
     let mut instance = insist(apis, rng, "POST", &path, &key, body).await;
     callers.borrow_mut().accepted.push(id(&instance).to_owned());
     if vanishes {
@@ -76,16 +97,28 @@ async fn lifecycle(apis: &[Api], endpoint: &Endpoint, rng: &mut ChaCha8Rng, call
         instance = insist(apis, rng, "GET", &path, &key, Value::Null).await;
     }
     if instance["status"] == "UP_SUCCESS" {
-        let is_own =
-            instance["auth"]["headers"]["Authorization"].as_str().is_some_and(|login| login.ends_with(id(&instance)));
-        let is_there = endpoint.ledger().runs.get(id(&instance)).is_some_and(|(_, is_live)| *is_live);
+        let is_own = instance["auth"]["headers"]["Authorization"]
+            .as_str()
+            .is_some_and(|login| login.ends_with(id(&instance)));
+        let is_there = endpoint
+            .ledger()
+            .runs
+            .get(id(&instance))
+            .is_some_and(|(_, is_live)| *is_live);
         callers.borrow_mut().wrong_hand_overs += usize::from(!(is_own && is_there));
     }
     insist(apis, rng, "DELETE", &path, &key, Value::Null).await;
 }
 
 /// Tries any server until one gives an answer. A request that has been lost shows as a 404.
-async fn insist(apis: &[Api], rng: &mut ChaCha8Rng, method: &str, path: &str, key: &str, body: Value) -> Value {
+async fn insist(
+    apis: &[Api],
+    rng: &mut ChaCha8Rng,
+    method: &str,
+    path: &str,
+    key: &str,
+    body: Value,
+) -> Value {
     let started = Instant::now();
     loop {
         let headers = [("idempotency-key", key)];
@@ -93,13 +126,22 @@ async fn insist(apis: &[Api], rng: &mut ChaCha8Rng, method: &str, path: &str, ke
             method,
             path,
             &headers,
-            if body.is_null() { String::new() } else { body.to_string() },
+            if body.is_null() {
+                String::new()
+            } else {
+                body.to_string()
+            },
         );
         match timeout(CALL_TIMEOUT, sending).await {
-            Ok(Ok(reply)) if reply.status == 404 && method != "POST" => return json!({ "id": "lost" }),
+            Ok(Ok(reply)) if reply.status == 404 && method != "POST" => {
+                return json!({ "id": "lost" });
+            }
             Ok(Ok(reply)) if reply.status != 503 => return reply.ok(),
             _ => sleep(Duration::from_millis(100)).await,
         }
-        assert!(started.elapsed() < 2 * crate::PATIENCE, "no server has answered {method} {path} for minutes");
+        assert!(
+            started.elapsed() < 2 * crate::PATIENCE,
+            "no server has answered {method} {path} for minutes"
+        );
     }
 }

@@ -52,7 +52,8 @@ pub async fn run(engine: Engine, plan: Plan) -> Verdict {
         ))
         .await;
     }
-    site.ok("pool set standard --deployment middle --size 20 --max-age 20s").await;
+    site.ok("pool set standard --deployment middle --size 20 --max-age 20s")
+        .await;
     let token = site.token("--role admin").await;
     let postgres = site.postgres.take();
     let cluster = Cluster::start(&site, postgres, &token).await;
@@ -61,19 +62,28 @@ pub async fn run(engine: Engine, plan: Plan) -> Verdict {
     let mut rng = ChaCha8Rng::seed_from_u64(plan.seed);
     endpoint.rule(move |_| misbehave(&mut rng));
     let progress = Progress::default();
-    let (mut callers, ()) =
-        tokio::join!(load::run(&cluster.apis, &endpoint, plan, &progress), cluster.harm(plan, &progress));
+    let (mut callers, ()) = tokio::join!(
+        load::run(&cluster.apis, &endpoint, plan, &progress),
+        cluster.harm(plan, &progress)
+    );
 
     endpoint.rule(|_| Act::Answer);
     let api = &cluster.apis[0];
     let is_settled = async || {
         let body = json!({ "size": 0, "deployment": "middle" }).to_string();
-        let is_emptied =
-            api.try_send("PUT", "/v1/apps/shop/pools/standard", &[], body).await.is_ok_and(|reply| reply.status == 200);
+        let is_emptied = api
+            .try_send("PUT", "/v1/apps/shop/pools/standard", &[], body)
+            .await
+            .is_ok_and(|reply| reply.status == 200);
         let is_idle = async |status| {
-            api.try_send("GET", &format!("/v1/instances?status={status}"), &[], String::new())
-                .await
-                .is_ok_and(|reply| reply.body == json!([]))
+            api.try_send(
+                "GET",
+                &format!("/v1/instances?status={status}"),
+                &[],
+                String::new(),
+            )
+            .await
+            .is_ok_and(|reply| reply.body == json!([]))
         };
         let status = api.try_send("GET", "/v1/status", &[], String::new()).await;
         is_emptied

@@ -38,31 +38,58 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    pub(super) async fn reach(api: &Api, endpoint: &Endpoint, callers: &Callers, record: &Record) -> Self {
-        let (instances, leaks) = (api.list("/v1/instances?limit=1000").await, api.list("/v1/leaks?limit=1000").await);
-        let finished: HashSet<_> =
-            instances.iter().filter(|instance| !instance["finishedAt"].is_null()).map(id).collect();
+    pub(super) async fn reach(
+        api: &Api,
+        endpoint: &Endpoint,
+        callers: &Callers,
+        record: &Record,
+    ) -> Self {
+        let (instances, leaks) = (
+            api.list("/v1/instances?limit=1000").await,
+            api.list("/v1/leaks?limit=1000").await,
+        );
+        let finished: HashSet<_> = instances
+            .iter()
+            .filter(|instance| !instance["finishedAt"].is_null())
+            .map(id)
+            .collect();
         let listed: HashMap<_, _> = leaks.iter().map(|leak| (id(leak), leak)).collect();
         let live: HashSet<_> = endpoint.live().into_iter().collect();
         let mut listed_needlessly = BTreeMap::new();
         for leak in leaks.iter().filter(|leak| !live.contains(id(leak))) {
-            *listed_needlessly.entry(leak["lastError"]["code"].as_str().unwrap_or_default().to_owned()).or_default() +=
-                1;
+            *listed_needlessly
+                .entry(
+                    leak["lastError"]["code"]
+                        .as_str()
+                        .unwrap_or_default()
+                        .to_owned(),
+                )
+                .or_default() += 1;
         }
         let mut call_logs = Vec::new();
         for instance in leaks.iter().take(100).chain(instances.iter().take(100)) {
-            call_logs.push(api.get(&format!("/v1/instances/{}/calls", id(instance))).await);
+            call_logs.push(
+                api.get(&format!("/v1/instances/{}/calls", id(instance)))
+                    .await,
+            );
         }
         let metrics = api.send("GET", "/metrics", Value::Null).await.text;
 
         let calls = endpoint.ledger().calls.clone();
         let counts = |call: &&Call| {
-            !record
-                .excused
-                .iter()
-                .any(|time| call.started < time.end && call.ended.is_none_or(|ended| ended > time.start))
+            !record.excused.iter().any(|time| {
+                call.started < time.end && call.ended.is_none_or(|ended| ended > time.start)
+            })
         };
-        let peak_of = |name: &str| peak(calls.iter().filter(|call| call.path[1..] == *name).filter(counts).cloned());
+        let peak_of = |name: &str| {
+            peak(
+                calls
+                    .iter()
+                    .filter(|call| call.path[1..] == *name)
+                    .filter(counts)
+                    .cloned(),
+            )
+        };
         Self {
             lifecycles: callers.accepted.len(),
             faults: record.faults.clone(),
@@ -71,18 +98,33 @@ impl Verdict {
             pool_hits: metrics
                 .lines()
                 .filter_map(|line| {
-                    line.strip_prefix("setpiece_pool_hits_total")?.rsplit(' ').next()?.parse::<u64>().ok()
+                    line.strip_prefix("setpiece_pool_hits_total")?
+                        .rsplit(' ')
+                        .next()?
+                        .parse::<u64>()
+                        .ok()
                 })
                 .sum(),
-            peaks: DEPLOYMENTS.iter().map(|(name, limit)| (*name, (peak_of(name), *limit))).collect(),
+            peaks: DEPLOYMENTS
+                .iter()
+                .map(|(name, limit)| (*name, (peak_of(name), *limit)))
+                .collect(),
             leaks_listed: leaks.len(),
             listed_needlessly,
             ups_sent_twice: endpoint.repeated_ups(),
-            requests_lost: callers.accepted.iter().filter(|id| !finished.contains(id.as_str())).count(),
-            handed_out_twice: callers.accepted.len() - callers.accepted.iter().collect::<HashSet<_>>().len(),
+            requests_lost: callers
+                .accepted
+                .iter()
+                .filter(|id| !finished.contains(id.as_str()))
+                .count(),
+            handed_out_twice: callers.accepted.len()
+                - callers.accepted.iter().collect::<HashSet<_>>().len(),
             stalled: callers.stalled,
             wrong_hand_overs: callers.wrong_hand_overs,
-            live_but_not_listed: live.iter().filter(|id| !listed.contains_key(id.as_str())).count(),
+            live_but_not_listed: live
+                .iter()
+                .filter(|id| !listed.contains_key(id.as_str()))
+                .count(),
             unasked_exits: record.unasked_exits.clone(),
             lists_with_secrets: instances
                 .iter()

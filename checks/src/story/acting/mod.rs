@@ -66,13 +66,21 @@ impl<'a> Scene<'a> {
     }
 
     fn faults(&self) -> impl Iterator<Item = (&'a Story, &'a At<Fault>)> {
-        self.stories().flat_map(|story| story.chaos.iter().map(move |fault| (story, fault)))
+        self.stories()
+            .flat_map(|story| story.chaos.iter().map(move |fault| (story, fault)))
     }
 
     fn briefing(&self, scope: &Scope) -> Result<Value> {
         let mut briefing = self.story.filled_briefing(scope)?;
-        let around = self.within.iter().map(|story| story.filled_briefing(scope)).collect::<Result<Vec<_>>>()?;
-        if around.iter().any(|briefing| *briefing != Value::Object(Map::new())) {
+        let around = self
+            .within
+            .iter()
+            .map(|story| story.filled_briefing(scope))
+            .collect::<Result<Vec<_>>>()?;
+        if around
+            .iter()
+            .any(|briefing| *briefing != Value::Object(Map::new()))
+        {
             briefing["part_of"] = around.into();
         }
         Ok(briefing)
@@ -81,9 +89,22 @@ impl<'a> Scene<'a> {
 
 impl Acting<'_> {
     /// Where the fault's service is, unless it is the app.
-    fn service(&self, story: &Story, fault: &At<Fault>) -> std::result::Result<Option<&Url>, Problem> {
-        let name = fault.target.as_deref().unwrap_or_default().trim().to_lowercase();
-        let listed: Vec<_> = match story.context.as_ref().and_then(|context| context.get("services")) {
+    fn service(
+        &self,
+        story: &Story,
+        fault: &At<Fault>,
+    ) -> std::result::Result<Option<&Url>, Problem> {
+        let name = fault
+            .target
+            .as_deref()
+            .unwrap_or_default()
+            .trim()
+            .to_lowercase();
+        let listed: Vec<_> = match story
+            .context
+            .as_ref()
+            .and_then(|context| context.get("services"))
+        {
             Some(Value::Array(names)) => names.iter().map(plain).collect(),
             Some(Value::Object(services)) => services.keys().cloned().collect(),
             other => other
@@ -93,9 +114,18 @@ impl Acting<'_> {
                 .map(String::from)
                 .collect(),
         };
-        let listed: Vec<_> = listed.iter().map(|name| name.trim().to_lowercase()).collect();
-        let meant = closest(&name, listed.iter().chain(self.services.keys()).map(String::as_str))
-            .filter(|_| name != "app" && !name.contains('/'));
+        let listed: Vec<_> = listed
+            .iter()
+            .map(|name| name.trim().to_lowercase())
+            .collect();
+        let meant = closest(
+            &name,
+            listed
+                .iter()
+                .chain(self.services.keys())
+                .map(String::as_str),
+        )
+        .filter(|_| name != "app" && !name.contains('/'));
         let message = match (self.services.get(&name), meant) {
             (None, Some(meant)) if meant == name => format!(
                 "the fault is for the service `{name}`. If that is the app itself, give `--service {name}`. If your `--actor` calls it, give `--service {name}=URL`"
@@ -113,36 +143,65 @@ impl Acting<'_> {
 
     /// The faults that could not be injected.
     pub fn check(&self, story: &Story) -> Vec<Problem> {
-        story.chaos.iter().filter_map(|fault| self.service(story, fault).err()).collect()
+        story
+            .chaos
+            .iter()
+            .filter_map(|fault| self.service(story, fault).err())
+            .collect()
     }
 
     /// The host under which the actor reaches the app, if that is not the app's own.
     pub fn stand_in_host(&self, story: &Story) -> Option<&'static str> {
-        let is_for_app =
-            |story: &&Story| story.chaos.iter().any(|fault| matches!(self.service(story, fault), Ok(None)));
-        self.catalog.family(story).iter().any(is_for_app).then_some(proxy::HOST)
+        let is_for_app = |story: &&Story| {
+            story
+                .chaos
+                .iter()
+                .any(|fault| matches!(self.service(story, fault), Ok(None)))
+        };
+        self.catalog
+            .family(story)
+            .iter()
+            .any(is_for_app)
+            .then_some(proxy::HOST)
     }
 
     fn faults(&self, scene: &Scene, stage: &Stage) -> Result<Vec<(Url, Fault)>> {
         let aimed = |(story, fault)| {
-            let service =
-                self.service(story, fault).map_err(|problem| problem.to_string())?.or(stage.base_url.as_ref());
-            Ok((service.ok_or("chaos needs the app's address; give `--base-url`")?.clone(), fault.value.clone()))
+            let service = self
+                .service(story, fault)
+                .map_err(|problem| problem.to_string())?
+                .or(stage.base_url.as_ref());
+            Ok((
+                service
+                    .ok_or("chaos needs the app's address; give `--base-url`")?
+                    .clone(),
+                fault.value.clone(),
+            ))
         };
         scene.faults().map(aimed).collect()
     }
 
-    pub async fn perform(&self, story: &Story, number: u32, stage: &Stage, tokens: &mut Tokens) -> Result<Trajectory> {
+    pub async fn perform(
+        &self,
+        story: &Story,
+        number: u32,
+        stage: &Stage,
+        tokens: &mut Tokens,
+    ) -> Result<Trajectory> {
         let scenes = self.catalog.scenes(story);
-        let faults = scenes.iter().map(|scene| self.faults(scene, stage)).collect::<Result<Vec<_>>>()?;
+        let faults = scenes
+            .iter()
+            .map(|scene| self.faults(scene, stage))
+            .collect::<Result<Vec<_>>>()?;
         let dice = Arc::new(Mutex::new(Dice::new(self.seed, &story.id, number)));
         let mut detours = Detours::default();
         for (service, _) in faults.iter().flatten() {
             if !detours.0.contains_key(service) {
                 let proxy = Proxy::start(service, dice.clone()).await;
-                detours
-                    .0
-                    .insert(service.clone(), proxy.map_err(|error| format!("cannot start the chaos proxy: {error}"))?);
+                detours.0.insert(
+                    service.clone(),
+                    proxy.map_err(|error| format!("cannot start the chaos proxy: {error}"))?,
+                );
             }
         }
 
@@ -150,14 +209,25 @@ impl Acting<'_> {
         let for_story = Veil::of(story, self.catalog);
         let mut veil = for_story.clone();
         veil.learn_login(&stage.actor);
-        let masked = Scope(veil.mask(stage.actor.values.clone().into()).as_object().cloned().unwrap_or_default());
+        let masked = Scope(
+            veil.mask(stage.actor.values.clone().into())
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        );
         // Nothing is acted out that could not be judged.
-        self.catalog.family(story).iter().try_for_each(|story| story.filled_statements(&masked).map(drop))?;
+        self.catalog
+            .family(story)
+            .iter()
+            .try_for_each(|story| story.filled_statements(&masked).map(drop))?;
 
         let (mut legs, mut visit) = (Vec::new(), None);
         for (scene, faults) in scenes.iter().zip(faults) {
             dice.lock().unwrap_or_else(PoisonError::into_inner).faults = faults;
-            let mut leg = Leg { story: scene.story.id.clone(), ..Leg::default() };
+            let mut leg = Leg {
+                story: scene.story.id.clone(),
+                ..Leg::default()
+            };
             match &self.player {
                 Player::Command(command) => {
                     let briefing = scene.briefing(&Scope(stage.actor.values.clone()))?;
@@ -176,12 +246,16 @@ impl Acting<'_> {
                         Some(visit) => visit,
                         None => visit.insert(visitor.arrive(stage, &detours, &scenes).await?),
                     };
-                    let briefing = super::model::quoted(&for_story.known_in(scene.briefing(&masked)?));
+                    let briefing =
+                        super::model::quoted(&for_story.known_in(scene.briefing(&masked)?));
                     visit.pursue(&briefing, &mut leg, &mut veil, tokens).await?;
                 }
             }
-            leg.chaos_injected = std::mem::take(&mut dice.lock().unwrap_or_else(PoisonError::into_inner).injected);
-            leg.chaos_injected.iter_mut().for_each(|injected| injected.request = veil.mask_text(&injected.request));
+            leg.chaos_injected =
+                std::mem::take(&mut dice.lock().unwrap_or_else(PoisonError::into_inner).injected);
+            leg.chaos_injected
+                .iter_mut()
+                .for_each(|injected| injected.request = veil.mask_text(&injected.request));
             if visit.is_some() {
                 visitor::check_reached(&leg)?;
             }
@@ -191,6 +265,10 @@ impl Acting<'_> {
         for event in legs.iter_mut().flat_map(|leg| &mut leg.events) {
             *event = veil.known_in(event.take());
         }
-        Ok(Trajectory { instance: stage.actor.values.get("testRunId").map(plain), values: masked.0, legs })
+        Ok(Trajectory {
+            instance: stage.actor.values.get("testRunId").map(plain),
+            values: masked.0,
+            legs,
+        })
     }
 }

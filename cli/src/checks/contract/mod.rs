@@ -96,24 +96,45 @@ pub async fn contract(command: ContractCommand, globals: &Globals) -> Result<Cod
                 output::print(format_args!("Saved as {}.", path.display()))
             }
         }
-        ContractCommand::Playbook { id: Some(id), set, .. } => {
-            let given =
-                set.iter().map(|pair| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())));
-            let given = given.collect::<Option<Vec<_>>>().ok_or_else(|| usage("`--set` takes NAME=VALUE"))?;
-            let playbook = playbook::get(&id).and_then(|playbook| playbook.instantiate(given)).map_err(usage)?;
-            if as_json { output::print_exactly(json::text(&playbook)) } else { print_playbook(&playbook) }
+        ContractCommand::Playbook {
+            id: Some(id), set, ..
+        } => {
+            let given = set.iter().map(|pair| {
+                pair.split_once('=')
+                    .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            });
+            let given = given
+                .collect::<Option<Vec<_>>>()
+                .ok_or_else(|| usage("`--set` takes NAME=VALUE"))?;
+            let playbook = playbook::get(&id)
+                .and_then(|playbook| playbook.instantiate(given))
+                .map_err(usage)?;
+            if as_json {
+                output::print_exactly(json::text(&playbook))
+            } else {
+                print_playbook(&playbook)
+            }
         }
         ContractCommand::Playbook { intent, .. } => {
             let found = playbook::find(&intent.unwrap_or_default());
             if as_json {
                 output::print_exactly(
-                    found.iter().map(|it| json!({ "id": it.id, "title": it.title })).collect::<serde_json::Value>(),
+                    found
+                        .iter()
+                        .map(|it| json!({ "id": it.id, "title": it.title }))
+                        .collect::<serde_json::Value>(),
                 );
             } else {
-                output::table(["ID", "WHAT FOR"], found.into_iter().map(|it| [it.id, it.title]), "");
+                output::table(
+                    ["ID", "WHAT FOR"],
+                    found.into_iter().map(|it| [it.id, it.title]),
+                    "",
+                );
             }
         }
-        ContractCommand::Schema => output::print_exactly(format_args!("{:#}", contract::json_schema())),
+        ContractCommand::Schema => {
+            output::print_exactly(format_args!("{:#}", contract::json_schema()))
+        }
     }
     Ok(exit::DONE)
 }
@@ -121,27 +142,52 @@ pub async fn contract(command: ContractCommand, globals: &Globals) -> Result<Cod
 /// All the contracts, or the problems of all.
 fn load(paths: &[PathBuf], has_scenario: bool) -> Result<Vec<Contract>> {
     let default = [repository()?.join(FOLDER)];
-    let files = expand(if paths.is_empty() && default[0].is_dir() { &default } else { paths }, &[".yaml", ".yml"])?;
+    let files = expand(
+        if paths.is_empty() && default[0].is_dir() {
+            &default
+        } else {
+            paths
+        },
+        &[".yaml", ".yml"],
+    )?;
     if files.is_empty() {
         return Err(usage(format!(
             "there is no contract to read; name files, or save some into `{FOLDER}` with `setpiece contract save`"
         )));
     }
-    let sources = files.iter().map(|file| try_source(file)).collect::<Result<Vec<_>>>()?;
-    Ok(Invalid::collect(sources.into_iter().map(|source| contract::check(&source?, has_scenario)))?)
+    let sources = files
+        .iter()
+        .map(|file| try_source(file))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(Invalid::collect(
+        sources
+            .into_iter()
+            .map(|source| contract::check(&source?, has_scenario)),
+    )?)
 }
 
 fn check(paths: &[PathBuf], has_scenario: bool, as_json: bool) -> Result<()> {
-    let contracts = load(paths, has_scenario).inspect_err(|error| print_problems(error, as_json))?;
-    let warnings: Vec<_> = contracts.iter().flat_map(|contract| &contract.warnings).collect();
+    let contracts =
+        load(paths, has_scenario).inspect_err(|error| print_problems(error, as_json))?;
+    let warnings: Vec<_> = contracts
+        .iter()
+        .flat_map(|contract| &contract.warnings)
+        .collect();
     if as_json {
-        let listed: Vec<_> =
-            contracts.iter().map(|it| json!({ "name": it.name, "file": it.file, "steps": it.step_count() })).collect();
+        let listed: Vec<_> = contracts
+            .iter()
+            .map(|it| json!({ "name": it.name, "file": it.file, "steps": it.step_count() }))
+            .collect();
         output::print_exactly(json!({ "ok": true, "contracts": listed, "warnings": warnings }));
     } else {
         warnings.into_iter().for_each(output::warn);
         contracts.iter().for_each(|it| {
-            output::print(format_args!("ok      {} ({}): {}", it.name, it.file, count(it.step_count(), "step")))
+            output::print(format_args!(
+                "ok      {} ({}): {}",
+                it.name,
+                it.file,
+                count(it.step_count(), "step")
+            ))
         });
     }
     Ok(())
@@ -151,13 +197,28 @@ fn save(file: &Path, force: bool) -> Result<PathBuf> {
     let source = read_source(file)?;
     let contract = contract::check(&source, true)?;
     contract.warnings.iter().for_each(output::warn);
-    let words: Vec<_> = contract.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = contract
+        .name
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     if words.is_empty() {
-        return Err(usage("the contract's `name` needs a letter or a digit, since it names the file"));
+        return Err(usage(
+            "the contract's `name` needs a letter or a digit, since it names the file",
+        ));
     }
     let folder = repository()?.join(FOLDER);
-    let path = folder.join(words.join("-").to_lowercase().chars().take(60).collect::<String>() + ".yaml");
-    if !force && path.exists() && read_source(&path).map_or(true, |saved| saved.text != source.text) {
+    let path = folder.join(
+        words
+            .join("-")
+            .to_lowercase()
+            .chars()
+            .take(60)
+            .collect::<String>()
+            + ".yaml",
+    );
+    if !force && path.exists() && read_source(&path).map_or(true, |saved| saved.text != source.text)
+    {
         return Err(usage(format!(
             "{} holds another contract; give this one another `name`, or replace that with `--force`",
             path.display()
@@ -175,11 +236,22 @@ fn print_digest(digest: &Digest) {
         digest.openapi,
         count(digest.operation_count, "operation")
     ));
-    for Operation { method, path, summary, operation_id, responses, .. } in &digest.operations {
+    for Operation {
+        method,
+        path,
+        summary,
+        operation_id,
+        responses,
+        ..
+    } in &digest.operations
+    {
         let statuses = responses.keys().copied().collect::<Vec<_>>().join(" ");
         output::print(format_args!(
             "{method:<8}{path}  [{statuses}]  {}",
-            summary.or(*operation_id).unwrap_or_default().replace('\n', " ")
+            summary
+                .or(*operation_id)
+                .unwrap_or_default()
+                .replace('\n', " ")
         ));
     }
 }

@@ -39,13 +39,23 @@ pub struct RunArgs {
 
 impl RunArgs {
     fn lead_tag<'a>(&'a self, contract: &'a Contract) -> Option<&'a str> {
-        self.borrow.scenario.as_deref().or(contract.credential_tag.as_deref().filter(|tag| *tag != NOBODY))
+        self.borrow.scenario.as_deref().or(contract
+            .credential_tag
+            .as_deref()
+            .filter(|tag| *tag != NOBODY))
     }
 
     /// Every actor of the contract, the lead first.
     fn tags<'a>(&'a self, contract: &'a Contract) -> Vec<&'a str> {
         let lead = self.lead_tag(contract);
-        lead.into_iter().chain(contract.step_tags().difference(&BTreeSet::from_iter(lead)).copied()).collect()
+        lead.into_iter()
+            .chain(
+                contract
+                    .step_tags()
+                    .difference(&BTreeSet::from_iter(lead))
+                    .copied(),
+            )
+            .collect()
     }
 
     fn given(&self, tag: &str) -> Option<Actor> {
@@ -53,22 +63,29 @@ impl RunArgs {
     }
 
     fn borrows(&self, contract: &Contract) -> bool {
-        self.tags(contract).into_iter().any(|tag| self.given(tag).is_none())
+        self.tags(contract)
+            .into_iter()
+            .any(|tag| self.given(tag).is_none())
     }
 }
 
 pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
     let contracts = super::load(&args.files, args.borrow.scenario.is_some())?;
-    if let Some(lost) = contracts
-        .iter()
-        .find(|contract| args.base_url.is_none() && contract.base_url.is_none() && !args.borrows(contract))
-    {
-        return Err(usage(format!("{} has no `baseUrl`; give `--base-url`", lost.file)));
+    if let Some(lost) = contracts.iter().find(|contract| {
+        args.base_url.is_none() && contract.base_url.is_none() && !args.borrows(contract)
+    }) {
+        return Err(usage(format!(
+            "{} has no `baseUrl`; give `--base-url`",
+            lost.file
+        )));
     }
     let mut signals = Signals::catch()?;
     let run_all = async |context: Option<&Context>, signals: &mut Signals| {
         let stop = CancellationToken::new();
-        let forks: Vec<_> = contracts.iter().map(|contract| (contract, signals.fork())).collect();
+        let forks: Vec<_> = contracts
+            .iter()
+            .map(|contract| (contract, signals.fork()))
+            .collect();
         let runs = stream::iter(forks)
             .map(|(contract, signals)| run_one(contract, &args, context, signals, &stop))
             .buffer_unordered(args.jobs.into());
@@ -82,17 +99,27 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
         checks
     };
     let checks = if contracts.iter().any(|contract| args.borrows(contract)) {
-        let checks =
-            globals.connect(Role::Command, async |context| Ok(run_all(Some(context), &mut signals).await)).await;
+        let checks = globals
+            .connect(Role::Command, async |context| {
+                Ok(run_all(Some(context), &mut signals).await)
+            })
+            .await;
         checks.unwrap_or_else(|error| {
             output::note(format_args!("error: {error}"));
-            contracts.iter().map(|contract| Check::not_carried_out(&contract.name, &contract.file, &error)).collect()
+            contracts
+                .iter()
+                .map(|contract| Check::not_carried_out(&contract.name, &contract.file, &error))
+                .collect()
         })
     } else {
         run_all(None, &mut signals).await
     };
     let code = args.report.finish(checks, globals.json)?;
-    Ok(if signals.first.is_some() { signals.exit_code() } else { code })
+    Ok(if signals.first.is_some() {
+        signals.exit_code()
+    } else {
+        code
+    })
 }
 
 async fn run_one(
@@ -102,15 +129,17 @@ async fn run_one(
     signals: Signals,
     stop: &CancellationToken,
 ) -> Check {
-    let mut loans = context.map(|context| Loans::new(context, &args.borrow, contract.app_tag.as_deref(), signals));
+    let mut loans = context
+        .map(|context| Loans::new(context, &args.borrow, contract.app_tag.as_deref(), signals));
     let attempt = async {
         anyhow::ensure!(!stop.is_cancelled(), "interrupted");
         let mut cast = Cast::default();
         for tag in args.tags(contract) {
             let actor = match (args.given(tag), &mut loans) {
-                (None, Some(loans)) => {
-                    loans.borrow(tag).await.map_err(|error| anyhow!("no instance of `{tag}`: {error:#}"))?
-                }
+                (None, Some(loans)) => loans
+                    .borrow(tag)
+                    .await
+                    .map_err(|error| anyhow!("no instance of `{tag}`: {error:#}"))?,
                 (given, _) => given.unwrap_or_default(),
             };
             if Some(tag) == args.lead_tag(contract) {
@@ -124,10 +153,16 @@ async fn run_one(
             (given, _) => given,
         };
         Ok(contract
-            .run(&base_url.ok_or_else(|| anyhow!("there is no base URL; give `--base-url`"))?, &cast, stop)
+            .run(
+                &base_url.ok_or_else(|| anyhow!("there is no base URL; give `--base-url`"))?,
+                &cast,
+                stop,
+            )
             .await)
     };
-    let check = attempt.await.unwrap_or_else(|error| Check::not_carried_out(&contract.name, &contract.file, error));
+    let check = attempt
+        .await
+        .unwrap_or_else(|error| Check::not_carried_out(&contract.name, &contract.file, error));
     if let Some(loans) = loans {
         loans.give_back().await;
     }

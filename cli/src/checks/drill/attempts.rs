@@ -100,7 +100,9 @@ impl Common {
     /// The numbers of the faults that may be used.
     fn faults(&self, drill: &Drill) -> Result<Vec<usize>> {
         let faults = drill.faults();
-        let Some(wanted) = &self.fault else { return Ok((0..faults.len().max(1)).collect()) };
+        let Some(wanted) = &self.fault else {
+            return Ok((0..faults.len().max(1)).collect());
+        };
         let unknown = || {
             usage(format!(
                 "`{}` has no fault `{wanted}`{}",
@@ -108,7 +110,12 @@ impl Common {
                 suggest(wanted, faults.iter().map(|fault| fault.name.as_str()))
             ))
         };
-        Ok(vec![faults.iter().position(|fault| fault.name == *wanted).ok_or_else(unknown)?])
+        Ok(vec![
+            faults
+                .iter()
+                .position(|fault| fault.name == *wanted)
+                .ok_or_else(unknown)?,
+        ])
     }
 }
 
@@ -135,21 +142,31 @@ pub async fn run(mut args: RunArgs, globals: &Globals) -> Result<Code> {
     }
     let drills = args.common.packs.select(&args.drills)?;
     let mut planned = Vec::new();
-    for drill in drills.iter().flat_map(|drill| std::iter::repeat_n(drill, args.repeat.into())) {
+    for drill in drills
+        .iter()
+        .flat_map(|drill| std::iter::repeat_n(drill, args.repeat.into()))
+    {
         // Every repairer meets the same cause.
         let fault = *draw(&args.common.faults(drill)?);
         planned.extend(args.repair.iter().enumerate().map(|(number, line)| {
             // Not the command itself, which may hold a key. Its hash keeps two commands' results apart.
-            let label = args
-                .label
-                .get(number)
-                .cloned()
-                .unwrap_or_else(|| format!("repairer-{}", &setpiece_core::ids::sha256_hex(line)[..6]));
-            Planned { drill, fault, label, repairer: Repairer::Command(line.clone()) }
+            let label = args.label.get(number).cloned().unwrap_or_else(|| {
+                format!("repairer-{}", &setpiece_core::ids::sha256_hex(line)[..6])
+            });
+            Planned {
+                drill,
+                fault,
+                label,
+                repairer: Repairer::Command(line.clone()),
+            }
         }));
     }
     args.common.output.get_or_insert_with(|| {
-        format!("drill-results-{}.json", chrono::Utc::now().format("%Y%m%dT%H%M%S%.3fZ")).into()
+        format!(
+            "drill-results-{}.json",
+            chrono::Utc::now().format("%Y%m%dT%H%M%S%.3fZ")
+        )
+        .into()
     });
     carry_out(planned, &args.common, args.time_limit, args.jobs, globals).await
 }
@@ -178,33 +195,71 @@ async fn carry_out(
     family::adopt_orphans();
     let mut signals = Signals::catch()?;
     // Containers have fixed ports and names.
-    let jobs = if planned.iter().any(|it| it.drill.kind() == Kind::Compose) { 1 } else { jobs };
-    let is_test = planned.iter().all(|it| matches!(it.repairer, Repairer::Oracle));
-    let mut results = Results { attempts: Vec::new() };
-    common.output.iter().try_for_each(|path| store(&results, path))?;
+    let jobs = if planned.iter().any(|it| it.drill.kind() == Kind::Compose) {
+        1
+    } else {
+        jobs
+    };
+    let is_test = planned
+        .iter()
+        .all(|it| matches!(it.repairer, Repairer::Oracle));
+    let mut results = Results {
+        attempts: Vec::new(),
+    };
+    common
+        .output
+        .iter()
+        .try_for_each(|path| store(&results, path))?;
 
-    let forks: Vec<_> = planned.iter().map(|planned| (planned, signals.fork())).collect();
+    let forks: Vec<_> = planned
+        .iter()
+        .map(|planned| (planned, signals.fork()))
+        .collect();
     let attempt = async |(planned, mut signals): (&Planned, Signals)| {
         signals.unless_interrupted(std::future::ready(())).await?;
-        let in_process = async |actor, signals: &mut Signals| spawn(planned, time_limit, actor, signals).await;
-        let attempt = common.borrow.with_actor(globals, &mut signals, in_process).await.flatten();
+        let in_process =
+            async |actor, signals: &mut Signals| spawn(planned, time_limit, actor, signals).await;
+        let attempt = common
+            .borrow
+            .with_actor(globals, &mut signals, in_process)
+            .await
+            .flatten();
         Some(Attempt {
             repairer: planned.label.clone(),
-            ..attempt.unwrap_or_else(|error| Attempt::not_carried_out(&planned.drill.copy, format!("{error:#}")))
+            ..attempt.unwrap_or_else(|error| {
+                Attempt::not_carried_out(&planned.drill.copy, format!("{error:#}"))
+            })
         })
     };
-    let mut ended = stream::iter(forks).map(attempt).buffer_unordered(jobs.into());
+    let mut ended = stream::iter(forks)
+        .map(attempt)
+        .buffer_unordered(jobs.into());
     let mut stored = Ok(());
     while let Some(attempt) = ended.next().await {
-        attempt.iter().filter(|_| !globals.json).for_each(|attempt| output::print(&attempt.check));
+        attempt
+            .iter()
+            .filter(|_| !globals.json)
+            .for_each(|attempt| output::print(&attempt.check));
         results.attempts.extend(attempt);
-        stored = common.output.iter().try_for_each(|path| store(&results, path));
+        stored = common
+            .output
+            .iter()
+            .try_for_each(|path| store(&results, path));
     }
     drop(ended);
     stored?;
 
-    common.output.iter().for_each(|path| output::note(format_args!("The results are in {}.", path.display())));
-    let mut report = Report::new(results.attempts.iter().map(|attempt| attempt.check.clone()).collect());
+    common
+        .output
+        .iter()
+        .for_each(|path| output::note(format_args!("The results are in {}.", path.display())));
+    let mut report = Report::new(
+        results
+            .attempts
+            .iter()
+            .map(|attempt| attempt.check.clone())
+            .collect(),
+    );
     // When the drill is what is being tested, a fault that does not bite is its failure.
     if is_test
         && results
@@ -215,13 +270,24 @@ async fn carry_out(
     {
         report.outcome = setpiece_checks::report::Outcome::Failed;
     }
-    let code = common.report.finish_with(&report, globals.json.then(|| json::text(&results)))?;
-    let is_played = planned.iter().any(|it| matches!(it.repairer, Repairer::Player));
-    Ok(if is_played || signals.unless_interrupted(std::future::ready(())).await.is_some() {
-        code
-    } else {
-        signals.exit_code()
-    })
+    let code = common
+        .report
+        .finish_with(&report, globals.json.then(|| json::text(&results)))?;
+    let is_played = planned
+        .iter()
+        .any(|it| matches!(it.repairer, Repairer::Player));
+    Ok(
+        if is_played
+            || signals
+                .unless_interrupted(std::future::ready(()))
+                .await
+                .is_some()
+        {
+            code
+        } else {
+            signals.exit_code()
+        },
+    )
 }
 
 /// After each attempt, and whole, so that an interrupted run keeps what it has.

@@ -27,7 +27,10 @@ pub async fn spawn(
     actor: Actor,
     signals: &mut Signals,
 ) -> Result<Attempt> {
-    let (scratch, mailbox) = (tempfile::Builder::new().prefix("drill-").tempdir()?, tempfile::tempdir()?);
+    let (scratch, mailbox) = (
+        tempfile::Builder::new().prefix("drill-").tempdir()?,
+        tempfile::tempdir()?,
+    );
     let job = Job {
         drill: planned.drill.copy.clone(),
         fault: planned.fault,
@@ -43,10 +46,16 @@ pub async fn spawn(
     command.args(["drill", "attempt"]).arg(&letter);
     let is_played = matches!(job.repairer, Repairer::Player);
     if !is_played {
-        command.stdin(Stdio::null()).stdout(Stdio::null()).process_group(0);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .process_group(0);
     }
     let mut child = command.spawn()?;
-    RUNNING.lock().unwrap_or_else(PoisonError::into_inner).extend(child.id().map(|pid| Pid::from_raw(pid as i32)));
+    RUNNING
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .extend(child.id().map(|pid| Pid::from_raw(pid as i32)));
     let status = loop {
         tokio::select! {
             status = child.wait() => break status?,
@@ -84,5 +93,8 @@ pub async fn work(letter: &Path) -> Result<()> {
             .iter()
             .try_for_each(std::fs::remove_dir_all)?);
     }
-    Ok(std::fs::write(letter.with_file_name("answer"), json::text(&answer))?)
+    Ok(std::fs::write(
+        letter.with_file_name("answer"),
+        json::text(&answer),
+    )?)
 }

@@ -78,24 +78,33 @@ pub async fn drill(command: DrillCommand, globals: &Globals) -> Result<Code> {
         DrillCommand::New { name, pack } => new::new(&name, &pack)?,
         DrillCommand::Report { files } => report(&files, as_json)?,
         DrillCommand::Playbook => super::print_playbook(
-            &playbook::get("DRILL_AUTHORING").and_then(|guide| guide.instantiate([])).map_err(usage)?,
+            &playbook::get("DRILL_AUTHORING")
+                .and_then(|guide| guide.instantiate([]))
+                .map_err(usage)?,
         ),
-        DrillCommand::Control { words } => match drill::ask(&words).await?.map_err(anyhow::Error::msg)? {
-            nothing if nothing.is_empty() => {}
-            answer => output::print(answer),
-        },
+        DrillCommand::Control { words } => {
+            match drill::ask(&words).await?.map_err(anyhow::Error::msg)? {
+                nothing if nothing.is_empty() => {}
+                answer => output::print(answer),
+            }
+        }
         DrillCommand::Ls(packs) => list(&packs.select(&[])?, as_json),
         DrillCommand::Validate { drills, packs } if as_json => list(&packs.select(&drills)?, true),
-        DrillCommand::Validate { drills, packs } => {
-            output::print(format_args!("No problem in {}.", count(packs.select(&drills)?.len(), "drill")))
-        }
+        DrillCommand::Validate { drills, packs } => output::print(format_args!(
+            "No problem in {}.",
+            count(packs.select(&drills)?.len(), "drill")
+        )),
     }
     Ok(exit::DONE)
 }
 
 fn list(drills: &[drill::Drill], as_json: bool) {
     let describe = |it: &drill::Drill| {
-        let (difficulty, tags) = it.meta.as_ref().map(|meta| (&meta.difficulty, &meta.tags)).unzip();
+        let (difficulty, tags) = it
+            .meta
+            .as_ref()
+            .map(|meta| (&meta.difficulty, &meta.tags))
+            .unzip();
         json!({ "id": it.copy.id, "title": it.title(), "difficulty": difficulty, "tags": tags, "runsOn": it.kind(), "faults": it.faults().len(), "pack": it.copy.pack })
     };
     let listed: Vec<_> = drills.iter().map(describe).collect();
@@ -103,29 +112,48 @@ fn list(drills: &[drill::Drill], as_json: bool) {
         return output::print_exactly(json::text(&listed));
     }
     let row = |it: &serde_json::Value| {
-        ["/id", "/difficulty", "/runsOn", "/pack/id", "/title"]
-            .map(|key| it.pointer(key).filter(|value| !value.is_null()).map(json::plain).unwrap_or_default())
+        ["/id", "/difficulty", "/runsOn", "/pack/id", "/title"].map(|key| {
+            it.pointer(key)
+                .filter(|value| !value.is_null())
+                .map(json::plain)
+                .unwrap_or_default()
+        })
     };
-    output::table(["ID", "DIFFICULTY", "RUNS ON", "PACK", "TITLE"], listed.iter().map(row), "");
+    output::table(
+        ["ID", "DIFFICULTY", "RUNS ON", "PACK", "TITLE"],
+        listed.iter().map(row),
+        "",
+    );
 }
 
 fn report(files: &[PathBuf], as_json: bool) -> Result<()> {
-    let results = files.iter().map(|file| Ok(super::read_source(file)?.json()?)).collect::<Result<Vec<Results>>>()?;
+    let results = files
+        .iter()
+        .map(|file| Ok(super::read_source(file)?.json()?))
+        .collect::<Result<Vec<Results>>>()?;
     let summaries = sum_up(results.iter().flat_map(|results| &results.attempts));
     if as_json {
         output::print_exactly(json::text(&summaries));
         return Ok(());
     }
-    for revision in summaries.chunk_by(|a, b| (&a.pack, &a.setpiece_version) == (&b.pack, &b.setpiece_version)) {
+    for revision in
+        summaries.chunk_by(|a, b| (&a.pack, &a.setpiece_version) == (&b.pack, &b.setpiece_version))
+    {
         let (pack, version) = (&revision[0].pack, &revision[0].setpiece_version);
         output::print(format_args!(
             "Pack {} {} with the hash {:.12}, on Setpiece {version}",
             pack.id, pack.version, pack.hash
         ));
         let rows = revision.iter().map(|it| {
-            let median = it.median_repair_seconds.map(|seconds| format!("{seconds:.1} s")).unwrap_or_default();
-            let categories: Vec<_> =
-                it.categories.iter().map(|(category, times)| format!("{category} ({times})")).collect();
+            let median = it
+                .median_repair_seconds
+                .map(|seconds| format!("{seconds:.1} s"))
+                .unwrap_or_default();
+            let categories: Vec<_> = it
+                .categories
+                .iter()
+                .map(|(category, times)| format!("{category} ({times})"))
+                .collect();
             [
                 it.drill.clone(),
                 it.repairer.clone(),
@@ -135,7 +163,18 @@ fn report(files: &[PathBuf], as_json: bool) -> Result<()> {
                 categories.join(", "),
             ]
         });
-        output::table(["DRILL", "REPAIRER", "PASSED", "NOT CARRIED OUT", "MEDIAN REPAIR", "FAILURES"], rows, "");
+        output::table(
+            [
+                "DRILL",
+                "REPAIRER",
+                "PASSED",
+                "NOT CARRIED OUT",
+                "MEDIAN REPAIR",
+                "FAILURES",
+            ],
+            rows,
+            "",
+        );
         output::print("");
     }
     Ok(())

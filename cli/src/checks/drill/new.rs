@@ -14,7 +14,9 @@ use crate::output;
 pub fn new(name: &str, pack: &Path) -> Result<()> {
     let folder = pack.join(name);
     if !is_name(name) || name == "shared" {
-        return Err(usage("a drill's name has letters, digits, `-`, `_` and `.`, and is not `shared`"));
+        return Err(usage(
+            "a drill's name has letters, digits, `-`, `_` and `.`, and is not `shared`",
+        ));
     }
     if folder.exists() {
         return Err(usage(format!("{} exists already", folder.display())));
@@ -22,22 +24,42 @@ pub fn new(name: &str, pack: &Path) -> Result<()> {
     let mut files = Files::template();
     let mut meta: Value = serde_json::from_slice(files.get(META).unwrap_or_default())?;
     meta["id"] = name.into();
-    for (key, question) in [("title", "Title"), ("page", "The alert's text"), ("difficulty", "Difficulty, from 1 to 5")]
-    {
+    for (key, question) in [
+        ("title", "Title"),
+        ("page", "The alert's text"),
+        ("difficulty", "Difficulty, from 1 to 5"),
+    ] {
         if let Some(answer) = ask(question, &setpiece_core::json::plain(&meta[key]))? {
-            meta[key] = answer.parse::<u8>().ok().filter(|_| key == "difficulty").map_or(answer.into(), Value::from);
+            meta[key] = answer
+                .parse::<u8>()
+                .ok()
+                .filter(|_| key == "difficulty")
+                .map_or(answer.into(), Value::from);
         }
     }
-    files.0.insert(META.into(), format!("{meta:#}\n").into_bytes());
-    files.write_to(&folder).with_context(|| format!("cannot write {}", folder.display()))?;
+    files
+        .0
+        .insert(META.into(), format!("{meta:#}\n").into_bytes());
+    files
+        .write_to(&folder)
+        .with_context(|| format!("cannot write {}", folder.display()))?;
 
     if !pack.join(PACK_FILE).exists() {
-        let folder_name = pack.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let folder_name = pack
+            .canonicalize()?
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         std::fs::write(
             pack.join(PACK_FILE),
             format!(
                 "[pack]\nid = \"{}\"\nversion = \"0.1.0\"\n",
-                if is_name(&folder_name) { &folder_name } else { "drills" }
+                if is_name(&folder_name) {
+                    &folder_name
+                } else {
+                    "drills"
+                }
             ),
         )?;
     }

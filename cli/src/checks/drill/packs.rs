@@ -26,10 +26,16 @@ fn kept_at(id: &str) -> Result<PathBuf> {
 
 fn drills_in(folder: &Path) -> Result<Vec<DrillCopy>> {
     let (pack, only) = Pack::read(folder)?;
-    let drills: Vec<_> =
-        pack.drills().into_iter().filter(|drill| only.as_ref().is_none_or(|id| *id == drill.id)).collect();
+    let drills: Vec<_> = pack
+        .drills()
+        .into_iter()
+        .filter(|drill| only.as_ref().is_none_or(|id| *id == drill.id))
+        .collect();
     if drills.is_empty() {
-        Err(usage(format!("{} holds no drill: no folder in it has a scenario.toml or a meta.json", folder.display())))
+        Err(usage(format!(
+            "{} holds no drill: no folder in it has a scenario.toml or a meta.json",
+            folder.display()
+        )))
     } else {
         Ok(drills)
     }
@@ -42,7 +48,11 @@ fn check_all(copies: Vec<DrillCopy>) -> Result<Vec<Drill>> {
 impl PackArgs {
     /// Each name is a drill's id, or a folder. With none, all drills of the packs.
     pub fn select(&self, names: &[String]) -> Result<Vec<Drill>> {
-        let mut all = if self.packs.is_empty() { Pack::bundled().drills() } else { Vec::new() };
+        let mut all = if self.packs.is_empty() {
+            Pack::bundled().drills()
+        } else {
+            Vec::new()
+        };
         for name in &self.packs {
             all.extend(match name.as_str() {
                 "bundled" => Pack::bundled().drills(),
@@ -56,10 +66,14 @@ impl PackArgs {
             });
         }
         let mut places = HashMap::new();
-        if let Some((drill, other)) =
-            all.iter().find_map(|drill| Some((drill, places.insert(&drill.id, &drill.place)?)))
+        if let Some((drill, other)) = all
+            .iter()
+            .find_map(|drill| Some((drill, places.insert(&drill.id, &drill.place)?)))
         {
-            return Err(usage(format!("two drills have the id `{}`: {other} and {}", drill.id, drill.place)));
+            return Err(usage(format!(
+                "two drills have the id `{}`: {other} and {}",
+                drill.id, drill.place
+            )));
         }
         let named = |name: &String| match all.iter().find(|drill| drill.id == *name) {
             _ if is_drill(name.as_ref()) => drills_in(name.as_ref()),
@@ -73,7 +87,11 @@ impl PackArgs {
         check_all(if names.is_empty() {
             all.clone()
         } else {
-            names.iter().map(named).collect::<Result<Vec<_>>>()?.concat()
+            names
+                .iter()
+                .map(named)
+                .collect::<Result<Vec<_>>>()?
+                .concat()
         })
     }
 }
@@ -81,14 +99,32 @@ impl PackArgs {
 /// Runs none of the pack's scripts.
 pub fn add(source: &str, as_json: bool) -> Result<()> {
     let clone = tempfile::tempdir()?;
-    let folder = if Path::new(source).is_dir() { Path::new(source) } else { clone.path() };
+    let folder = if Path::new(source).is_dir() {
+        Path::new(source)
+    } else {
+        clone.path()
+    };
     if folder == clone.path() {
         let mut git = std::process::Command::new("git");
-        git.args(["-c", "protocol.ext.allow=never", "clone", "--quiet", "--depth=1", "--", source]).arg(folder);
-        ensure!(git.status().context("cannot run git")?.success(), "that is not a folder, and git could not clone it");
+        git.args([
+            "-c",
+            "protocol.ext.allow=never",
+            "clone",
+            "--quiet",
+            "--depth=1",
+            "--",
+            source,
+        ])
+        .arg(folder);
+        ensure!(
+            git.status().context("cannot run git")?.success(),
+            "that is not a folder, and git could not clone it"
+        );
     }
     if !folder.join(PACK_FILE).is_file() {
-        return Err(usage(format!("that is not a pack: it has no {PACK_FILE} at its top")));
+        return Err(usage(format!(
+            "that is not a pack: it has no {PACK_FILE} at its top"
+        )));
     }
     let (pack, _) = Pack::read(folder)?;
     let drills = check_all(pack.drills())?;

@@ -38,10 +38,20 @@ pub struct VerifyArgs {
 }
 
 pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
-    let file = if args.file.is_dir() { args.file.join(MANIFEST) } else { args.file.clone() };
+    let file = if args.file.is_dir() {
+        args.file.join(MANIFEST)
+    } else {
+        args.file.clone()
+    };
     let source = read_source(&file)?;
     let manifest = Manifest::read(&source)?;
-    if manifest.preflight.steps.iter().chain(&manifest.verify.steps).any(|step| step.get_ref().service.is_some()) {
+    if manifest
+        .preflight
+        .steps
+        .iter()
+        .chain(&manifest.verify.steps)
+        .any(|step| step.get_ref().service.is_some())
+    {
         return Err(usage(format!(
             "{} has steps that name a service, and there is only one base URL here",
             source.name
@@ -53,7 +63,10 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
-    let state_file = args.state.clone().unwrap_or_else(|| format!(".drill-state.{id}.json").into());
+    let state_file = args
+        .state
+        .clone()
+        .unwrap_or_else(|| format!(".drill-state.{id}.json").into());
     let state: State = if args.phase != Phase::Preflight && state_file.exists() {
         read_source(&state_file)?.json()?
     } else {
@@ -61,10 +74,13 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
     };
     setpiece_core::process::allow_many_sockets();
 
-    let (mut signals, mut findings, started) = (Signals::catch()?, Findings::default(), Instant::now());
+    let (mut signals, mut findings, started) =
+        (Signals::catch()?, Findings::default(), Instant::now());
     let run = async |actor: Actor, signals: &mut Signals| {
         let mut verifier = Verifier::new(&manifest, args.base_url.clone(), [], &actor, state);
-        signals.unless_interrupted(verifier.run(args.phase, &mut findings)).await;
+        signals
+            .unless_interrupted(verifier.run(args.phase, &mut findings))
+            .await;
         verifier.state
     };
     let check = match args.borrow.with_actor(globals, &mut signals, run).await {

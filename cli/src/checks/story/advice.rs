@@ -19,27 +19,47 @@ use crate::exit::{self, Code};
 use crate::output;
 
 pub fn share(text: &str) -> Result<f64, String> {
-    Share::try_from(text.parse::<f64>().map_err(|_| "give a number from 0 to 1")?).map(|share| share.0)
+    Share::try_from(
+        text.parse::<f64>()
+            .map_err(|_| "give a number from 0 to 1")?,
+    )
+    .map(|share| share.0)
 }
 
-pub async fn review(store: &Store, names: &[String], args: &JudgeArgs, as_json: bool) -> Result<Code> {
+pub async fn review(
+    store: &Store,
+    names: &[String],
+    args: &JudgeArgs,
+    as_json: bool,
+) -> Result<Code> {
     let library = Library::open(store, names)?;
     let (mut stories, model) = (library.all_chosen()?, model()?);
     stories.retain(|story| story.has_statements());
-    anyhow::ensure!(!stories.is_empty(), exit::Usage("there are no criteria to review yet".into()));
-    let judge = Judge { model: &model, catalog: &library.catalog, overrides: args.overrides(None) };
+    anyhow::ensure!(
+        !stories.is_empty(),
+        exit::Usage("there are no criteria to review yet".into())
+    );
+    let judge = Judge {
+        model: &model,
+        catalog: &library.catalog,
+        overrides: args.overrides(None),
+    };
     let bar = output::bar(stories.len() as u64);
     let review = async |story| {
         let mut tokens = Tokens::default();
         (story, judge.review(story, &mut tokens).await, tokens)
     };
     let mut reviews = stream::iter(stories).map(review).buffered(args.jobs());
-    let (mut listed, mut used, mut has_flaws, mut has_errors) = (Vec::new(), Tokens::default(), false, false);
+    let (mut listed, mut used, mut has_flaws, mut has_errors) =
+        (Vec::new(), Tokens::default(), false, false);
     while let Some((story, review, tokens)) = reviews.next().await {
         bar.inc(1);
         used += tokens;
         has_errors |= review.is_err();
-        has_flaws |= review.iter().flatten().any(|advice| advice.opinion.flaw != Flaw::None);
+        has_flaws |= review
+            .iter()
+            .flatten()
+            .any(|advice| advice.opinion.flaw != Flaw::None);
         listed.push(json!({ "id": *story.id, "file": story.file, "statements": review.as_ref().ok(), "error": review.as_ref().err() }));
         if !as_json {
             print_review(story, &review);
@@ -51,7 +71,11 @@ pub async fn review(store: &Store, names: &[String], args: &JudgeArgs, as_json: 
     } else {
         output::print(format_args!("{used}."))
     }
-    Ok(if has_errors && !has_flaws { exit::NOT_CARRIED_OUT } else { exit::unless(!has_flaws) })
+    Ok(if has_errors && !has_flaws {
+        exit::NOT_CARRIED_OUT
+    } else {
+        exit::unless(!has_flaws)
+    })
 }
 
 fn print_review(story: &Story, review: &Result<Vec<Advice>, String>) {
@@ -59,9 +83,14 @@ fn print_review(story: &Story, review: &Result<Vec<Advice>, String>) {
         Ok(all) => all,
         Err(cause) => return output::print(format_args!("{}: not reviewed: {cause}", story.file)),
     };
-    let flawed: Vec<_> = all.iter().filter(|advice| advice.opinion.flaw != Flaw::None).collect();
+    let flawed: Vec<_> = all
+        .iter()
+        .filter(|advice| advice.opinion.flaw != Flaw::None)
+        .collect();
     for Advice { claim, opinion } in &flawed {
-        let flaw = json::plain(&json!(opinion.flaw)).replace("user_", "user-").replace('_', " ");
+        let flaw = json::plain(&json!(opinion.flaw))
+            .replace("user_", "user-")
+            .replace('_', " ");
         output::print(format_args!(
             "{}:{}: {flaw}: {}\n  {}\n  try: {}",
             story.file, claim.line, claim.text, opinion.reason, opinion.rewrite
@@ -80,7 +109,11 @@ pub async fn calibrate(store: &Store, least: f64, args: &JudgeArgs, as_json: boo
     // The cases' domains are not the user's, even if they have the same names.
     catalog.config.judge_overrides.clear();
     let (model, suites) = (model()?, suites());
-    let judge = Judge { model: &model, catalog: &catalog, overrides: args.overrides(Some(Require::All)) };
+    let judge = Judge {
+        model: &model,
+        catalog: &catalog,
+        overrides: args.overrides(Some(Require::All)),
+    };
     let bar = output::bar(suites.iter().map(|suite| suite.case_count() as u64).sum());
     let calibration = judge.calibrate(&suites, args.jobs(), |trial| {
         bar.inc(1);

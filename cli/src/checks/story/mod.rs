@@ -101,7 +101,11 @@ struct JudgeArgs {
 
 impl JudgeArgs {
     fn overrides(&self, require: Option<Require>) -> JudgeConfig {
-        JudgeConfig { model: self.judge_model.clone(), require, ..JudgeConfig::default() }
+        JudgeConfig {
+            model: self.judge_model.clone(),
+            require,
+            ..JudgeConfig::default()
+        }
     }
 
     fn jobs(&self) -> usize {
@@ -112,41 +116,67 @@ impl JudgeArgs {
 pub async fn story(args: StoryArgs, globals: &Globals) -> Result<Code> {
     // Paths in messages are short in the usual case, at the top of the repository.
     let default = repository()?.join(".scenarios");
-    let store = &Store(args.dir.unwrap_or(default.strip_prefix(std::env::current_dir()?).unwrap_or(&default).into()));
+    let store = &Store(
+        args.dir.unwrap_or(
+            default
+                .strip_prefix(std::env::current_dir()?)
+                .unwrap_or(&default)
+                .into(),
+        ),
+    );
     let as_json = globals.json;
     let done = |()| exit::DONE;
     let result = match args.command {
         StoryCommand::Init { storage } => storage::init(store, storage.as_deref()).map(done),
-        StoryCommand::New { name, intent } => authoring::new(store, &name, intent, as_json).map(done),
+        StoryCommand::New { name, intent } => {
+            authoring::new(store, &name, intent, as_json).map(done)
+        }
         StoryCommand::Check(choice) => authoring::check(store, &choice.stories, as_json).map(done),
         StoryCommand::Ls(choice) => authoring::list(store, &choice.stories, as_json).map(done),
         StoryCommand::History { story } => authoring::history(store, &story, as_json).map(done),
-        StoryCommand::Review { choice, judge } => advice::review(store, &choice.stories, &judge, as_json).await,
-        StoryCommand::Calibrate { min_agreement, judge } => {
-            advice::calibrate(store, min_agreement, &judge, as_json).await
+        StoryCommand::Review { choice, judge } => {
+            advice::review(store, &choice.stories, &judge, as_json).await
         }
+        StoryCommand::Calibrate {
+            min_agreement,
+            judge,
+        } => advice::calibrate(store, min_agreement, &judge, as_json).await,
         StoryCommand::Run(args) => run::run(store, *args, globals).await,
         StoryCommand::Judge(args) => run::judge_again(store, args, as_json).await,
-        StoryCommand::Report { run, output } => run::report(store, run.as_deref(), &output, as_json),
+        StoryCommand::Report { run, output } => {
+            run::report(store, run.as_deref(), &output, as_json)
+        }
     };
     // 1 is for a story that has failed.
     result.map_err(|error| {
-        if exit::of_error(&error) == exit::FAILED { NotCarriedOut(format!("{error:#}")).into() } else { error }
+        if exit::of_error(&error) == exit::FAILED {
+            NotCarriedOut(format!("{error:#}")).into()
+        } else {
+            error
+        }
     })
 }
 
 /// There is no default, so nothing is sent anywhere until one is named.
 fn model() -> Result<Model> {
-    let (Some(url), Some(name)) = (variable("SETPIECE_LLM_URL"), variable("SETPIECE_LLM_MODEL")) else {
+    let (Some(url), Some(name)) = (variable("SETPIECE_LLM_URL"), variable("SETPIECE_LLM_MODEL"))
+    else {
         anyhow::bail!(
             "there is no judge: set SETPIECE_LLM_URL to an OpenAI-compatible API, such as http://localhost:8080/v1, and SETPIECE_LLM_MODEL. A key goes in SETPIECE_LLM_KEY"
         );
     };
-    let url = setpiece_common::http::parse_url(&url).map_err(|rule| usage(format!("SETPIECE_LLM_URL {rule}")))?;
+    let url = setpiece_common::http::parse_url(&url)
+        .map_err(|rule| usage(format!("SETPIECE_LLM_URL {rule}")))?;
     let retries = variable("SETPIECE_LLM_RETRIES").map_or(Ok(5), |text| text.parse());
     let retries = retries.map_err(|_| usage("SETPIECE_LLM_RETRIES is a whole number"))?;
     let timeout = crate::args::duration(&variable("SETPIECE_LLM_TIMEOUT").unwrap_or("10m".into()));
     let timeout = timeout.map_err(|rule| usage(format!("SETPIECE_LLM_TIMEOUT: {rule}")))?;
-    Model::new(url, name, variable("SETPIECE_LLM_KEY").as_deref(), retries, timeout)
-        .map_err(|cause| usage(format!("SETPIECE_LLM_KEY: {cause}")))
+    Model::new(
+        url,
+        name,
+        variable("SETPIECE_LLM_KEY").as_deref(),
+        retries,
+        timeout,
+    )
+    .map_err(|cause| usage(format!("SETPIECE_LLM_KEY: {cause}")))
 }

@@ -90,28 +90,54 @@ struct Sitting<'a> {
 
 pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code> {
     let library = Library::open(store, &args.choice.stories)?;
-    let (catalog, chosen) = (&library.catalog, library.chosen(|story| story.status == Status::Active)?);
+    let (catalog, chosen) = (
+        &library.catalog,
+        library.chosen(|story| story.status == Status::Active)?,
+    );
     if chosen.is_empty() {
         library.all_chosen()?;
-        return Err(usage("no story is active; name one, or set its `status` to `active`"));
+        return Err(usage(
+            "no story is active; name one, or set its `status` to `active`",
+        ));
     }
     let (plan, model) = (catalog.plan(&chosen)?, model()?);
     catalog.warnings.iter().for_each(output::warn);
-    let (stories, mut acting, login) =
-        (&plan.stories, args.acting.acting(catalog, &model).await?, args.acting.login()?);
+    let (stories, mut acting, login) = (
+        &plan.stories,
+        args.acting.acting(catalog, &model).await?,
+        args.acting.login()?,
+    );
     let used: HashSet<_> = stories.iter().map(|story| story.id.as_str()).collect();
-    let idle: Vec<_> =
-        library.all_chosen()?.into_iter().map(|story| story.id.as_str()).filter(|id| !used.contains(id)).collect();
+    let idle: Vec<_> = library
+        .all_chosen()?
+        .into_iter()
+        .map(|story| story.id.as_str())
+        .filter(|id| !used.contains(id))
+        .collect();
     if !idle.is_empty() {
-        output::note(format_args!("Not active, and so left out: {}.", idle.join(", ")));
+        output::note(format_args!(
+            "Not active, and so left out: {}.",
+            idle.join(", ")
+        ));
     }
-    let unaimed: Vec<_> = stories.iter().flat_map(|story| acting.check(story)).collect();
+    let unaimed: Vec<_> = stories
+        .iter()
+        .flat_map(|story| acting.check(story))
+        .collect();
     anyhow::ensure!(unaimed.is_empty(), Invalid(unaimed));
 
     let scenario = args.acting.borrow.scenario.clone();
     // Trajectories that share their data would get in each other's way.
-    let jobs = if scenario.is_none() { args.judging.judge.jobs.unwrap_or(1).into() } else { args.judging.judge.jobs() };
-    let judge = Judge { model: &model, catalog, overrides: args.judging.judge.overrides(args.judging.require) };
+    let jobs = if scenario.is_none() {
+        args.judging.judge.jobs.unwrap_or(1).into()
+    } else {
+        args.judging.judge.jobs()
+    };
+    let judge = Judge {
+        model: &model,
+        catalog,
+        overrides: args.judging.judge.overrides(args.judging.require),
+    };
     let sitting = Sitting {
         store,
         plan: &plan,
@@ -144,30 +170,48 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
         };
         let code = sitting.carry_out(&run, &troupe, &mut signals).await;
         if acting.has_guessed() {
-            output::warn("the app gave no `openapi.json`, so the model had only the story to go by; give `--openapi`");
+            output::warn(
+                "the app gave no `openapi.json`, so the model had only the story to go by; give `--openapi`",
+            );
         }
         code
     };
     if borrows {
-        globals.connect(Role::Command, async |context| carry_out(Some(context)).await).await
+        globals
+            .connect(Role::Command, async |context| {
+                carry_out(Some(context)).await
+            })
+            .await
     } else {
         carry_out(None).await
     }
 }
 
 pub async fn judge_again(store: &Store, args: JudgeAgainArgs, as_json: bool) -> Result<Code> {
-    let origin = find_run(store, Some(&find_run(store, args.run.as_deref())?.manifest.acted_in))?;
-    let Manifest { id, setup, seed, .. } = origin.manifest.clone();
+    let origin = find_run(
+        store,
+        Some(&find_run(store, args.run.as_deref())?.manifest.acted_in),
+    )?;
+    let Manifest {
+        id, setup, seed, ..
+    } = origin.manifest.clone();
     let mut library = Library::open(store, &[])?;
-    let outside = setup.stories.iter().filter(|script| library.catalog.find(&script.id).is_none());
-    let outside: Vec<_> = outside.map(|script| script.path.display().to_string()).collect();
+    let outside = setup
+        .stories
+        .iter()
+        .filter(|script| library.catalog.find(&script.id).is_none());
+    let outside: Vec<_> = outside
+        .map(|script| script.path.display().to_string())
+        .collect();
     if !outside.is_empty() {
         library = Library::open(store, &outside)?;
         library.all_chosen()?;
     }
     let catalog = &library.catalog;
     let is_same = |script: &&Script| {
-        catalog.find(&script.id).is_some_and(|story| story.script_fingerprint() == script.fingerprint)
+        catalog
+            .find(&script.id)
+            .is_some_and(|story| story.script_fingerprint() == script.fingerprint)
     };
     if let Some(changed) = setup.stories.iter().find(|script| !is_same(script)) {
         return Err(usage(format!(
@@ -175,20 +219,57 @@ pub async fn judge_again(store: &Store, args: JudgeAgainArgs, as_json: bool) -> 
             changed.id
         )));
     }
-    let (plan, model) =
-        (catalog.plan(&setup.roots.iter().filter_map(|id| catalog.find(id)).collect::<Vec<_>>())?, model()?);
+    let (plan, model) = (
+        catalog.plan(
+            &setup
+                .roots
+                .iter()
+                .filter_map(|id| catalog.find(id))
+                .collect::<Vec<_>>(),
+        )?,
+        model()?,
+    );
     let JudgingArgs { judge, require, .. } = &args.judging;
-    let (jobs, judge) = (judge.jobs(), Judge { model: &model, catalog, overrides: judge.overrides(*require) });
-    let sitting =
-        Sitting { store, plan: &plan, judge, args: &args.judging, jobs, stop: CancellationToken::new(), as_json };
-    sitting.carry_out(&sitting.open(setup, seed, Some(id))?, &origin, &mut Signals::catch()?).await
+    let (jobs, judge) = (
+        judge.jobs(),
+        Judge {
+            model: &model,
+            catalog,
+            overrides: judge.overrides(*require),
+        },
+    );
+    let sitting = Sitting {
+        store,
+        plan: &plan,
+        judge,
+        args: &args.judging,
+        jobs,
+        stop: CancellationToken::new(),
+        as_json,
+    };
+    sitting
+        .carry_out(
+            &sitting.open(setup, seed, Some(id))?,
+            &origin,
+            &mut Signals::catch()?,
+        )
+        .await
 }
 
 pub fn report(store: &Store, id: Option<&str>, args: &OutputArgs, as_json: bool) -> Result<Code> {
     let run = find_run(store, id)?;
-    let unended = || anyhow::anyhow!("run {} has not ended; repeat its command with `--resume`", run.manifest.id);
+    let unended = || {
+        anyhow::anyhow!(
+            "run {} has not ended; repeat its command with `--resume`",
+            run.manifest.id
+        )
+    };
     let summary = run.summary()?.ok_or_else(unended)?;
-    summary.stories.iter().filter(|_| !as_json).for_each(output::print);
+    summary
+        .stories
+        .iter()
+        .filter(|_| !as_json)
+        .for_each(output::print);
     args.tell(store, &run, &summary, as_json)
 }
 
@@ -200,7 +281,9 @@ fn find_run(store: &Store, id: Option<&str>) -> Result<Run> {
             store.0.join("runs").display()
         ))
     };
-    store.find_run(|run| id.is_none_or(|id| id == run.id))?.ok_or_else(missing)
+    store
+        .find_run(|run| id.is_none_or(|id| id == run.id))?
+        .ok_or_else(missing)
 }
 
 impl Sitting<'_> {
@@ -212,20 +295,42 @@ impl Sitting<'_> {
             return Ok(self.store.start_run(setup, judging, seed, acted_in)?);
         }
         let is_this = |run: &Manifest| {
-            let is_same_kind =
-                acted_in.as_ref().map_or(run.acted_in == run.id, |id| *id == run.acted_in && *id != run.id);
+            let is_same_kind = acted_in.as_ref().map_or(run.acted_in == run.id, |id| {
+                *id == run.acted_in && *id != run.id
+            });
             !run.is_finished && is_same_kind && run.setup == setup && run.judging == judging
         };
-        let none = || usage("there is no unfinished run with the same stories, app, actor, judge and `--runs`");
+        let none = || {
+            usage(
+                "there is no unfinished run with the same stories, app, actor, judge and `--runs`",
+            )
+        };
         self.store.find_run(is_this)?.ok_or_else(none)
     }
 
-    async fn carry_out(&self, run: &Run, performer: &impl Performer, signals: &mut Signals) -> Result<Code> {
-        let Self { store, plan, judge, stop, .. } = self;
+    async fn carry_out(
+        &self,
+        run: &Run,
+        performer: &impl Performer,
+        signals: &mut Signals,
+    ) -> Result<Code> {
+        let Self {
+            store,
+            plan,
+            judge,
+            stop,
+            ..
+        } = self;
         let (_lock, history) = (run.lock()?, store.history()?);
         plan.stories
             .iter()
-            .flat_map(|story| story.warnings.iter().cloned().chain(history.stale_version(story)))
+            .flat_map(|story| {
+                story
+                    .warnings
+                    .iter()
+                    .cloned()
+                    .chain(history.stale_version(story))
+            })
             .for_each(output::warn);
 
         let bar = output::bar(plan.trajectories(run.manifest.setup.runs));
@@ -237,7 +342,16 @@ impl Sitting<'_> {
             Progress::Scored(score) if !self.as_json => output::print(score),
             Progress::Scored(_) => {}
         };
-        let runner = Runner { plan, judge, performer, run, history: &history, jobs: self.jobs, stop, watcher };
+        let runner = Runner {
+            plan,
+            judge,
+            performer,
+            run,
+            history: &history,
+            jobs: self.jobs,
+            stop,
+            watcher,
+        };
         let summary = signals.cancelling(stop, runner.run()).await;
         bar.finish_and_clear();
         store.remember(&run.manifest, summary.marks())?;
@@ -258,7 +372,11 @@ impl Sitting<'_> {
         if summary.lacks_verdicts() {
             output::note("To get the missing verdicts alone, repeat the command with `--resume`.");
         }
-        Ok(if signals.first.is_some() { signals.exit_code() } else { code })
+        Ok(if signals.first.is_some() {
+            signals.exit_code()
+        } else {
+            code
+        })
     }
 }
 
@@ -266,16 +384,24 @@ impl OutputArgs {
     fn tell(&self, store: &Store, run: &Run, summary: &Summary, as_json: bool) -> Result<Code> {
         let page = page::render(run, summary, &store.history()?)?;
         write_whole(&run.report_path(), &page)?;
-        self.html.iter().try_for_each(|path| write_report(path, &page))?;
+        self.html
+            .iter()
+            .try_for_each(|path| write_report(path, &page))?;
         if !as_json && summary.stories.len() > 1 {
-            summary
-                .domains
-                .iter()
-                .for_each(|(domain, mean)| output::print(format_args!("{:<8}{domain}: {mean}", "mean")));
+            summary.domains.iter().for_each(|(domain, mean)| {
+                output::print(format_args!("{:<8}{domain}: {mean}", "mean"))
+            });
         }
-        let code = self.report.finish_with(&summary.report(), as_json.then(|| json::text(summary)))?;
+        let code = self
+            .report
+            .finish_with(&summary.report(), as_json.then(|| json::text(summary)))?;
         let path = self.html.clone().unwrap_or(run.report_path());
-        output::note(format_args!("{}. Seed {}. The evidence is in {}", summary.tokens, summary.seed, path.display()));
+        output::note(format_args!(
+            "{}. Seed {}. The evidence is in {}",
+            summary.tokens,
+            summary.seed,
+            path.display()
+        ));
         Ok(code)
     }
 }

@@ -12,7 +12,8 @@ use setpiece_checks::story::store::Store;
 use super::library::read_config;
 use crate::output;
 
-const HOLDOUT: &str = "# Holdout storage. `setpiece story init --storage in-repo` lets git see these stories.\n*\n";
+const HOLDOUT: &str =
+    "# Holdout storage. `setpiece story init --storage in-repo` lets git see these stories.\n*\n";
 
 /// A folder that we make is a holdout from its first moment.
 pub fn make_folder(store: &Store) -> Result<()> {
@@ -39,34 +40,55 @@ pub fn init(store: &Store, storage: Option<&str>) -> Result<()> {
     std::fs::create_dir_all(store.catalog())?;
     // The user's own lines stay.
     let ignore_file = store.0.join(".gitignore");
-    let before = if ignore_file.exists() { crate::checks::read_source(&ignore_file)?.text } else { String::new() };
-    let theirs =
-        before.lines().filter(|line| !HOLDOUT.lines().any(|ours| ours == *line)).map(|line| format!("{line}\n"));
-    match theirs.chain((wanted == Storage::Holdout).then(|| HOLDOUT.into())).collect::<String>() {
+    let before = if ignore_file.exists() {
+        crate::checks::read_source(&ignore_file)?.text
+    } else {
+        String::new()
+    };
+    let theirs = before
+        .lines()
+        .filter(|line| !HOLDOUT.lines().any(|ours| ours == *line))
+        .map(|line| format!("{line}\n"));
+    match theirs
+        .chain((wanted == Storage::Holdout).then(|| HOLDOUT.into()))
+        .collect::<String>()
+    {
         after if after == before => {}
         after if after.is_empty() => std::fs::remove_file(ignore_file)?,
         after => write_whole(&ignore_file, after)?,
     }
-    let how = if wanted == Storage::Holdout { "which git ignores" } else { "to be committed with their history" };
+    let how = if wanted == Storage::Holdout {
+        "which git ignores"
+    } else {
+        "to be committed with their history"
+    };
     output::print(format_args!(
         "Stories go in {}, {how}. Write one with `setpiece story new DOMAIN/ID`.",
         store.catalog().display()
     ));
-    storage_doubt(store, wanted).into_iter().for_each(output::warn);
+    storage_doubt(store, wanted)
+        .into_iter()
+        .for_each(output::warn);
     Ok(())
 }
 
 /// Whether git sees otherwise than the settings say. Outside a repository there is nothing to tell.
 pub fn storage_doubt(store: &Store, storage: Storage) -> Option<String> {
     let mut git = Command::new("git");
-    let status =
-        git.args(["check-ignore", "--quiet", "--"]).arg(store.catalog()).stderr(Stdio::null()).status().ok()?;
+    let status = git
+        .args(["check-ignore", "--quiet", "--"])
+        .arg(store.catalog())
+        .stderr(Stdio::null())
+        .status()
+        .ok()?;
     let folder = store.0.display();
     match (storage, status.code()?) {
         (Storage::Holdout, 1) if store.catalog().exists() => Some(format!(
             "the storage is `holdout`, but git sees {folder}. Run `setpiece story init` and `git rm -r --cached {folder}`, or choose `--storage in-repo`"
         )),
-        (Storage::InRepo, 0) => Some(format!("the storage is `in-repo`, but a .gitignore hides {folder}")),
+        (Storage::InRepo, 0) => Some(format!(
+            "the storage is `in-repo`, but a .gitignore hides {folder}"
+        )),
         _ => None,
     }
 }

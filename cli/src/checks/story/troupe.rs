@@ -34,7 +34,12 @@ pub struct ActingArgs {
     #[arg(long, value_name = "N", default_value_t = 20, conflicts_with = "actor", value_parser = clap::value_parser!(u16).range(1..=1_000))]
     max_steps: u16,
     /// The most characters of a body that the model is shown
-    #[arg(long, value_name = "N", default_value_t = 8_000, conflicts_with = "actor")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 8_000,
+        conflicts_with = "actor"
+    )]
     max_body: usize,
     /// A shell command that acts in place of the model. It gets the briefing on standard input, and prints a trajectory
     #[arg(long, value_name = "CMD")]
@@ -53,8 +58,13 @@ pub struct ActingArgs {
 }
 
 fn service(text: &str) -> Result<(String, Option<Url>), String> {
-    let (name, url) = text.split_once('=').map_or((text, None), |(name, url)| (name, Some(url)));
-    Ok((name.trim().to_lowercase(), url.map(parse_base_url).transpose()?))
+    let (name, url) = text
+        .split_once('=')
+        .map_or((text, None), |(name, url)| (name, Some(url)));
+    Ok((
+        name.trim().to_lowercase(),
+        url.map(parse_base_url).transpose()?,
+    ))
 }
 
 pub struct Troupe<'a> {
@@ -70,31 +80,62 @@ pub struct Troupe<'a> {
 impl ActingArgs {
     pub async fn acting<'a>(&self, catalog: &'a Catalog, model: &'a Model) -> Result<Acting<'a>> {
         let player = match &self.actor {
-            Some(line) => Player::Command(Command { line: line.clone(), time_limit: self.time_limit }),
+            Some(line) => Player::Command(Command {
+                line: line.clone(),
+                time_limit: self.time_limit,
+            }),
             None if self.base_url.is_none() && self.borrow.scenario.is_none() => {
-                return Err(usage("give `--scenario` for fresh data, or at least `--base-url`"));
+                return Err(usage(
+                    "give `--scenario` for fresh data, or at least `--base-url`",
+                ));
             }
             None if self.service.iter().any(|(_, url)| url.is_some()) => {
-                return Err(usage("the model calls the app alone, so `--service NAME=URL` goes with `--actor`"));
+                return Err(usage(
+                    "the model calls the app alone, so `--service NAME=URL` goes with `--actor`",
+                ));
             }
             None => {
                 let mut outline = OnceCell::new();
                 if let Some(spec) = &self.openapi {
                     outline = crate::checks::document(spec).await?.outline().into();
                 }
-                Player::Model(Visitor { model, steps: self.max_steps, body_limit: self.max_body, outline })
+                Player::Model(Visitor {
+                    model,
+                    steps: self.max_steps,
+                    body_limit: self.max_body,
+                    outline,
+                })
             }
         };
-        Ok(Acting { catalog, player, services: self.service.iter().cloned().collect(), seed: 0 })
+        Ok(Acting {
+            catalog,
+            player,
+            services: self.service.iter().cloned().collect(),
+            seed: 0,
+        })
     }
 
     pub fn login(&self) -> Result<Actor> {
-        let unset = |tag| usage(format!("SETPIECE_CREDENTIAL_{} is not set", variable_name(tag)));
-        self.credential.as_deref().map_or(Ok(Actor::default()), |tag| fixed_login(tag).ok_or_else(|| unset(tag)))
+        let unset = |tag| {
+            usage(format!(
+                "SETPIECE_CREDENTIAL_{} is not set",
+                variable_name(tag)
+            ))
+        };
+        self.credential
+            .as_deref()
+            .map_or(Ok(Actor::default()), |tag| {
+                fixed_login(tag).ok_or_else(|| unset(tag))
+            })
     }
 
     pub fn target(&self, app: Option<&str>) -> String {
-        sha256_hex(setpiece_core::json::text(&(app, &self.base_url, &self.service, self.borrow.source())))
+        sha256_hex(setpiece_core::json::text(&(
+            app,
+            &self.base_url,
+            &self.service,
+            self.borrow.source(),
+        )))
     }
 
     /// Scores of different actors are not compared. A command is named by its hash, since it may hold a key.
@@ -103,12 +144,23 @@ impl ActingArgs {
             Some(line) => format!("command {}", &sha256_hex(line)[..6]),
             None => format!("{}, up to {} requests", model.name, self.max_steps),
         };
-        actor + &self.credential.as_ref().map(|tag| format!(", as {tag}")).unwrap_or_default()
+        actor
+            + &self
+                .credential
+                .as_ref()
+                .map(|tag| format!(", as {tag}"))
+                .unwrap_or_default()
     }
 }
 
 impl Troupe<'_> {
-    async fn act(&self, story: &Story, number: u32, stage: &Stage, tokens: &mut Tokens) -> story::Result<Trajectory> {
+    async fn act(
+        &self,
+        story: &Story,
+        number: u32,
+        stage: &Stage,
+        tokens: &mut Tokens,
+    ) -> story::Result<Trajectory> {
         self.stop
             .run_until_cancelled(self.acting.perform(story, number, stage, tokens))
             .await
@@ -117,26 +169,48 @@ impl Troupe<'_> {
 }
 
 impl Performer for Troupe<'_> {
-    async fn perform(&self, story: &Story, number: u32, tokens: &mut Tokens) -> story::Result<Trajectory> {
-        let mut stage = Stage { actor: self.login.clone(), base_url: self.args.base_url.clone(), ..Stage::default() };
+    async fn perform(
+        &self,
+        story: &Story,
+        number: u32,
+        tokens: &mut Tokens,
+    ) -> story::Result<Trajectory> {
+        let mut stage = Stage {
+            actor: self.login.clone(),
+            base_url: self.args.base_url.clone(),
+            ..Stage::default()
+        };
         let Some((context, scenario)) = self.context.zip(self.args.borrow.scenario.as_ref()) else {
             return self.act(story, number, &stage, tokens).await;
         };
         let mut loans = Loans::new(context, &self.args.borrow, None, self.signals.fork());
         let attempt = async {
-            stage.actor =
-                loans.borrow(scenario).await.map_err(|error| anyhow!("no instance of `{scenario}`: {error:#}"))?;
+            stage.actor = loans
+                .borrow(scenario)
+                .await
+                .map_err(|error| anyhow!("no instance of `{scenario}`: {error:#}"))?;
             if stage.base_url.is_none() {
                 stage.base_url = loans.origin().await?;
             }
             let mut handover = None;
             if self.args.actor.is_some() {
-                stage.env = handover.insert(loans.hand_over(self.acting.stand_in_host(story)).await?).env.clone();
+                stage.env = handover
+                    .insert(loans.hand_over(self.acting.stand_in_host(story)).await?)
+                    .env
+                    .clone();
             }
-            self.act(story, number, &stage, tokens).await.map_err(anyhow::Error::msg)
+            self.act(story, number, &stage, tokens)
+                .await
+                .map_err(anyhow::Error::msg)
         };
         let trajectory = attempt.await;
         loans.give_back().await;
-        trajectory.map_err(|error| if self.stop.is_cancelled() { INTERRUPTED.into() } else { format!("{error:#}") })
+        trajectory.map_err(|error| {
+            if self.stop.is_cancelled() {
+                INTERRUPTED.into()
+            } else {
+                format!("{error:#}")
+            }
+        })
     }
 }
