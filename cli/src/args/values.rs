@@ -1,0 +1,16 @@
+//! Parsers for the values of flags.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = setpiece_common::text::duration(text).filter(|duration| duration.as_secs() > 0);
+    duration
+        .ok_or_else(|| "give a duration of a second or more, with its unit: 90s, 30m, 2h".into())
+}
+
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    text.replace("localhost:", "127.0.0.1:")
+        .parse()
+        .map_err(|_| "give an IP address and a port, such as 127.0.0.1:8080".into())
+}
