@@ -15,7 +15,8 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{free_port, lock, until_true};
+use crate::sync::lock;
+use crate::{free_port, until_true};
 
 /// Every secret that a test hands to Setpiece begins like this, so that it can be searched for.
 pub const PLANTED: &str = "PLANTED";

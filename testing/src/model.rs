@@ -14,7 +14,8 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use crate::endpoint::PLANTED;
-use crate::{Site, lock, serve};
+use crate::sync::lock;
+use crate::{Site, serve};
 
 /// What to answer in place of the usual.
 #[derive(Clone)]

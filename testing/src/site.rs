@@ -10,13 +10,7 @@ use tempfile::TempDir;
 use crate::endpoint::{PLANTED, SECRET};
 use crate::postgres::{self, Postgres};
 use crate::process::{Output, Process};
-use crate::{Api, Endpoint, binary, free_port};
-
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Engine {
-    Sqlite,
-    Postgres,
-}
+use crate::{Api, Endpoint, Engine, binary, free_port};
 
 pub struct Site {
     pub env: BTreeMap<String, String>,

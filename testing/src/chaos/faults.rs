@@ -13,7 +13,7 @@ use rand::{RngExt, SeedableRng};
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
-use super::{Plan, Progress};
+use super::plan::{Plan, Progress};
 use crate::postgres::{self, Postgres};
 use crate::process::{Process, Signal};
 use crate::proxy::Proxy;

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::{DEPLOYMENTS, Plan, Progress};
+use super::plan::{DEPLOYMENTS, Plan, Progress};
 use crate::api::id;
 use crate::{Api, Endpoint};
 

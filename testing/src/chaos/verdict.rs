@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::DEPLOYMENTS;
 use super::faults::Record;
 use super::load::Callers;
+use super::plan::DEPLOYMENTS;
 use crate::api::id;
 use crate::endpoint::{Call, PLANTED, peak};
 use crate::{Api, Endpoint};

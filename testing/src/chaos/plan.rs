@@ -1,0 +1,23 @@
+//! How large a run of the fault suite is, and how far it has come.
+
+use std::cell::Cell;
+
+/// Each deployment's name and limit.
+pub const DEPLOYMENTS: [(&str, i32); 3] = [("narrow", 6), ("middle", 24), ("wide", 64)];
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct Plan {
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    #[arg(long, default_value_t = 100_000)]
+    pub lifecycles: usize,
+    #[arg(long, default_value_t = 200)]
+    pub faults: usize,
+}
+
+/// Load and faults keep step with each other, so that both last for the whole run.
+#[derive(Default)]
+pub struct Progress {
+    pub lifecycles: Cell<usize>,
+    pub faults: Cell<usize>,
+}

@@ -1,0 +1,33 @@
+//! Ports and small servers on loopback.
+
+use std::sync::Mutex;
+
+use crate::sync::lock;
+
+/// Below the ephemeral range, so that no outgoing connection takes it while its server restarts.
+pub fn free_port() -> u16 {
+    static TAKEN: Mutex<Vec<u16>> = Mutex::new(Vec::new());
+    let mut taken = lock(&TAKEN);
+    let is_free = |port: &u16| {
+        !taken.contains(port) && std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()
+    };
+    let port = std::iter::repeat_with(|| rand::random_range(10_000..30_000))
+        .find(is_free)
+        .expect("the search never ends");
+    taken.push(port);
+    port
+}
+
+/// Serves it for as long as the test runs, and gives its URL.
+pub async fn serve(router: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, router).into_future());
+    url
+}
+
+pub async fn is_listening(port: u16) -> bool {
+    tokio::net::TcpStream::connect(("127.0.0.1", port))
+        .await
+        .is_ok()
+}
