@@ -4,6 +4,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use cookie::Cookie;
 use reqwest::Client;
 use url::{Host, Url};
 
@@ -12,38 +13,41 @@ use url::{Host, Url};
 const IDLE: Duration = Duration::from_secs(1);
 const CONNECT: Duration = Duration::from_secs(10);
 
-/// They follow no redirect and repeat no request.
+/// One client for each kind of address. They follow no redirect and repeat no request.
 #[derive(Default)]
-pub struct Clients([OnceLock<Client>; 3]);
+pub struct Clients {
+    remote: OnceLock<Client>,
+    loopback_https: OnceLock<Client>,
+    loopback_http: OnceLock<Client>,
+}
 
-/// An error is the rule that it breaks, and does not repeat the URL.
+/// Parses an HTTP address. An error is the rule that it breaks, and does not repeat the address.
 pub fn parse_url(text: &str) -> Result<Url, &'static str> {
-    match Url::parse(text.trim())
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-    {
-        None => Err("must be a whole http:// or https:// address"),
-        Some(url) if !url.username().is_empty() || url.password().is_some() => {
-            Err("must not hold a user name or password")
-        }
-        Some(url) => Ok(url),
+    let url = match Url::parse(text.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+        _ => return Err("must be a whole http:// or https:// address"),
+    };
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err("must not hold a user name or password");
     }
+    Ok(url)
 }
 
 /// The value of a `Cookie` header, with the cookies that a login gives as a header first.
 pub fn cookie_header(given: Option<&str>, cookies: &[(String, String)]) -> Option<String> {
-    let pairs = cookies
-        .iter()
-        .map(|(name, value)| format!("{name}={value}"));
-    Some(
-        given
-            .map(str::to_owned)
-            .into_iter()
-            .chain(pairs)
-            .collect::<Vec<_>>()
-            .join("; "),
-    )
-    .filter(|header| !header.is_empty())
+    let mut parts = Vec::new();
+    if let Some(given) = given {
+        parts.push(given.to_owned());
+    }
+    for (name, value) in cookies {
+        parts.push(Cookie::new(name, value).stripped().to_string());
+    }
+    let header = parts.join("; ");
+    if header.is_empty() {
+        None
+    } else {
+        Some(header)
+    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -87,16 +91,22 @@ impl Clients {
     pub fn for_url(&self, url: &Url) -> reqwest::Result<&Client> {
         let is_local = is_loopback(url);
         let is_plain_local = is_local && url.scheme() == "http";
-        let slot = &self.0[usize::from(is_local) + usize::from(is_plain_local)];
+        let slot = if is_plain_local {
+            &self.loopback_http
+        } else if is_local {
+            &self.loopback_https
+        } else {
+            &self.remote
+        };
         if let Some(client) = slot.get() {
             return Ok(client);
         }
-        // Fails only if it is installed already.
         #[allow(
             deprecated,
             reason = "ring has no post-quantum key exchange, but is our one crypto library"
         )]
         let provider = rustls::crypto::ring::default_provider();
+        // This fails only if a provider is installed already.
         _ = provider.install_default();
         let mut builder = Client::builder()
             .user_agent(concat!("setpiece/", env!("CARGO_PKG_VERSION")))
@@ -107,6 +117,7 @@ impl Clients {
         if is_local {
             builder = builder.no_proxy();
         }
+        // Plain HTTP needs no certificates, so the time to read them is saved.
         if is_plain_local {
             builder = builder.tls_certs_only([]);
         }

@@ -18,10 +18,27 @@ const SHORTEST: usize = 4;
 pub struct Redactor {
     /// Each spelling that is looked for, with its secret's number.
     spellings: foldhash::HashMap<String, usize>,
+    /// The number of each secret, counted from 1 in the order in which they were met.
     numbers: foldhash::HashMap<String, usize>,
     has_handles: bool,
     /// Built on first use, and again after something new has been learnt.
-    finder: OnceLock<Option<(AhoCorasick, Vec<String>)>>,
+    finder: OnceLock<Option<Finder>>,
+}
+
+/// Searches for all known spellings at once.
+#[derive(Clone)]
+struct Finder {
+    spellings: AhoCorasick,
+    /// What replaces each spelling, in the same order.
+    masks: Vec<String>,
+}
+
+/// Where in a document a value is.
+#[derive(Clone, Copy, PartialEq)]
+enum Position {
+    Ordinary,
+    /// Somewhere below a key such as `password` or `auth`.
+    UnderSensitiveKey,
 }
 
 impl Redactor {
@@ -42,11 +59,13 @@ impl Redactor {
     }
 
     fn number_of(&mut self, secret: &str) -> usize {
-        let next = self.numbers.len() + 1;
-        *self.numbers.entry(secret.to_owned()).or_insert_with(|| {
-            self.finder.take();
-            next
-        })
+        if let Some(number) = self.numbers.get(secret) {
+            return *number;
+        }
+        let number = self.numbers.len() + 1;
+        self.numbers.insert(secret.to_owned(), number);
+        self.finder.take();
+        number
     }
 
     fn mask(&self, number: usize) -> String {
@@ -66,36 +85,39 @@ impl Redactor {
     /// Learns the credentials in a request or a reply.
     pub fn learn(&mut self, document: &[u8]) {
         if let Ok(mut document) = json::lenient(&String::from_utf8_lossy(document)) {
-            self.mask_keys(&mut document, false);
+            self.mask_keys(&mut document, Position::Ordinary);
         }
     }
 
+    /// Learns that this text is a secret.
     pub fn learn_text(&mut self, text: &str) {
+        self.learn_spellings(text);
         // `Bearer x` also gives away `x`.
-        for secret in [text, text.split_once(' ').map_or(text, |(_, token)| token)] {
-            if secret.len() >= SHORTEST {
-                // Also as it is written in JSON and in a URL.
-                let in_url =
-                    url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
-                let in_json = crate::text::unquoted(&json::text(&secret)).to_owned();
-                let number = self.number_of(secret);
-                let spellings = [
-                    secret.to_owned(),
-                    in_json,
-                    in_url.replace('+', "%20"),
-                    in_url,
-                ];
-                for spelling in spellings {
-                    if self.spellings.insert(spelling, number) != Some(number) {
-                        self.finder.take();
-                    }
-                }
+        if let Some((_, token)) = text.split_once(' ') {
+            self.learn_spellings(token);
+        }
+    }
+
+    /// A secret is looked for as it is, and as it is written in JSON and in a URL.
+    fn learn_spellings(&mut self, secret: &str) {
+        if secret.len() < SHORTEST {
+            return;
+        }
+        let in_form: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        let in_path = in_form.replace('+', "%20");
+        let in_json = crate::text::unquoted(&json::text(&secret)).to_owned();
+        let number = self.number_of(secret);
+        for spelling in [secret.to_owned(), in_json, in_path, in_form] {
+            let previous = self.spellings.insert(spelling, number);
+            if previous != Some(number) {
+                self.finder.take();
             }
         }
     }
 
+    /// Masks the values under sensitive keys, and all known secrets wherever they are.
     pub fn json(&mut self, mut document: Value) -> Value {
-        self.mask_keys(&mut document, false);
+        self.mask_keys(&mut document, Position::Ordinary);
         self.known_in(document)
     }
 
@@ -123,6 +145,7 @@ impl Redactor {
         }
     }
 
+    /// Masks the known secrets in a text, and whatever else in it looks like one.
     pub fn text(&self, text: &str) -> String {
         // Pydantic quotes a refused record cut short, so that no whole secret is there to be found.
         static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
@@ -130,70 +153,80 @@ impl Redactor {
                 r#"(input_value=).*(, input_type=)|(?i-u:((?:password|secret|token)\\?["']?\s*[:=]\s*\\?["']))[^"'\\]+|eyJ[A-Za-z0-9_.-]{16,}"#,
             )
         });
-        let Some((finder, masks)) = self.finder.get_or_init(|| self.build_finder()) else {
+        // If the secrets cannot be searched for, none of the text is safe to show.
+        let Some(finder) = self.finder.get_or_init(|| self.build_finder()) else {
             return MASK.to_owned();
         };
-        QUOTED
-            .replace_all(
-                &finder.replace_all(text, masks),
-                format!("${{1}}${{3}}{MASK}${{2}}"),
-            )
-            .into_owned()
+        let text = finder.spellings.replace_all(text, &finder.masks);
+        // The pattern's groups are the text around a secret, which is kept.
+        let replacement = format!("${{1}}${{3}}{MASK}${{2}}");
+        QUOTED.replace_all(&text, replacement).into_owned()
     }
 
-    fn build_finder(&self) -> Option<(AhoCorasick, Vec<String>)> {
+    fn build_finder(&self) -> Option<Finder> {
+        let mut spellings = Vec::new();
+        let mut masks = Vec::new();
+        for (spelling, number) in &self.spellings {
+            spellings.push(spelling.clone());
+            masks.push(self.mask(*number));
+        }
         // A handle stands for itself, so that a password such as `secret` is not found inside one.
-        let handles = self
-            .numbers
-            .values()
-            .filter(|_| self.has_handles)
-            .map(|number| (self.mask(*number), number));
-        let spellings = self
-            .spellings
-            .iter()
-            .map(|(spelling, number)| (spelling.clone(), number));
-        let (secrets, masks): (Vec<_>, _) = spellings
-            .chain(handles)
-            .map(|(spelling, number)| (spelling, self.mask(*number)))
-            .unzip();
-        Some((
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
-                .build(secrets)
-                .ok()?,
-            masks,
-        ))
+        if self.has_handles {
+            for number in self.numbers.values() {
+                spellings.push(self.mask(*number));
+                masks.push(self.mask(*number));
+            }
+        }
+        let spellings = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(spellings)
+            .ok()?;
+        Some(Finder { spellings, masks })
     }
 
-    fn mask_keys(&mut self, value: &mut Value, is_secret: bool) {
+    fn mask_keys(&mut self, value: &mut Value, position: Position) {
+        let is_secret = position == Position::UnderSensitiveKey;
         match value {
             Value::Object(entries) => {
                 for (key, value) in entries {
-                    // A list under a name such as `Session` is a model's records, and each has its own keys.
-                    let is_model = value.get(0).is_some_and(Value::is_object)
-                        && key.to_lowercase() != "cookies"
-                        && key != "auth"
-                        && key != "credentials";
-                    let is_secret = is_secret || (is_sensitive(key) && !is_model);
-                    if !(is_secret && is_attribute(key) && !value.is_object()) {
-                        self.mask_keys(value, is_secret);
-                    }
+                    self.mask_entry(key, value, position);
                 }
             }
-            Value::Array(items) => items
-                .iter_mut()
-                .for_each(|item| self.mask_keys(item, is_secret)),
+            Value::Array(items) => {
+                for item in items {
+                    self.mask_keys(item, position);
+                }
+            }
             Value::String(text) if is_secret => {
                 self.learn_text(text);
                 *text = self.hide(text);
             }
-            // Not looked for elsewhere, where the same digits are likely to mean something else.
+            // A number is not looked for elsewhere, where it is likely to mean something else.
             Value::Number(number) if is_secret => *value = self.hide(&number.to_string()).into(),
             _ => {}
         }
     }
+
+    fn mask_entry(&mut self, key: &str, value: &mut Value, mut position: Position) {
+        if position == Position::Ordinary && is_sensitive(key) && !is_list_of_records(key, value) {
+            position = Position::UnderSensitiveKey;
+        }
+        let is_kept =
+            position == Position::UnderSensitiveKey && is_attribute(key) && !value.is_object();
+        if !is_kept {
+            self.mask_keys(value, position);
+        }
+    }
 }
 
+/// A list of objects under a name such as `Session` holds a model's records. Those are not secret
+/// as a whole, and are judged by their own keys.
+fn is_list_of_records(key: &str, value: &Value) -> bool {
+    let is_login = key.to_lowercase() == "cookies" || key == "auth" || key == "credentials";
+    value.get(0).is_some_and(Value::is_object) && !is_login
+}
+
+/// Whether a key's name suggests that its value is a secret.
 pub fn is_sensitive(key: &str) -> bool {
     let key = key.to_ascii_lowercase().replace(['_', '-'], "");
     let parts = [
