@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use setpiece_common::http::Clients;
 
-use crate::until;
+use crate::{PATIENCE, until};
 
 #[derive(Clone)]
 pub struct Api {
@@ -27,16 +27,24 @@ pub fn id(instance: &Value) -> &str {
         .unwrap_or_else(|| panic!("no id in {instance}"))
 }
 
+/// The text to send for a JSON body. `null` stands for no body.
+pub(crate) fn body_text(body: &Value) -> String {
+    if body.is_null() {
+        String::new()
+    } else {
+        body.to_string()
+    }
+}
+
 impl Api {
     pub fn new(port: u16, token: Option<&str>) -> Self {
         let base = format!("http://127.0.0.1:{port}");
+        let clients = Clients::default();
+        let http = clients.for_url(&base.parse().unwrap()).unwrap().clone();
         Self {
-            http: Clients::default()
-                .for_url(&base.parse().unwrap())
-                .unwrap()
-                .clone(),
             base,
             token: token.map(str::to_owned),
+            http,
         }
     }
 
@@ -54,46 +62,36 @@ impl Api {
         headers: &[(&str, &str)],
         body: String,
     ) -> reqwest::Result<Reply> {
-        let request = self
-            .http
-            .request(
-                Method::from_bytes(method.as_bytes()).unwrap(),
-                format!("{}{path}", self.base),
-            )
-            .body(body);
-        let request = headers.iter().fold(request, |request, (name, value)| {
-            request.header(*name, *value)
-        });
-        let response = self
-            .token
-            .iter()
-            .fold(request, |request, token| request.bearer_auth(token))
-            .timeout(crate::PATIENCE)
-            .send()
-            .await?;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let method = Method::from_bytes(method.as_bytes()).unwrap();
+        let url = format!("{}{path}", self.base);
+        let mut request = self.http.request(method, url).body(body).timeout(PATIENCE);
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        let response = request.send().await?;
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let text = response.text().await?;
         Ok(Reply {
             status,
             headers,
-            body: setpiece_core::json::lenient(&text).unwrap_or_default(),
+            body: setpiece_common::json::lenient(&text).unwrap_or_default(),
             text,
         })
     }
 
     pub async fn send(&self, method: &str, path: &str, body: Value) -> Reply {
-        self.try_send(
-            method,
-            path,
-            &[],
-            if body.is_null() {
-                String::new()
-            } else {
-                body.to_string()
-            },
-        )
-        .await
-        .unwrap()
+        let reply = self.try_send(method, path, &[], body_text(&body)).await;
+        reply.unwrap()
+    }
+
+    /// The body of a `GET`, or `None` while the server is away.
+    pub async fn try_get(&self, path: &str) -> Option<Value> {
+        let reply = self.try_send("GET", path, &[], String::new()).await.ok()?;
+        Some(reply.body)
     }
 
     pub async fn get(&self, path: &str) -> Value {
@@ -106,13 +104,11 @@ impl Api {
 
     /// Asks for `standard`, with these fields added, and waits `wait` seconds.
     pub async fn ask(&self, wait: u32, mut fields: Value) -> Reply {
-        fields["scenario"] = fields.get("scenario").cloned().unwrap_or(json!("standard"));
-        self.send(
-            "POST",
-            &format!("/v1/apps/shop/instances?wait={wait}"),
-            fields,
-        )
-        .await
+        if fields.get("scenario").is_none() {
+            fields["scenario"] = json!("standard");
+        }
+        let path = format!("/v1/apps/shop/instances?wait={wait}");
+        self.send("POST", &path, fields).await
     }
 
     pub async fn up(&self) -> Value {
@@ -124,13 +120,8 @@ impl Api {
     }
 
     pub async fn ask_down(&self, instance: &Value, wait: u32) -> Value {
-        self.send(
-            "DELETE",
-            &format!("/v1/instances/{}?wait={wait}", id(instance)),
-            Value::Null,
-        )
-        .await
-        .ok()
+        let path = format!("/v1/instances/{}?wait={wait}", id(instance));
+        self.send("DELETE", &path, Value::Null).await.ok()
     }
 
     pub async fn down(&self, instance: &Value) -> Value {
@@ -144,32 +135,19 @@ impl Api {
     pub async fn until_status(&self, instance: &Value, status: &str) -> Value {
         let path = format!("/v1/instances/{}", id(instance));
         let probe = async || {
-            Some(
-                self.try_send("GET", &path, &[], String::new())
-                    .await
-                    .ok()?
-                    .body,
-            )
-            .filter(|now| now["status"] == status)
+            let current = self.try_get(&path).await;
+            current.filter(|current| current["status"] == status)
         };
         until(&format!("{} is {status}", id(instance)), probe).await
     }
 
     /// Every page of a list, by its `Link` headers.
     pub async fn list(&self, path: &str) -> Vec<Value> {
-        let (mut items, mut next) = (Vec::new(), Some(path.to_owned()));
+        let mut items = Vec::new();
+        let mut next = Some(path.to_owned());
         while let Some(path) = next {
             let page = self.send("GET", &path, Value::Null).await;
-            next = page.headers.get("link").and_then(|link| {
-                Some(
-                    link.to_str()
-                        .ok()?
-                        .strip_prefix('<')?
-                        .split_once('>')?
-                        .0
-                        .to_owned(),
-                )
-            });
+            next = page.next_page();
             items.append(page.ok().as_array_mut().unwrap());
         }
         items
@@ -177,6 +155,13 @@ impl Api {
 }
 
 impl Reply {
+    /// The path in a header such as `Link: </v1/instances?cursor=1>; rel="next"`.
+    fn next_page(&self) -> Option<String> {
+        let link = self.headers.get("link")?.to_str().ok()?;
+        let (path, _) = link.strip_prefix('<')?.split_once('>')?;
+        Some(path.to_owned())
+    }
+
     #[track_caller]
     pub fn ok(self) -> Value {
         assert!(self.status < 300, "{} {}", self.status, self.text);

@@ -1,12 +1,14 @@
 //! An SDK endpoint that does what a test tells it to, and keeps a ledger of what reached it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper::{HeaderMap, Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use ring::hmac;
@@ -66,8 +68,8 @@ type Rule = Box<dyn FnMut(&Call) -> Act + Send>;
 
 pub struct Ledger {
     pub calls: Vec<Call>,
-    /// For each `testRunId`: how many ups made rows, and whether rows are there now.
-    pub runs: HashMap<String, (u32, bool)>,
+    /// Each `testRunId` whose rows exist now.
+    pub live: HashSet<String>,
     pub secret: String,
     pub models: Vec<&'static str>,
     pub keeps_details: bool,
@@ -88,7 +90,7 @@ impl Endpoint {
     pub async fn start() -> Self {
         let ledger = Ledger {
             calls: Vec::new(),
-            runs: HashMap::new(),
+            live: HashSet::new(),
             secret: SECRET.into(),
             models: vec!["Shop", "User"],
             keeps_details: true,
@@ -108,27 +110,15 @@ impl Endpoint {
 
     pub async fn listen(&mut self) {
         let listener = TcpListener::bind(("127.0.0.1", self.port)).await.unwrap();
-        let (ledger, releases, stop) = (
+        let stop = CancellationToken::new();
+        self.listening = Some(stop.clone().drop_guard());
+        let accepting = accept(
+            listener,
             self.ledger.clone(),
             self.releases.clone(),
-            CancellationToken::new(),
+            stop.clone(),
         );
-        self.listening = Some(stop.clone().drop_guard());
-        tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                _ = stream.set_nodelay(true);
-                let (ledger, releases) = (ledger.clone(), releases.clone());
-                let mut http = hyper::server::conn::http1::Builder::new();
-                http.timer(TokioTimer::new())
-                    .header_read_timeout(lock(&ledger).keep_alive);
-                let service = hyper::service::service_fn(move |request| {
-                    respond(ledger.clone(), releases.subscribe(), request)
-                });
-                tokio::spawn(stop.clone().run_until_cancelled_owned(
-                    http.serve_connection(TokioIo::new(stream), service),
-                ));
-            }
-        }));
+        tokio::spawn(stop.run_until_cancelled_owned(accepting));
     }
 
     pub async fn stop_listening(&mut self) {
@@ -185,12 +175,7 @@ impl Endpoint {
 
     /// The ids whose rows exist.
     pub fn live(&self) -> Vec<String> {
-        self.ledger()
-            .runs
-            .iter()
-            .filter(|(_, (_, is_live))| *is_live)
-            .map(|(id, _)| id.clone())
-            .collect()
+        self.ledger().live.iter().cloned().collect()
     }
 
     pub async fn until_empty(&self) {
@@ -199,45 +184,68 @@ impl Endpoint {
 
     pub fn repeated_ups(&self) -> usize {
         let ups = self.calls("up");
-        ups.len()
-            - ups
-                .iter()
-                .map(|call| &call.id)
-                .collect::<std::collections::HashSet<_>>()
-                .len()
+        let ids: HashSet<&String> = ups.iter().map(|call| &call.id).collect();
+        ups.len() - ids.len()
     }
 }
 
 /// The most of these calls that were in flight at once.
 pub fn peak(calls: impl IntoIterator<Item = Call>) -> i32 {
-    // The endpoint sees a hang-up a moment after the caller has freed its place.
-    let end = |call: &Call| {
-        call.ended.unwrap_or_else(Instant::now)
-            - if call.was_abandoned {
-                Duration::from_secs(1)
-            } else {
-                Duration::ZERO
-            }
-    };
-    let mut steps: Vec<_> = calls
-        .into_iter()
-        .filter(|call| end(call) > call.started)
-        .flat_map(|call| [(call.started, 1), (end(&call), -1)])
-        .collect();
-    steps.sort();
-    steps
-        .iter()
-        .fold((0, 0), |(now, most), (_, step)| {
-            (now + step, most.max(now + step))
-        })
-        .1
+    let mut changes = Vec::new();
+    for call in calls {
+        let mut ended = call.ended.unwrap_or_else(Instant::now);
+        // The endpoint sees a hang-up a moment after the caller has freed its place.
+        if call.was_abandoned {
+            ended -= Duration::from_secs(1);
+        }
+        if ended > call.started {
+            changes.push((call.started, 1));
+            changes.push((ended, -1));
+        }
+    }
+    changes.sort();
+
+    let mut in_flight = 0;
+    let mut most = 0;
+    for (_, change) in changes {
+        in_flight += change;
+        most = most.max(in_flight);
+    }
+    most
 }
 
-struct InFlight(Arc<Mutex<Ledger>>, usize);
+/// Serves each connection until `stop` is cancelled. It uses hyper directly, because a test must be
+/// able to reset a connection and to set how long one may idle.
+async fn accept(
+    listener: TcpListener,
+    ledger: Arc<Mutex<Ledger>>,
+    releases: watch::Sender<()>,
+    stop: CancellationToken,
+) {
+    while let Ok((stream, _)) = listener.accept().await {
+        _ = stream.set_nodelay(true);
+        let keep_alive = lock(&ledger).keep_alive;
+        let ledger = ledger.clone();
+        let releases = releases.clone();
+        let service =
+            service_fn(move |request| respond(ledger.clone(), releases.subscribe(), request));
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(keep_alive)
+            .serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(stop.clone().run_until_cancelled_owned(connection));
+    }
+}
+
+/// Notes the end of a call when it is dropped, which also happens if the caller hangs up.
+struct InFlight {
+    ledger: Arc<Mutex<Ledger>>,
+    number: usize,
+}
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        lock(&self.0).calls[self.1].ended = Some(Instant::now());
+        lock(&self.ledger).calls[self.number].ended = Some(Instant::now());
     }
 }
 
@@ -252,8 +260,11 @@ async fn respond(
         .await
         .map_err(std::io::Error::other)?
         .to_bytes();
-    let (number, act, reply) = lock(&ledger).take(head, &body);
-    let _in_flight = InFlight(ledger.clone(), number);
+    let (number, act, reply) = lock(&ledger).receive(head, &body);
+    let _in_flight = InFlight {
+        ledger: ledger.clone(),
+        number,
+    };
     match act {
         Act::Delay(delay) => tokio::time::sleep(delay).await,
         Act::Hold => _ = released.changed().await,
@@ -266,38 +277,26 @@ async fn respond(
             .status(status)
             .header("location", location)
             .body(String::new()),
-        Act::Reply(status, body) | Act::Refuse(status, body) => Response::builder()
-            .status(status)
-            .body(body.replace("$TOKEN", reply["refsToken"].as_str().unwrap_or_default())),
+        Act::Reply(status, body) | Act::Refuse(status, body) => {
+            let token = reply["refsToken"].as_str().unwrap_or_default();
+            Response::builder()
+                .status(status)
+                .body(body.replace("$TOKEN", token))
+        }
         _ => Response::builder().body(reply.to_string()),
     };
     Ok(response.map_err(std::io::Error::other)?.map(Full::from))
 }
 
 impl Ledger {
-    fn take(&mut self, head: hyper::http::request::Parts, bytes: &[u8]) -> (usize, Act, Value) {
+    /// Records a call and does its work. Returns the call's number, what to do with it, and the
+    /// usual reply.
+    fn receive(&mut self, head: hyper::http::request::Parts, bytes: &[u8]) -> (usize, Act, Value) {
         let body =
-            setpiece_core::json::lenient(&String::from_utf8_lossy(bytes)).unwrap_or_default();
-        let text = |key: &str| body[key].as_str().unwrap_or_default().to_owned();
-        let (action, id, given_token) = (text("action"), text("testRunId"), text("refsToken"));
-        let signature = head
-            .headers
-            .get("x-signature")
-            .and_then(|signature| hex::decode(signature).ok())
-            .unwrap_or_default();
-        let token = format!("{PLANTED}-token-{id}");
-        let reply = match action.as_str() {
-            "up" => {
-                json!({ "auth": { "headers": { "Authorization": format!("Bearer {PLANTED}-login-{id}") } }, "refs": body["create"], "refsToken": token })
-            }
-            "down" => json!({ "ok": true }),
-            _ => {
-                json!({ "version": "1.0", "schema": { "models": self.models.iter().map(|name| json!({ "name": name, "fields": [] })).collect::<Vec<_>>() } })
-            }
-        };
+            setpiece_common::json::lenient(&String::from_utf8_lossy(bytes)).unwrap_or_default();
         let mut call = Call {
-            action,
-            id,
+            action: body["action"].as_str().unwrap_or_default().to_owned(),
+            id: body["testRunId"].as_str().unwrap_or_default().to_owned(),
             path: head.uri.path().into(),
             body,
             headers: head.headers,
@@ -305,31 +304,67 @@ impl Ledger {
             ended: None,
             was_abandoned: true,
         };
+        let reply = self.usual_reply(&call);
+        let act = self.choose_act(&call, bytes);
 
-        let act = if hmac::verify(
-            &hmac::Key::new(hmac::HMAC_SHA256, self.secret.as_bytes()),
-            bytes,
-            &signature,
-        )
-        .is_err()
-        {
-            Act::error(401, "INVALID_SIGNATURE", "Invalid HMAC signature")
-        } else if !given_token.is_empty() && given_token != token {
-            Act::error(403, "INVALID_REFS_TOKEN", "Invalid refs token")
-        } else {
-            self.scripts
-                .get_mut(call.action.as_str())
-                .and_then(VecDeque::pop_front)
-                .unwrap_or_else(|| (self.rule)(&call))
-        };
-        if !matches!(act, Act::Refuse(..) | Act::Redirect(..)) && call.action != "discover" {
-            let (ups, is_live) = self.runs.entry(call.id.clone()).or_default();
-            (*ups, *is_live) = (*ups + u32::from(call.action == "up"), call.action == "up");
+        let does_the_work = !matches!(act, Act::Refuse(..) | Act::Redirect(..));
+        if does_the_work && call.action == "up" {
+            self.live.insert(call.id.clone());
+        } else if does_the_work && call.action == "down" {
+            self.live.remove(&call.id);
         }
         if !self.keeps_details {
-            (call.body, call.headers) = Default::default();
+            call.body = Value::Null;
+            call.headers = HeaderMap::new();
         }
         self.calls.push(call);
         (self.calls.len() - 1, act, reply)
     }
+
+    fn usual_reply(&self, call: &Call) -> Value {
+        match call.action.as_str() {
+            "up" => json!({
+                "auth": { "headers": { "Authorization": format!("Bearer {PLANTED}-login-{}", call.id) } },
+                "refs": call.body["create"],
+                "refsToken": refs_token(&call.id),
+            }),
+            "down" => json!({ "ok": true }),
+            _ => {
+                let mut models = Vec::new();
+                for name in &self.models {
+                    models.push(json!({ "name": name, "fields": [] }));
+                }
+                json!({ "version": "1.0", "schema": { "models": models } })
+            }
+        }
+    }
+
+    fn choose_act(&mut self, call: &Call, bytes: &[u8]) -> Act {
+        if !self.is_signed(call, bytes) {
+            return Act::error(401, "INVALID_SIGNATURE", "Invalid HMAC signature");
+        }
+        let given_token = call.body["refsToken"].as_str().unwrap_or_default();
+        if !given_token.is_empty() && given_token != refs_token(&call.id) {
+            return Act::error(403, "INVALID_REFS_TOKEN", "Invalid refs token");
+        }
+        if let Some(script) = self.scripts.get_mut(call.action.as_str())
+            && let Some(act) = script.pop_front()
+        {
+            return act;
+        }
+        (self.rule)(call)
+    }
+
+    fn is_signed(&self, call: &Call, bytes: &[u8]) -> bool {
+        let Some(Ok(signature)) = call.headers.get("x-signature").map(hex::decode) else {
+            return false;
+        };
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.secret.as_bytes());
+        hmac::verify(&key, bytes, &signature).is_ok()
+    }
+}
+
+/// The teardown token that the endpoint gives for this `testRunId`, and expects back.
+pub fn refs_token(id: &str) -> String {
+    format!("{PLANTED}-token-{id}")
 }

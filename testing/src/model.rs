@@ -48,9 +48,9 @@ impl Model {
         let handler = async move |headers: HeaderMap, Json(request)| {
             respond(&shared, &headers, request).await
         };
-        let url =
-            serve(axum::Router::new().route("/v1/chat/completions", axum::routing::post(handler)))
-                .await;
+        let router =
+            axum::Router::new().route("/v1/chat/completions", axum::routing::post(handler));
+        let url = serve(router).await;
         site.set("SETPIECE_LLM_URL", format!("{url}/v1"))
             .set("SETPIECE_LLM_MODEL", "scripted");
         site.set("SETPIECE_LLM_KEY", format!("{PLANTED}-model-key"));
@@ -85,42 +85,37 @@ fn contents(request: &Value) -> Vec<&str> {
         .collect()
 }
 
+impl Transcript {
+    /// Records a call, and says what to answer.
+    fn begin_call(&mut self, request: &Value) -> Turn {
+        self.requests.push(request.clone());
+        self.at_once += 1;
+        self.most_at_once = self.most_at_once.max(self.at_once);
+        match self.script.pop_front() {
+            Some(turn) => turn,
+            None => self.then.clone().unwrap_or(Turn::Usual),
+        }
+    }
+}
+
 async fn respond(transcript: &Mutex<Transcript>, headers: &HeaderMap, request: Value) -> Response {
-    let given = headers["authorization"].to_str().unwrap();
-    let (turn, delay) = {
-        let mut transcript = lock(transcript);
-        transcript.requests.push(request.clone());
-        transcript.at_once += 1;
-        transcript.most_at_once = transcript.most_at_once.max(transcript.at_once);
-        (
-            transcript
-                .script
-                .pop_front()
-                .or(transcript.then.clone())
-                .unwrap_or(Turn::Usual),
-            transcript.delay,
-        )
-    };
+    let turn = lock(transcript).begin_call(&request);
+    let delay = lock(transcript).delay;
     tokio::time::sleep(delay).await;
     lock(transcript).at_once -= 1;
+
+    let given = headers["authorization"].to_str().unwrap();
+    if given != format!("Bearer {PLANTED}-model-key") {
+        return (StatusCode::UNAUTHORIZED, format!("Incorrect key: {given}")).into_response();
+    }
     let content = match turn {
-        _ if given != format!("Bearer {PLANTED}-model-key") => {
-            return (StatusCode::UNAUTHORIZED, format!("Incorrect key: {given}")).into_response();
-        }
         Turn::Reply(status, body) => {
-            return (
-                StatusCode::from_u16(status).unwrap(),
-                [("retry-after-ms", "1")],
-                Json(body),
-            )
-                .into_response();
+            let status = StatusCode::from_u16(status).unwrap();
+            return (status, [("retry-after-ms", "1")], Json(body)).into_response();
         }
         Turn::Hang => std::future::pending().await,
         Turn::Say(content) => content,
-        Turn::Usual if format(&request)["name"] == "move" => act(&contents(&request)).to_string(),
-        Turn::Usual => {
-            assess(contents(&request)[1], format(&request)["name"] == "review").to_string()
-        }
+        Turn::Usual => usual_answer(&request).to_string(),
     };
     let choice =
         json!({ "finish_reason": "stop", "message": { "role": "assistant", "content": content } });
@@ -128,75 +123,91 @@ async fn respond(transcript: &Mutex<Transcript>, headers: &HeaderMap, request: V
         .into_response()
 }
 
-fn act(messages: &[&str]) -> Value {
-    let briefed_at = messages
-        .iter()
-        .rposition(|message| message.contains("for this intent: "))
-        .unwrap();
-    let briefing: Value = messages[briefed_at]
-        .rsplit("for this intent: ")
-        .next()
-        .unwrap()
-        .parse()
-        .unwrap();
-    let step = briefing["intent"]
-        .as_str()
-        .unwrap()
-        .split("; ")
-        .nth((messages.len() - 1 - briefed_at) / 2);
-    let id = messages
-        .iter()
-        .find_map(|message| message.split("\"id\":\"").nth(1)?.split('"').next());
-    let handle = messages.iter().rev().find_map(|message| {
-        message
-            .split("\"access_token\":\"")
-            .nth(1)?
-            .split('"')
-            .next()
-    });
-    let step = step
-        .unwrap_or("FINISH ")
-        .replace("$ID", id.unwrap_or_default())
-        .replace("GRANTED", handle.unwrap_or_default());
-    let (action, rest) = step.split_once(' ').unwrap();
-    let mut parts = rest.split('|').map(str::trim);
-    let (path, body) = (parts.next(), parts.next().unwrap_or_default());
-    json!({ "thought": "All is going well", "action": action, "path": path, "body": body, "headers": parts.collect::<Vec<_>>() })
+fn usual_answer(request: &Value) -> Value {
+    let messages = contents(request);
+    match format(request)["name"].as_str() {
+        Some("move") => act(&messages),
+        Some("review") => answer_each_statement(messages[1], review),
+        _ => answer_each_statement(messages[1], |statement| judge(messages[1], statement)),
+    }
 }
 
-fn assess(question: &str, is_review: bool) -> Value {
-    let record: Vec<_> = question
+/// Makes the next request in the script that the intent spells out.
+fn act(messages: &[&str]) -> Value {
+    const BEFORE_BRIEFING: &str = "for this intent: ";
+    let briefed_at = messages
+        .iter()
+        .rposition(|message| message.contains(BEFORE_BRIEFING))
+        .unwrap();
+    let (_, briefing) = messages[briefed_at].rsplit_once(BEFORE_BRIEFING).unwrap();
+    let briefing: Value = briefing.parse().unwrap();
+
+    // Each step so far has added two messages: the move, and what the app answered.
+    let steps_taken = (messages.len() - 1 - briefed_at) / 2;
+    let mut script = briefing["intent"].as_str().unwrap().split("; ");
+    let first_id = messages
+        .iter()
+        .find_map(|message| string_field(message, "id"));
+    let last_token = messages
+        .iter()
+        .rev()
+        .find_map(|message| string_field(message, "access_token"));
+    let step = script
+        .nth(steps_taken)
+        .unwrap_or("FINISH ")
+        .replace("$ID", first_id.unwrap_or_default())
+        .replace("GRANTED", last_token.unwrap_or_default());
+
+    let (action, rest) = step.split_once(' ').unwrap();
+    let mut parts = rest.split('|').map(str::trim);
+    let path = parts.next();
+    let body = parts.next().unwrap_or_default();
+    let headers: Vec<&str> = parts.collect();
+    json!({ "thought": "All is going well", "action": action, "path": path, "body": body, "headers": headers })
+}
+
+/// The value of the first JSON field of this name that a message quotes.
+fn string_field<'a>(message: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = message.split_once(&format!("\"{name}\":\""))?;
+    rest.split('"').next()
+}
+
+/// A question has a line such as `statement_1: "shows paid"` for each statement.
+fn answer_each_statement(question: &str, answer: impl Fn(&str) -> Value) -> Value {
+    let mut answers = serde_json::Map::new();
+    for line in question.lines() {
+        if line.starts_with("statement_")
+            && let Some((key, quoted)) = line.split_once(": ")
+        {
+            let statement: String = serde_json::from_str(quoted).unwrap();
+            answers.insert(key.to_owned(), answer(&statement));
+        }
+    }
+    answers.into()
+}
+
+fn review(statement: &str) -> Value {
+    let flaw = if statement.contains("works") {
+        "too_vague"
+    } else {
+        "none"
+    };
+    json!({ "reason": "It names nothing to see", "flaw": flaw, "rewrite": "shows paid" })
+}
+
+fn judge(question: &str, statement: &str) -> Value {
+    let events: Vec<(&str, &str)> = question
         .lines()
         .filter_map(|line| line.strip_prefix("Event ")?.split_once(": "))
         .collect();
-    let answer = |(key, statement): (&str, &str)| {
-        let statement: String = serde_json::from_str(statement).unwrap();
-        let (verb, text) = statement.split_once(' ').unwrap();
-        let found = record
-            .iter()
-            .find(|(_, event)| event.replace('"', "").contains(text));
-        let (event, quote) = found
-            .or(record.first())
-            .map_or((0, ""), |(number, event)| (number.parse().unwrap(), *event));
-        let flaw = if statement.contains("works") {
-            "too_vague"
-        } else {
-            "none"
-        };
-        let answer = match is_review {
-            true => {
-                json!({ "reason": "It names nothing to see", "flaw": flaw, "rewrite": "shows paid" })
-            }
-            false => {
-                json!({ "event": event, "quote": quote, "reason": format!("Looked for {text}"), "is_true": found.is_some() == (verb == "shows") })
-            }
-        };
-        (key.to_owned(), answer)
+    let (verb, text) = statement.split_once(' ').unwrap();
+    let found = events
+        .iter()
+        .find(|(_, event)| event.replace('"', "").contains(text));
+    let (event, quote) = match found.or(events.first()) {
+        Some((number, event)) => (number.parse().unwrap(), *event),
+        None => (0, ""),
     };
-    question
-        .lines()
-        .filter(|line| line.starts_with("statement_"))
-        .filter_map(|line| line.split_once(": "))
-        .map(answer)
-        .collect()
+    let is_true = found.is_some() == (verb == "shows");
+    json!({ "event": event, "quote": quote, "reason": format!("Looked for {text}"), "is_true": is_true })
 }

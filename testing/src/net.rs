@@ -4,18 +4,17 @@ use std::sync::Mutex;
 
 use crate::sync::lock;
 
-/// Below the ephemeral range, so that no outgoing connection takes it while its server restarts.
+/// The port is below the ephemeral range, so that no outgoing connection takes it while its server restarts.
 pub fn free_port() -> u16 {
     static TAKEN: Mutex<Vec<u16>> = Mutex::new(Vec::new());
     let mut taken = lock(&TAKEN);
-    let is_free = |port: &u16| {
-        !taken.contains(port) && std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()
-    };
-    let port = std::iter::repeat_with(|| rand::random_range(10_000..30_000))
-        .find(is_free)
-        .expect("the search never ends");
-    taken.push(port);
-    port
+    loop {
+        let port = rand::random_range(10_000..30_000);
+        if !taken.contains(&port) && std::net::TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            taken.push(port);
+            return port;
+        }
+    }
 }
 
 /// Serves it for as long as the test runs, and gives its URL.

@@ -11,13 +11,11 @@ pub fn repository() -> &'static Path {
 /// The workspace's binaries are beside this one, or one folder up from a test.
 pub fn binary(name: &str) -> PathBuf {
     let own = std::env::current_exe().expect("a process knows its file");
-    let found = own
-        .ancestors()
-        .skip(1)
-        .take(2)
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_file());
-    found.unwrap_or_else(|| {
-        panic!("{name} is not built; run `cargo build --workspace` or `scripts/test`")
-    })
+    for folder in own.ancestors().skip(1).take(2) {
+        let path = folder.join(name);
+        if path.is_file() {
+            return path;
+        }
+    }
+    panic!("{name} is not built; run `cargo build --workspace` or `scripts/test`")
 }

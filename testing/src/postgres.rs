@@ -22,35 +22,36 @@ pub fn url(port: u16) -> String {
     format!("postgres://setpiece@127.0.0.1:{port}/postgres")
 }
 
-/// Debian keeps the server's programs off the path.
+/// Finds one of PostgreSQL's programs, which many systems keep off the path.
 fn program(name: &str) -> PathBuf {
-    let on_path = std::env::var_os("PATH")
-        .map(|path| std::env::split_paths(&path).collect::<Vec<_>>())
-        .unwrap_or_default();
-    let debians = std::fs::read_dir("/usr/lib/postgresql")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|version| version.path().join("bin"));
-    let configured =
-        std::iter::once_with(|| Command::new("pg_config").arg("--bindir").output().ok()).flatten();
-    let mut folders = debians
-        .chain(on_path)
-        .chain(["/usr/sbin".into()])
-        .chain(configured.map(|output| String::from_utf8_lossy(&output.stdout).trim().into()));
-    folders
-        .find_map(|folder: PathBuf| Some(folder.join(name)).filter(|path| path.is_file()))
-        .unwrap_or_else(|| name.into())
+    let mut folders = Vec::new();
+    if let Ok(debian_versions) = std::fs::read_dir("/usr/lib/postgresql") {
+        for version in debian_versions.flatten() {
+            folders.push(version.path().join("bin"));
+        }
+    }
+    if let Some(path) = std::env::var_os("PATH") {
+        folders.extend(std::env::split_paths(&path));
+    }
+    folders.push("/usr/sbin".into());
+    for folder in folders {
+        if folder.join(name).is_file() {
+            return folder.join(name);
+        }
+    }
+    match Command::new("pg_config").arg("--bindir").output() {
+        Ok(output) => Path::new(String::from_utf8_lossy(&output.stdout).trim()).join(name),
+        Err(_) => name.into(),
+    }
 }
 
-/// Neither PostgreSQL nor PgBouncer runs as root.
+/// The user to run as in place of root, which neither PostgreSQL nor PgBouncer accepts.
 fn unprivileged() -> Option<User> {
-    Uid::effective().is_root().then(|| {
-        User::from_name("nobody")
-            .ok()
-            .flatten()
-            .expect("there is a user `nobody`")
-    })
+    if !Uid::effective().is_root() {
+        return None;
+    }
+    let user = User::from_name("nobody").ok().flatten();
+    Some(user.expect("there is a user `nobody`"))
 }
 
 impl Postgres {
@@ -71,25 +72,15 @@ impl Postgres {
             pooler: None,
             folder,
         };
-        postgres
-            .spawn(
-                "initdb",
-                &[
-                    "-D",
-                    "data",
-                    "-U",
-                    "setpiece",
-                    "-A",
-                    "trust",
-                    "-E",
-                    "UTF8",
-                    "--no-locale",
-                    "--no-sync",
-                ],
-            )
-            .output()
-            .await
-            .exits(0);
+        let args = [
+            "--pgdata=data",
+            "--username=setpiece",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--no-locale",
+            "--no-sync",
+        ];
+        postgres.spawn("initdb", &args).output().await.exits(0);
         postgres.restart().await;
         postgres
     }
@@ -99,13 +90,11 @@ impl Postgres {
         if let Some(user) = unprivileged() {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
         }
-        Process::spawn(
-            command
-                .args(args)
-                .env("LC_ALL", "C")
-                .current_dir(self.folder()),
-            self.folder(),
-        )
+        command
+            .args(args)
+            .env("LC_ALL", "C")
+            .current_dir(self.folder());
+        Process::spawn(&mut command, self.folder())
     }
 
     pub fn folder(&self) -> &Path {
@@ -123,38 +112,22 @@ impl Postgres {
             "--unix_socket_directories=",
             "--max_connections=200",
         ];
-        self.server = Some(self.spawn("postgres", &args));
-        self.server
-            .as_mut()
-            .unwrap()
-            .until_logged("ready to accept connections")
-            .await;
+        let server = self.spawn("postgres", &args);
+        let server = self.server.insert(server);
+        server.until_logged("ready to accept connections").await;
     }
 
     /// Stops it with no checkpoint, so that it has to recover from its log.
     pub fn crash(&mut self) {
-        self.server
-            .take()
-            .iter_mut()
-            .for_each(|server| server.end_now(Signal::SIGQUIT));
+        if let Some(mut server) = self.server.take() {
+            server.end_now(Signal::SIGQUIT);
+        }
     }
 
     pub async fn sql(&self, statement: &str) -> String {
-        self.spawn(
-            "psql",
-            &[
-                "-XAt",
-                "-v",
-                "ON_ERROR_STOP=1",
-                "-c",
-                statement,
-                &url(self.port),
-            ],
-        )
-        .output()
-        .await
-        .exits(0)
-        .stdout
+        let url = url(self.port);
+        let args = ["-XAt", "-v", "ON_ERROR_STOP=1", "-c", statement, &url];
+        self.spawn("psql", &args).output().await.exits(0).stdout
     }
 
     /// Starts PgBouncer in transaction mode in front of it, and returns its port.

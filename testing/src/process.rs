@@ -37,14 +37,12 @@ impl Process {
             .stderr(log("err"))
             .process_group(0)
             .spawn();
-        Self {
-            child: child.unwrap_or_else(|error| {
-                panic!(
-                    "cannot run {:?}: {error}; `scripts/setup` gets what the tests need",
-                    command.get_program()
-                )
-            }),
-            logs,
+        match child {
+            Ok(child) => Self { child, logs },
+            Err(error) => panic!(
+                "cannot run {:?}: {error}; `scripts/setup` gets what the tests need",
+                command.get_program()
+            ),
         }
     }
 
@@ -60,7 +58,10 @@ impl Process {
 
     pub fn exit_code(&mut self) -> Option<i32> {
         let status = self.child.try_wait().expect("this is our child")?;
-        status.code().or(status.signal().map(|signal| 128 + signal))
+        match status.signal() {
+            Some(signal) => Some(128 + signal),
+            None => status.code(),
+        }
     }
 
     pub fn stdout(&self) -> String {
@@ -72,10 +73,8 @@ impl Process {
     }
 
     fn log(&self, extension: &str) -> String {
-        String::from_utf8_lossy(
-            &std::fs::read(self.logs.with_extension(extension)).unwrap_or_default(),
-        )
-        .into_owned()
+        let bytes = std::fs::read(self.logs.with_extension(extension)).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     pub async fn until_logged(&mut self, text: &str) {
@@ -106,7 +105,7 @@ impl Process {
         self.output().await
     }
 
-    /// Also what it has started, which shares its process group.
+    /// Kills the process and those that it has started, which share its process group.
     pub fn kill_group(&mut self) {
         if self.exit_code().is_none() {
             _ = killpg(self.pid(), Signal::SIGKILL);
@@ -125,17 +124,9 @@ impl Drop for Process {
         self.kill_group();
         if std::thread::panicking() {
             let log = self.stderr();
-            eprintln!(
-                "--- the end of a process's log:\n{}",
-                log.lines()
-                    .rev()
-                    .take(12)
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .rev()
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            );
+            let lines: Vec<&str> = log.lines().collect();
+            let last_lines = lines[lines.len().saturating_sub(12)..].join("\n");
+            eprintln!("--- the end of a process's log:\n{last_lines}");
         }
     }
 }
@@ -158,7 +149,7 @@ impl Output {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        setpiece_core::json::lenient(&self.stdout)
+        setpiece_common::json::lenient(&self.stdout)
             .unwrap_or_else(|error| panic!("{error} in {self:#?}"))
     }
 }

@@ -15,6 +15,8 @@ pub struct Proxy {
     _accepting: AbortOnDropHandle<()>,
 }
 
+/// Each connection gets a copy when it is accepted. A token is replaced when it is cancelled, so it
+/// reaches only the connections that were open at that time.
 #[derive(Default, Clone)]
 struct State {
     cut: CancellationToken,
@@ -25,16 +27,9 @@ struct State {
 impl Proxy {
     pub async fn to(upstream: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (port, state) = (
-            listener.local_addr().unwrap().port(),
-            Arc::<Mutex<State>>::default(),
-        );
-        let shared = state.clone();
-        let accepting = tokio::spawn(async move {
-            while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(relay(client, upstream, lock(&shared).clone()));
-            }
-        });
+        let port = listener.local_addr().unwrap().port();
+        let state = Arc::new(Mutex::new(State::default()));
+        let accepting = tokio::spawn(accept(listener, upstream, state.clone()));
         Self {
             port,
             state,
@@ -59,24 +54,25 @@ impl Proxy {
     }
 }
 
-async fn relay(mut client: TcpStream, upstream: u16, state: State) -> Option<()> {
-    let mut server = TcpStream::connect(("127.0.0.1", upstream))
-        .await
-        .ok()
-        .filter(|_| !state.is_refusing)?;
-    client
-        .set_nodelay(true)
-        .and(server.set_nodelay(true))
-        .ok()?;
-    let relaying = async {
-        if state
-            .silenced
-            .run_until_cancelled(copy_bidirectional(&mut client, &mut server))
-            .await
-            .is_none()
-        {
-            std::future::pending::<()>().await;
+async fn accept(listener: TcpListener, upstream: u16, state: Arc<Mutex<State>>) {
+    while let Ok((client, _)) = listener.accept().await {
+        let state = lock(&state).clone();
+        if !state.is_refusing {
+            tokio::spawn(relay(client, upstream, state));
         }
-    };
-    state.cut.run_until_cancelled(relaying).await
+    }
+}
+
+/// Both connections close when this returns.
+async fn relay(mut client: TcpStream, upstream: u16, state: State) -> std::io::Result<()> {
+    let mut server = TcpStream::connect(("127.0.0.1", upstream)).await?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    tokio::select! {
+        biased;
+        () = state.cut.cancelled() => {}
+        () = state.silenced.cancelled() => state.cut.cancelled().await,
+        _ = copy_bidirectional(&mut client, &mut server) => {}
+    }
+    Ok(())
 }

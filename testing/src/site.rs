@@ -88,9 +88,8 @@ impl Site {
     /// Writes a file into the folder that commands run in.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path("work").join(name);
-        std::fs::create_dir_all(path.parent().unwrap())
-            .and_then(|()| std::fs::write(&path, content))
-            .unwrap();
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
         path
     }
 
@@ -98,22 +97,20 @@ impl Site {
         self.postgres.as_mut().expect("this site is on PostgreSQL")
     }
 
-    /// `line` is split at spaces. What follows ` -- ` is run by a shell.
+    /// `line` is split at spaces, and is for `setpiece` unless it begins with another binary's name.
+    /// What follows ` -- ` is run by a shell.
     pub fn command(&self, line: &str) -> Command {
-        let (words, script) = line
-            .split_once(" -- ")
-            .map_or((line, None), |(words, script)| (words, Some(script)));
+        let (words, script) = match line.split_once(" -- ") {
+            Some((words, script)) => (words, Some(script)),
+            None => (line, None),
+        };
         let mut words = words.split_whitespace().peekable();
-        let mut command = Command::new(binary(
-            words
-                .next_if(|word| word.starts_with("setpiece-"))
-                .unwrap_or("setpiece"),
-        ));
-        command.args(words).args(
-            script
-                .into_iter()
-                .flat_map(|script| ["--", "sh", "-c", script]),
-        );
+        let program = words.next_if(|word| word.starts_with("setpiece-"));
+        let mut command = Command::new(binary(program.unwrap_or("setpiece")));
+        command.args(words);
+        if let Some(script) = script {
+            command.args(["--", "sh", "-c", script]);
+        }
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
@@ -186,11 +183,13 @@ impl Site {
 
     /// The files of the database, and the logs, that hold a planted secret.
     pub fn files_with_secrets(&self) -> Vec<String> {
-        // A command's standard output is where credentials are meant to go.
         let mut grep = Command::new("grep");
-        grep.args(["-rlsF", "--exclude=*.out", PLANTED])
-            .args(["home", "logs"].map(|folder| self.path(folder)))
-            .args(self.postgres.iter().map(Postgres::folder));
+        // A command's standard output is where credentials are meant to go, so it is left out.
+        grep.args(["-rlsF", "--exclude=*.out", PLANTED]);
+        grep.arg(self.path("home")).arg(self.path("logs"));
+        if let Some(postgres) = &self.postgres {
+            grep.arg(postgres.folder());
+        }
         String::from_utf8_lossy(&grep.output().unwrap().stdout)
             .lines()
             .map(str::to_owned)

@@ -21,9 +21,9 @@ use setpiece_testing::{Endpoint, Engine, Site};
 /// A server with the app `shop`.
 async fn serving(engine: Engine, settings: &[(&str, &str)]) -> (Site, Endpoint, Server) {
     let (mut site, endpoint) = Site::with_app(engine).await;
-    settings
-        .iter()
-        .for_each(|(name, value)| _ = site.set(name, value));
+    for (name, value) in settings {
+        site.set(name, value);
+    }
     let server = site.serve("").await;
     (site, endpoint, server)
 }

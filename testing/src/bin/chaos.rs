@@ -17,19 +17,21 @@ struct Args {
 async fn main() -> ExitCode {
     let args = Args::parse();
     setpiece_core::process::allow_many_sockets();
-    let mut is_clean = true;
+    let mut code = ExitCode::SUCCESS;
     for engine in args.databases {
         let verdict = chaos::run(engine, args.plan).await;
+        let result = if verdict.is_clean() {
+            "passed"
+        } else {
+            "FAILED"
+        };
         println!(
-            "{engine:?} {}: {}",
-            if verdict.is_clean() {
-                "passed"
-            } else {
-                "FAILED"
-            },
-            setpiece_core::json::text(&verdict)
+            "{engine:?} {result}: {}",
+            setpiece_common::json::text(&verdict)
         );
-        is_clean &= verdict.is_clean();
+        if !verdict.is_clean() {
+            code = ExitCode::FAILURE;
+        }
     }
-    ExitCode::from(u8::from(!is_clean))
+    code
 }

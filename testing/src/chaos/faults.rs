@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 use tokio::time::sleep;
 
 use super::plan::{Plan, Progress};
+use crate::endpoint::Call;
 use crate::postgres::{self, Postgres};
 use crate::process::{Process, Signal};
 use crate::proxy::Proxy;
@@ -44,6 +45,14 @@ pub struct Record {
     pub unasked_exits: Vec<String>,
 }
 
+impl Record {
+    pub fn excuses(&self, call: &Call) -> bool {
+        self.excused.iter().any(|time| {
+            call.started < time.end && call.ended.is_none_or(|ended| ended > time.start)
+        })
+    }
+}
+
 pub struct Cluster<'a> {
     site: &'a Site,
     members: Vec<Member>,
@@ -53,10 +62,20 @@ pub struct Cluster<'a> {
 }
 
 fn launch(site: &Site, line: &str, proxy: Option<&Proxy>) -> Process {
-    site.spawn(
-        site.command(line)
-            .envs(proxy.map(|proxy| ("SETPIECE_DATABASE_URL", postgres::url(proxy.port)))),
-    )
+    let mut command = site.command(line);
+    if let Some(proxy) = proxy {
+        command.env("SETPIECE_DATABASE_URL", postgres::url(proxy.port));
+    }
+    site.spawn(&mut command)
+}
+
+/// Some faults are over before a lease would lapse, and some after.
+fn draw_duration(rng: &mut ChaCha8Rng) -> Duration {
+    if rng.random_bool(0.3) {
+        Duration::from_millis(rng.random_range(6_000..8_000))
+    } else {
+        Duration::from_millis(rng.random_range(50..1_500))
+    }
 }
 
 impl<'a> Cluster<'a> {
@@ -75,10 +94,10 @@ impl<'a> Cluster<'a> {
         ];
         let mut members = Vec::new();
         for line in lines {
-            let proxy = futures_util::future::OptionFuture::from(
-                postgres.as_ref().map(|postgres| Proxy::to(postgres.port)),
-            )
-            .await;
+            let proxy = match &postgres {
+                Some(postgres) => Some(Proxy::to(postgres.port).await),
+                None => None,
+            };
             members.push(Member {
                 process: launch(site, &line, proxy.as_ref()).into(),
                 line,
@@ -95,7 +114,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// Faults overlap, but no process suffers two at once. Each kind is drawn once before any twice.
-    pub async fn harm(&self, plan: Plan, progress: &Progress) {
+    pub async fn inject_faults(&self, plan: Plan, progress: &Progress) {
         let mut rng = ChaCha8Rng::seed_from_u64(plan.seed ^ u64::MAX);
         let mut kinds = vec![Fault::Kill, Fault::Freeze, Fault::Terminate, Fault::Kill];
         if self.postgres.lock().await.is_some() {
@@ -111,18 +130,11 @@ impl<'a> Cluster<'a> {
             if number % kinds.len() == 0 {
                 kinds.shuffle(&mut rng);
             }
-            // Some are over before a lease would lapse, and some after.
-            let span = Duration::from_millis(if rng.random_bool(0.3) {
-                rng.random_range(6_000..8_000)
-            } else {
-                rng.random_range(50..1_500)
-            });
-            let (member, pause) = (
-                self.members.choose(&mut rng).unwrap(),
-                Duration::from_millis(rng.random_range(100..600)),
-            );
+            let span = draw_duration(&mut rng);
+            let member = self.members.choose(&mut rng).unwrap();
+            let pause = Duration::from_millis(rng.random_range(100..600));
             let mut turn = std::pin::pin!(async {
-                while progress.lifecycles.get() * plan.faults < number * plan.lifecycles {
+                while !progress.is_fault_due(plan, number) {
                     sleep(Duration::from_millis(20)).await;
                 }
                 sleep(pause).await;
@@ -143,26 +155,25 @@ impl<'a> Cluster<'a> {
 
     fn restart_ended(&self) {
         for member in &self.members {
-            member
-                .process
-                .try_lock()
-                .iter_mut()
-                .for_each(|process| self.restart_if_ended(member, process));
+            // A process that is locked is in the middle of a fault.
+            if let Ok(mut process) = member.process.try_lock() {
+                self.restart_if_ended(member, &mut process);
+            }
         }
     }
 
     fn restart_if_ended(&self, member: &Member, process: &mut Process) {
-        if let Some(code) = process.exit_code() {
-            // One that finds no database when it starts may give up.
-            if process.stderr().contains("is ready") || process.stderr().contains("listening on") {
-                self.record.borrow_mut().unasked_exits.push(format!(
-                    "{} with {code}: {}",
-                    member.line,
-                    process.stderr().lines().last().unwrap_or_default()
-                ));
-            }
-            *process = launch(self.site, &member.line, member.proxy.as_ref());
+        let Some(code) = process.exit_code() else {
+            return;
+        };
+        // A process that finds no database when it starts may give up. One that has started may not.
+        let log = process.stderr();
+        if log.contains("is ready") || log.contains("listening on") {
+            let last_line = log.lines().last().unwrap_or_default();
+            let exit = format!("{} with {code}: {last_line}", member.line);
+            self.record.borrow_mut().unasked_exits.push(exit);
         }
+        *process = launch(self.site, &member.line, member.proxy.as_ref());
     }
 
     fn excuse(&self) {
@@ -173,19 +184,20 @@ impl<'a> Cluster<'a> {
             .push(now..now + Duration::from_millis(250));
     }
 
+    fn count(&self, fault: Fault) {
+        let mut record = self.record.borrow_mut();
+        *record.faults.entry(format!("{fault:?}")).or_default() += 1;
+    }
+
     async fn inflict(&self, fault: Fault, member: &Member, span: Duration) {
-        *self
-            .record
-            .borrow_mut()
-            .faults
-            .entry(format!("{fault:?}"))
-            .or_default() += 1;
+        self.count(fault);
         if fault == Fault::CrashPostgres {
             let mut postgres = self.postgres.lock().await;
             let postgres = postgres.as_mut().unwrap();
             postgres.crash();
             sleep(span / 2).await;
-            return postgres.restart().await;
+            postgres.restart().await;
+            return;
         }
         let mut process = member.process.lock().await;
         self.restart_if_ended(member, &mut process);
@@ -208,13 +220,12 @@ impl<'a> Cluster<'a> {
                 self.excuse();
             }
             _ => {
-                process
-                    .end_with(if fault == Fault::Kill {
-                        Signal::SIGKILL
-                    } else {
-                        Signal::SIGTERM
-                    })
-                    .await;
+                let signal = if fault == Fault::Kill {
+                    Signal::SIGKILL
+                } else {
+                    Signal::SIGTERM
+                };
+                process.end_with(signal).await;
                 sleep(span / 4).await;
                 *process = launch(self.site, &member.line, member.proxy.as_ref());
             }

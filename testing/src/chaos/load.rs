@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -10,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::plan::{DEPLOYMENTS, Plan, Progress};
-use crate::api::id;
+use crate::api::{body_text, id};
 use crate::{Api, Endpoint};
 
 const CALLERS: u64 = 200;
@@ -32,9 +34,7 @@ pub async fn run(apis: &[Api], endpoint: &Endpoint, plan: Plan, progress: &Progr
     let caller = async |number| {
         let mut rng = ChaCha8Rng::seed_from_u64(plan.seed << 16 | number);
         while progress.lifecycles.get() < plan.lifecycles {
-            if progress.lifecycles.get() * (plan.faults + 1)
-                > (progress.faults.get() + 1) * plan.lifecycles
-            {
+            if progress.is_load_ahead(plan) {
                 sleep(Duration::from_millis(20)).await;
                 continue;
             }
@@ -45,13 +45,33 @@ pub async fn run(apis: &[Api], endpoint: &Endpoint, plan: Plan, progress: &Progr
             }
         }
     };
-    futures_util::stream::StreamExt::count(
-        (0..CALLERS)
-            .map(caller)
-            .collect::<futures_util::stream::FuturesUnordered<_>>(),
-    )
-    .await;
+    let mut running: FuturesUnordered<_> = (0..CALLERS).map(caller).collect();
+    while running.next().await.is_some() {}
+    drop(running);
     callers.into_inner()
+}
+
+/// What a caller does with the instance that it has asked for.
+#[derive(Clone, Copy, PartialEq)]
+enum Behaviour {
+    /// It asks for the teardown without waiting for `up`.
+    Cancels,
+    UsesAndTearsDown,
+    /// It gives a short time to live, and is not heard of again.
+    LetsItExpire,
+    /// It promises heartbeats, and sends none.
+    Dies,
+}
+
+impl Behaviour {
+    fn draw(rng: &mut ChaCha8Rng) -> Self {
+        match rng.random_range(0..100) {
+            0..10 => Self::Cancels,
+            10..94 => Self::UsesAndTearsDown,
+            94..97 => Self::LetsItExpire,
+            _ => Self::Dies,
+        }
+    }
 }
 
 async fn lifecycle(
@@ -64,54 +84,46 @@ async fn lifecycle(
         .choose_weighted(rng, |(_, limit)| *limit)
         .unwrap()
         .0;
-    let (mut body, habit) = (
-        json!({ "scenario": "standard", "deployment": deployment }),
-        rng.random_range(0..100),
-    );
-    let (cancels, vanishes) = (habit < 10, habit >= 94);
-    if vanishes {
-        (body["ttlSeconds"], body["heartbeat"]) = if habit % 2 == 0 {
-            (json!(1), json!(false))
-        } else {
-            (Value::Null, json!(true))
-        };
+    let behaviour = Behaviour::draw(rng);
+    let mut body = json!({ "scenario": "standard", "deployment": deployment });
+    let mut wait = 2;
+    match behaviour {
+        Behaviour::Cancels => wait = 0,
+        Behaviour::UsesAndTearsDown => {}
+        Behaviour::LetsItExpire => body["ttlSeconds"] = json!(1),
+        Behaviour::Dies => body["heartbeat"] = json!(true),
     }
     let key = format!("{:032x}", rng.random::<u128>());
-    let path = format!(
-        "/v1/apps/shop/instances?wait={}",
-        if cancels { 0 } else { 2 }
-    );
-    let mut instance = insist(apis, rng, "POST", &path, &key, body).await;
+    let path = format!("/v1/apps/shop/instances?wait={wait}");
+    let mut instance = send_until_answered(apis, rng, "POST", &path, &key, body).await;
     callers.borrow_mut().accepted.push(id(&instance).to_owned());
-    if vanishes {
+    if matches!(behaviour, Behaviour::LetsItExpire | Behaviour::Dies) {
         return;
     }
 
     let path = format!("/v1/instances/{}?wait=2", id(&instance));
     let accepted = Instant::now();
-    while !cancels && instance["status"] == "REQUESTED" {
+    while behaviour != Behaviour::Cancels && instance["status"] == "REQUESTED" {
         if accepted.elapsed() > crate::PATIENCE {
             callers.borrow_mut().stalled += 1;
             return;
         }
-        instance = insist(apis, rng, "GET", &path, &key, Value::Null).await;
+        instance = send_until_answered(apis, rng, "GET", &path, &key, Value::Null).await;
     }
     if instance["status"] == "UP_SUCCESS" {
         let is_own = instance["auth"]["headers"]["Authorization"]
             .as_str()
             .is_some_and(|login| login.ends_with(id(&instance)));
-        let is_there = endpoint
-            .ledger()
-            .runs
-            .get(id(&instance))
-            .is_some_and(|(_, is_live)| *is_live);
-        callers.borrow_mut().wrong_hand_overs += usize::from(!(is_own && is_there));
+        let is_there = endpoint.ledger().live.contains(id(&instance));
+        if !is_own || !is_there {
+            callers.borrow_mut().wrong_hand_overs += 1;
+        }
     }
-    insist(apis, rng, "DELETE", &path, &key, Value::Null).await;
+    send_until_answered(apis, rng, "DELETE", &path, &key, Value::Null).await;
 }
 
 /// Tries any server until one gives an answer. A request that has been lost shows as a 404.
-async fn insist(
+async fn send_until_answered(
     apis: &[Api],
     rng: &mut ChaCha8Rng,
     method: &str,
@@ -122,16 +134,8 @@ async fn insist(
     let started = Instant::now();
     loop {
         let headers = [("idempotency-key", key)];
-        let sending = apis.choose(rng).unwrap().try_send(
-            method,
-            path,
-            &headers,
-            if body.is_null() {
-                String::new()
-            } else {
-                body.to_string()
-            },
-        );
+        let api = apis.choose(rng).unwrap();
+        let sending = api.try_send(method, path, &headers, body_text(&body));
         match timeout(CALL_TIMEOUT, sending).await {
             Ok(Ok(reply)) if reply.status == 404 && method != "POST" => {
                 return json!({ "id": "lost" });

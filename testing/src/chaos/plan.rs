@@ -21,3 +21,15 @@ pub struct Progress {
     pub lifecycles: Cell<usize>,
     pub faults: Cell<usize>,
 }
+
+impl Progress {
+    /// Whether the load has had its share of lifecycles until the next fault.
+    pub fn is_load_ahead(&self, plan: Plan) -> bool {
+        self.lifecycles.get() * (plan.faults + 1) > (self.faults.get() + 1) * plan.lifecycles
+    }
+
+    /// Whether the load has come far enough for the fault with this number.
+    pub fn is_fault_due(&self, plan: Plan, number: usize) -> bool {
+        self.lifecycles.get() * plan.faults >= number * plan.lifecycles
+    }
+}

@@ -10,7 +10,7 @@ use super::faults::Cluster;
 use super::load;
 use super::plan::{DEPLOYMENTS, Plan, Progress};
 use super::verdict::Verdict;
-use crate::{Act, Engine, PATIENCE, Site};
+use crate::{Act, Api, Engine, PATIENCE, Site};
 
 pub async fn run(engine: Engine, plan: Plan) -> Verdict {
     let started = Instant::now();
@@ -39,39 +39,19 @@ pub async fn run(engine: Engine, plan: Plan) -> Verdict {
     let progress = Progress::default();
     let (mut callers, ()) = tokio::join!(
         load::run(&cluster.apis, &endpoint, plan, &progress),
-        cluster.harm(plan, &progress)
+        cluster.inject_faults(plan, &progress)
     );
 
     endpoint.rule(|_| Act::Answer);
     let api = &cluster.apis[0];
-    let is_settled = async || {
-        let body = json!({ "size": 0, "deployment": "middle" }).to_string();
-        let is_emptied = api
-            .try_send("PUT", "/v1/apps/shop/pools/standard", &[], body)
-            .await
-            .is_ok_and(|reply| reply.status == 200);
-        let is_idle = async |status| {
-            api.try_send(
-                "GET",
-                &format!("/v1/instances?status={status}"),
-                &[],
-                String::new(),
-            )
-            .await
-            .is_ok_and(|reply| reply.body == json!([]))
-        };
-        let status = api.try_send("GET", "/v1/status", &[], String::new()).await;
-        is_emptied
-            && is_idle("REQUESTED").await
-            && is_idle("UP_SUCCESS").await
-            && status.is_ok_and(|it| it.body["teardowns"] == 0 && it.body["runningCalls"] == 0)
-    };
     let settling = async {
-        while !is_settled().await {
+        while !is_settled(api).await {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     };
-    callers.stalled += usize::from(tokio::time::timeout(PATIENCE, settling).await.is_err());
+    if tokio::time::timeout(PATIENCE, settling).await.is_err() {
+        callers.stalled += 1;
+    }
 
     let mut verdict = Verdict::reach(api, &endpoint, &callers, &cluster.record.take()).await;
     let postgres = cluster.postgres.lock().await.take();
@@ -80,6 +60,27 @@ pub async fn run(engine: Engine, plan: Plan) -> Verdict {
     verdict.files_with_secrets = site.files_with_secrets().len();
     verdict.seconds = started.elapsed().as_secs();
     verdict
+}
+
+/// Empties the pool, and says whether all work has ended.
+async fn is_settled(api: &Api) -> bool {
+    let no_pool = json!({ "size": 0, "deployment": "middle" }).to_string();
+    let emptied = api
+        .try_send("PUT", "/v1/apps/shop/pools/standard", &[], no_pool)
+        .await;
+    if !emptied.is_ok_and(|reply| reply.status == 200) {
+        return false;
+    }
+    for status in ["REQUESTED", "UP_SUCCESS"] {
+        let instances = api.try_get(&format!("/v1/instances?status={status}")).await;
+        if instances != Some(json!([])) {
+            return false;
+        }
+    }
+    match api.try_get("/v1/status").await {
+        Some(status) => status["teardowns"] == 0 && status["runningCalls"] == 0,
+        None => false,
+    }
 }
 
 /// About one call in a hundred goes wrong.

@@ -1,6 +1,6 @@
 //! Whether the guarantees held.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -44,94 +44,54 @@ impl Verdict {
         callers: &Callers,
         record: &Record,
     ) -> Self {
-        let (instances, leaks) = (
-            api.list("/v1/instances?limit=1000").await,
-            api.list("/v1/leaks?limit=1000").await,
-        );
-        let finished: HashSet<_> = instances
+        let instances = api.list("/v1/instances?limit=1000").await;
+        let leaks = api.list("/v1/leaks?limit=1000").await;
+        let finished: HashSet<&str> = instances
             .iter()
             .filter(|instance| !instance["finishedAt"].is_null())
             .map(id)
             .collect();
-        let listed: HashMap<_, _> = leaks.iter().map(|leak| (id(leak), leak)).collect();
-        let live: HashSet<_> = endpoint.live().into_iter().collect();
+        let listed: HashSet<&str> = leaks.iter().map(id).collect();
+        let live: HashSet<String> = endpoint.live().into_iter().collect();
+
         let mut listed_needlessly = BTreeMap::new();
-        for leak in leaks.iter().filter(|leak| !live.contains(id(leak))) {
-            *listed_needlessly
-                .entry(
-                    leak["lastError"]["code"]
-                        .as_str()
-                        .unwrap_or_default()
-                        .to_owned(),
-                )
-                .or_default() += 1;
+        for leak in &leaks {
+            if !live.contains(id(leak)) {
+                let code = leak["lastError"]["code"].as_str().unwrap_or_default();
+                *listed_needlessly.entry(code.to_owned()).or_default() += 1;
+            }
         }
         let mut call_logs = Vec::new();
         for instance in leaks.iter().take(100).chain(instances.iter().take(100)) {
-            call_logs.push(
-                api.get(&format!("/v1/instances/{}/calls", id(instance)))
-                    .await,
-            );
+            let path = format!("/v1/instances/{}/calls", id(instance));
+            call_logs.push(api.get(&path).await);
         }
         let metrics = api.send("GET", "/metrics", Value::Null).await.text;
-
         let calls = endpoint.ledger().calls.clone();
-        let counts = |call: &&Call| {
-            !record.excused.iter().any(|time| {
-                call.started < time.end && call.ended.is_none_or(|ended| ended > time.start)
-            })
-        };
-        let peak_of = |name: &str| {
-            peak(
-                calls
-                    .iter()
-                    .filter(|call| call.path[1..] == *name)
-                    .filter(counts)
-                    .cloned(),
-            )
-        };
+
+        let accepted = &callers.accepted;
+        let distinct: HashSet<&String> = accepted.iter().collect();
+        let lost = accepted.iter().filter(|id| !finished.contains(id.as_str()));
+        let unlisted = live.iter().filter(|id| !listed.contains(id.as_str()));
+        let shown = instances.iter().chain(&leaks).chain(&call_logs);
+        let shown_with_secrets = shown.filter(|item| item.to_string().contains(PLANTED));
         Self {
-            lifecycles: callers.accepted.len(),
+            lifecycles: accepted.len(),
             faults: record.faults.clone(),
             seconds: 0,
             calls: calls.len(),
-            pool_hits: metrics
-                .lines()
-                .filter_map(|line| {
-                    line.strip_prefix("setpiece_pool_hits_total")?
-                        .rsplit(' ')
-                        .next()?
-                        .parse::<u64>()
-                        .ok()
-                })
-                .sum(),
-            peaks: DEPLOYMENTS
-                .iter()
-                .map(|(name, limit)| (*name, (peak_of(name), *limit)))
-                .collect(),
+            pool_hits: pool_hits(&metrics),
+            peaks: peaks(&calls, record),
             leaks_listed: leaks.len(),
             listed_needlessly,
             ups_sent_twice: endpoint.repeated_ups(),
-            requests_lost: callers
-                .accepted
-                .iter()
-                .filter(|id| !finished.contains(id.as_str()))
-                .count(),
-            handed_out_twice: callers.accepted.len()
-                - callers.accepted.iter().collect::<HashSet<_>>().len(),
+            requests_lost: lost.count(),
+            handed_out_twice: accepted.len() - distinct.len(),
             stalled: callers.stalled,
             wrong_hand_overs: callers.wrong_hand_overs,
-            live_but_not_listed: live
-                .iter()
-                .filter(|id| !listed.contains_key(id.as_str()))
-                .count(),
+            live_but_not_listed: unlisted.count(),
             unasked_exits: record.unasked_exits.clone(),
-            lists_with_secrets: instances
-                .iter()
-                .chain(&leaks)
-                .chain(&call_logs)
-                .filter(|item| item.to_string().contains(PLANTED))
-                .count(),
+            lists_with_secrets: shown_with_secrets.count(),
             files_with_secrets: 0,
         }
     }
@@ -150,4 +110,29 @@ impl Verdict {
         ];
         breaches == [0; 9] && self.peaks.values().all(|(peak, limit)| peak <= limit)
     }
+}
+
+fn pool_hits(metrics: &str) -> u64 {
+    let mut hits = 0;
+    for line in metrics.lines() {
+        if line.starts_with("setpiece_pool_hits_total")
+            && let Some((_, value)) = line.rsplit_once(' ')
+        {
+            hits += value.parse::<u64>().unwrap_or_default();
+        }
+    }
+    hits
+}
+
+/// Each deployment's most calls at once, and its limit.
+fn peaks(calls: &[Call], record: &Record) -> BTreeMap<&'static str, (i32, i32)> {
+    let mut peaks = BTreeMap::new();
+    for (name, limit) in DEPLOYMENTS {
+        let path = format!("/{name}");
+        let counted = calls
+            .iter()
+            .filter(|call| call.path == path && !record.excuses(call));
+        peaks.insert(name, (peak(counted.cloned()), limit));
+    }
+    peaks
 }
