@@ -1,0 +1,110 @@
+//! The handle from which calls to the API are made.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::{HeaderValue, Method};
+use setpiece_common::http::Clients;
+use setpiece_core::endpoint::parse_url;
+use setpiece_core::settings::variable;
+use url::Url;
+
+use super::call::Call;
+use super::transport::Transport;
+use crate::error::{Error, Result};
+use crate::reporter::Reporter;
+
+/// Makes calls to Setpiece's API, which is on a server or in this process. It is cheap to clone.
+///
+/// A route is given as the segments of its path after `/v1`, so `client.get(&[&"apps", &name])`
+/// is `GET /v1/apps/{name}`.
+#[derive(Clone)]
+pub struct Client {
+    transport: Transport,
+    base: Url,
+    reporter: Arc<dyn Reporter>,
+}
+
+impl Client {
+    /// A client for the server in `SETPIECE_URL`, with the token in `SETPIECE_TOKEN`. Returns
+    /// `None` if `SETPIECE_URL` is not set.
+    pub fn remote_from_env(reporter: Arc<dyn Reporter>) -> Result<Option<Self>> {
+        let Some(url) = variable("SETPIECE_URL") else {
+            return Ok(None);
+        };
+        let base = parse_url(&url).map_err(|_| Error::InvalidServerUrl)?;
+        let mut authorization = None;
+        if let Some(token) = variable("SETPIECE_TOKEN") {
+            let value = HeaderValue::try_from(format!("Bearer {token}"));
+            authorization = Some(value.map_err(|_| Error::InvalidToken)?);
+        }
+        let transport = Transport::Remote {
+            http: Clients::default().for_url(&base)?.clone(),
+            authorization,
+        };
+        Ok(Some(Self {
+            transport,
+            base,
+            reporter,
+        }))
+    }
+
+    pub(crate) fn embedded(router: Router, reporter: Arc<dyn Reporter>) -> Self {
+        Self {
+            transport: Transport::Embedded(router),
+            base: Url::parse("http://embedded").expect("the URL is a constant"),
+            reporter,
+        }
+    }
+
+    /// Whether the API runs in this process, so that its work stops when this process does.
+    pub fn is_embedded(&self) -> bool {
+        matches!(self.transport, Transport::Embedded(_))
+    }
+
+    pub(crate) fn reporter(&self) -> &dyn Reporter {
+        self.reporter.as_ref()
+    }
+
+    /// Begins a `GET` request for this route.
+    pub fn get(&self, segments: &[&dyn Display]) -> Call<'_> {
+        self.call(Method::GET, segments)
+    }
+
+    /// Begins a `POST` request for this route.
+    pub fn post(&self, segments: &[&dyn Display]) -> Call<'_> {
+        self.call(Method::POST, segments)
+    }
+
+    /// Begins a `PUT` request for this route.
+    pub fn put(&self, segments: &[&dyn Display]) -> Call<'_> {
+        self.call(Method::PUT, segments)
+    }
+
+    /// Begins a `DELETE` request for this route.
+    pub fn delete(&self, segments: &[&dyn Display]) -> Call<'_> {
+        self.call(Method::DELETE, segments)
+    }
+
+    /// Each segment is escaped, so that a name can never become another route.
+    fn call(&self, method: Method, segments: &[&dyn Display]) -> Call<'_> {
+        let mut url = self.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push("v1");
+            for segment in segments {
+                path.push(&quote_dots(segment.to_string()));
+            }
+        }
+        Call::new(&self.transport, self.reporter(), method, url)
+    }
+}
+
+/// URLs drop a segment of `.` or `..`, after which `deployment rm ..` would name the app's route.
+fn quote_dots(segment: String) -> String {
+    if matches!(segment.as_str(), "" | "." | "..") {
+        format!("'{segment}'")
+    } else {
+        segment
+    }
+}

@@ -1,0 +1,59 @@
+//! An instance as files, for a child process.
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use setpiece_api::view::Instance;
+use tempfile::NamedTempFile;
+
+use super::playwright::storage_state;
+use crate::api::{Answer, Client};
+use crate::error::Result;
+
+/// An instance and its login, written to temporary files for a child process to read. Only this
+/// user can read the files, and they are deleted when this is dropped.
+pub struct InstanceFiles {
+    /// The environment variables that tell the child the instance's id, and where the files are.
+    pub env: Vec<(&'static str, OsString)>,
+    _files: [NamedTempFile; 2],
+}
+
+impl InstanceFiles {
+    /// Writes the files. Give `cookie_host` if the child reaches the app under another host name,
+    /// as through a proxy: the cookies are then set for that host.
+    pub async fn write(
+        client: &Client,
+        instance: &Answer<Instance>,
+        cookie_host: Option<&str>,
+    ) -> Result<Self> {
+        let mut state = storage_state(client, &instance.value).await?;
+        if let Some(host) = cookie_host
+            && let Some(cookies) = state["cookies"].as_array_mut()
+        {
+            for cookie in cookies {
+                cookie["domain"] = host.into();
+            }
+        }
+
+        let instance_file = write_private_file(&instance.text)?;
+        let state_file = write_private_file(&state.to_string())?;
+        let env = vec![
+            ("SETPIECE_INSTANCE_ID", instance.value.id.to_string().into()),
+            ("SETPIECE_INSTANCE_FILE", instance_file.path().into()),
+            ("SETPIECE_STORAGE_STATE", state_file.path().into()),
+        ];
+        Ok(Self {
+            env,
+            _files: [instance_file, state_file],
+        })
+    }
+}
+
+fn write_private_file(content: &str) -> Result<NamedTempFile> {
+    let mut file = tempfile::Builder::new()
+        .prefix("setpiece-")
+        .suffix(".json")
+        .tempfile()?;
+    file.write_all(content.as_bytes())?;
+    Ok(file)
+}
