@@ -2,15 +2,12 @@
 
 mod args;
 mod checks;
-mod client;
 mod commands;
 mod context;
-mod credentials;
 mod demo;
-mod embedded;
 mod exit;
+mod globals;
 mod input;
-mod lifecycle;
 mod output;
 mod signals;
 
@@ -20,7 +17,7 @@ use clap::Parser;
 use setpiece_core::process;
 
 use args::{Cli, Command};
-use commands::Globals;
+use globals::Globals;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -28,28 +25,30 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let Cli { command, app, json } = Cli::parse();
     if let Command::Serve(args) = command {
-        return process::run(|store, stop| commands::serve::serve(args, store, stop));
+        return process::run(|store, stop| commands::serve(args, store, stop));
     }
     process::init_logging("warn");
     let runtime = process::runtime(false);
     let result = runtime.block_on(commands::dispatch(command, Globals { app, json }));
     runtime.shutdown_background();
-    ExitCode::from(result.unwrap_or_else(|error| {
-        output::note(format_args!("error: {}", describe(&error)));
-        exit::of_error(&error)
-    }))
+    match result {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            output::note(format_args!("error: {}", describe(&error)));
+            ExitCode::from(exit::of_error(&error))
+        }
+    }
 }
 
-/// Our own errors name their cause already, so the chain is not followed past them.
+/// Joins an error and its causes into one line.
 fn describe(error: &anyhow::Error) -> String {
-    let ours = error
-        .chain()
-        .position(|cause| cause.is::<setpiece_core::Error>())
-        .map_or(usize::MAX, |at| at + 1);
-    error
-        .chain()
-        .take(ours)
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    let mut messages = Vec::new();
+    for cause in error.chain() {
+        messages.push(cause.to_string());
+        // The messages of our own errors include their causes already.
+        if cause.is::<setpiece_core::Error>() || cause.is::<setpiece_client::Error>() {
+            break;
+        }
+    }
+    messages.join(": ")
 }

@@ -1,16 +1,20 @@
 //! The signals that ask a command to end, caught so that it can clean up first.
 
 use anyhow::Result;
+use setpiece_client::Interrupt;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::Cause;
 use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+
+use crate::exit::{self, Code};
 
 #[derive(Clone, Copy)]
 pub struct Signal {
     pub number: i32,
-    /// From the keyboard, so the terminal has sent it to our children as well.
+    /// It came from the keyboard, so the terminal has sent it to our children as well.
     pub is_typed: bool,
 }
 
@@ -37,7 +41,7 @@ impl Signals {
         })
     }
 
-    /// For work that runs beside other work. It gets every signal from now on.
+    /// Makes a copy for work that runs beside other work. It gets every signal from now on.
     pub fn fork(&self) -> Self {
         Self {
             received: self.received.resubscribe(),
@@ -55,19 +59,15 @@ impl Signals {
         }
     }
 
-    /// `None` if a signal came first.
+    /// Runs `work`, or drops it and returns `None` if a signal comes first.
     pub async fn unless_interrupted<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            _ = self.next() => None,
-            result = work => Some(result),
-        }
+        setpiece_client::unless_interrupted(self, work).await
     }
 
-    /// Cancels `stop` at the first signal, and still sees `work` through.
+    /// Cancels `stop` at the first signal, and still waits for `work` to end.
     pub async fn cancelling<T>(
         &mut self,
-        stop: &tokio_util::sync::CancellationToken,
+        stop: &CancellationToken,
         work: impl Future<Output = T>,
     ) -> T {
         let mut work = std::pin::pin!(work);
@@ -81,9 +81,20 @@ impl Signals {
     }
 
     /// The exit code of a command that a signal has ended.
-    pub fn exit_code(&self) -> crate::exit::Code {
-        self.first.map_or(crate::exit::FAILED, |signal| {
-            crate::exit::of_signal(signal.number)
-        })
+    pub fn exit_code(&self) -> Code {
+        match self.first {
+            Some(signal) => exit::of_signal(signal.number),
+            None => exit::FAILED,
+        }
+    }
+}
+
+impl Interrupt for Signals {
+    async fn requested(&mut self) {
+        self.next().await;
+    }
+
+    fn was_requested(&self) -> bool {
+        self.first.is_some()
     }
 }

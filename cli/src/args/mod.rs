@@ -12,7 +12,7 @@ use clap::{Parser, Subcommand};
 use setpiece_core::InstanceId;
 
 pub use admin::{KeyCommand, PoolCommand, TokenCommand};
-pub use apps::{AppCommand, DeploymentCommand, PatternCommand};
+pub use apps::{AppCommand, DeploymentCommand, EndpointArgs, PatternCommand};
 pub use headers::HeaderArgs;
 pub use instances::{DownArgs, Format, LeakCommand, ListArgs, OutputArgs, UpArgs};
 pub use recipes::{RecipesCommand, SnapshotCommand};

@@ -4,9 +4,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let duration = setpiece_common::text::duration(text).filter(|duration| duration.as_secs() > 0);
-    duration
-        .ok_or_else(|| "give a duration of a second or more, with its unit: 90s, 30m, 2h".into())
+    match setpiece_common::text::duration(text) {
+        Some(duration) if duration.as_secs() > 0 => Ok(duration),
+        _ => Err("give a duration of a second or more, with its unit: 90s, 30m, 2h".into()),
+    }
 }
 
 pub fn address(text: &str) -> Result<SocketAddr, String> {

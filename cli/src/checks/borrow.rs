@@ -3,16 +3,17 @@
 use anyhow::{Result, anyhow};
 use serde_json::Map;
 use setpiece_checks::http::Actor;
-use setpiece_common::json::plain;
+use setpiece_client::{
+    Acquired, InstanceFiles, Lifetime, Login, acquire, endpoint_url, parse_part, release,
+};
 use setpiece_common::text::variable_name;
 use setpiece_core::settings::variable;
 use url::Url;
 
 use crate::args::{HeaderArgs, UpArgs};
-use crate::commands::Globals;
 use crate::context::Context;
-use crate::credentials::{self, Handover, parsed};
-use crate::lifecycle::{self, Order, Provisioned};
+use crate::globals::Globals;
+use crate::input;
 use crate::signals::Signals;
 
 /// Where a check's instances come from.
@@ -83,7 +84,7 @@ pub struct Loans<'a> {
     context: Context,
     args: &'a BorrowArgs,
     pub signals: Signals,
-    borrowed: Vec<Provisioned>,
+    borrowed: Vec<Acquired>,
 }
 
 impl<'a> Loans<'a> {
@@ -124,19 +125,23 @@ impl<'a> Loans<'a> {
             ..UpArgs::default()
         };
         let interrupted = || anyhow!("interrupted");
-        let order = self
+        let request = self
             .signals
-            .unless_interrupted(Order::prepare(&self.context, up, true))
+            .unless_interrupted(input::up_request(
+                &self.context,
+                up,
+                Lifetime::WhileCallerLives,
+            ))
             .await
             .ok_or_else(interrupted)??;
-        let provisioned = order
-            .bring_up(&self.context.client, &mut self.signals)
+        let acquired = acquire(&self.context.client, &request, &mut self.signals)
             .await?
             .ok_or_else(interrupted)?;
-        provisioned.check()?;
+        acquired.ensure_up()?;
 
-        let instance = &provisioned.instance.value;
-        let (auth, id) = (parsed(&instance.auth), instance.id.to_string());
+        let instance = &acquired.instance.value;
+        let login = Login::of(instance);
+        let id = instance.id.to_string();
         let mut values = Map::from_iter([
             (
                 "testRunShortId".into(),
@@ -145,7 +150,7 @@ impl<'a> Loans<'a> {
             ("testRunId".into(), id.into()),
         ]);
         values.extend(
-            parsed(&instance.resolved_variables)
+            parse_part(&instance.resolved_variables)
                 .as_object()
                 .cloned()
                 .unwrap_or_default(),
@@ -156,18 +161,12 @@ impl<'a> Loans<'a> {
                 ("auth", &instance.auth),
                 ("metadata", &instance.metadata),
             ]
-            .map(|(name, part)| (name.into(), parsed(part))),
+            .map(|(name, part)| (name.into(), parse_part(part))),
         );
-        let headers = auth["headers"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| (name.clone(), plain(value)))
-            .collect();
-        self.borrowed.push(provisioned);
+        self.borrowed.push(acquired);
         Ok(Actor {
-            headers,
-            cookies: credentials::cookie_pairs(&auth),
+            headers: login.headers(),
+            cookies: login.cookies(),
             values,
         })
     }
@@ -177,27 +176,25 @@ impl<'a> Loans<'a> {
         let Some(first) = self.borrowed.first() else {
             return Ok(None);
         };
-        Ok(
-            credentials::endpoint_url(&self.context.client, &first.instance.value)
-                .await?
-                .and_then(|url| url.join("/").ok()),
-        )
+        Ok(endpoint_url(&self.context.client, &first.instance.value)
+            .await?
+            .and_then(|url| url.join("/").ok()))
     }
 
     /// The first instance, for a command.
-    pub async fn hand_over(&self, cookie_host: Option<&str>) -> Result<Handover> {
+    pub async fn hand_over(&self, cookie_host: Option<&str>) -> Result<InstanceFiles> {
         let first = self
             .borrowed
             .first()
             .ok_or_else(|| anyhow!("no instance has been borrowed"))?;
-        Handover::write(&self.context.client, &first.instance, cookie_host).await
+        Ok(InstanceFiles::write(&self.context.client, &first.instance, cookie_host).await?)
     }
 
     pub async fn give_back(self) {
-        let clean_up = async |provisioned: &Provisioned| {
-            lifecycle::clean_up(
+        let clean_up = async |acquired: &Acquired| {
+            release(
                 &self.context.client,
-                provisioned.instance.value.id,
+                acquired.instance.value.id,
                 &mut self.signals.fork(),
             )
             .await

@@ -15,7 +15,7 @@ use setpiece_checks::report::{Check, Report};
 use setpiece_checks::source::{self, Source};
 
 use crate::exit::Code;
-use crate::{input, output};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct ReportArgs {
@@ -73,7 +73,7 @@ pub fn try_source(path: &Path) -> Result<Result<Source, source::Invalid>> {
     };
     Ok(Source::decode(
         name,
-        &input::read_file(path, source::FILE_BYTES)?,
+        &setpiece_client::read_file(path, source::FILE_BYTES)?,
     ))
 }
 

@@ -8,195 +8,188 @@ use serde::Serialize;
 use setpiece_api::routes::apps::App;
 use setpiece_api::routes::deployments::Deployment;
 use setpiece_api::routes::operations::Status;
+use setpiece_client::Client;
+use setpiece_core::queue::Role;
 use setpiece_core::sdk::Schema;
+use setpiece_core::settings::variable;
 
 use crate::context::Context;
 use crate::exit::{self, Code};
+use crate::globals::Globals;
 use crate::output::{self, count};
 
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(20);
+const ENDPOINTS_AT_ONCE: usize = 16;
+/// A teardown that has waited for longer than this is taken to be stuck.
+const LONGEST_TEARDOWN_WAIT: chrono::Duration = chrono::Duration::minutes(10);
 
 #[derive(Serialize)]
-pub struct Finding {
+struct Finding {
     check: String,
     ok: bool,
     detail: String,
 }
 
 impl Finding {
-    fn new(check: &str, ok: bool, detail: impl Into<String>) -> Self {
+    fn passed(check: &str, detail: impl Into<String>) -> Self {
         Self {
             check: check.into(),
-            ok,
+            ok: true,
             detail: detail.into(),
         }
     }
 
-    /// For an error that kept all other checks from running.
-    pub fn of_start(error: &anyhow::Error) -> Self {
-        let detail = format!("{error:#}");
-        let check = match () {
-            () if setpiece_core::settings::variable("SETPIECE_URL").is_some() => "server",
-            () if detail.to_lowercase().contains("key") => "key",
-            () => "database",
-        };
-        Self::new(check, false, detail)
+    fn failed(check: &str, detail: impl Into<String>) -> Self {
+        Self {
+            ok: false,
+            ..Self::passed(check, detail)
+        }
+    }
+
+    fn row(&self) -> [String; 3] {
+        let result = if self.ok { "ok" } else { "FAILED" };
+        [result.to_owned(), self.check.clone(), self.detail.clone()]
     }
 }
 
-pub async fn examine(context: &Context) -> Result<Vec<Finding>> {
-    let client = &context.client;
-    let status: Status = client
-        .get(&[&"status"])
-        .query("app", context.app.as_ref())
-        .value()
-        .await?;
-    let has_workers = status.up_workers > 0 && status.down_workers > 0;
-    let workers = match has_workers {
-        true => format!(
-            "{} for ups, {} for downs",
-            status.up_workers, status.down_workers
-        ),
-        false if client.is_embedded() && status.up_workers + status.down_workers == 0 => {
-            "none is running, so each command works its own jobs".into()
-        }
-        false => format!(
-            "{} for ups, {} for downs: start `setpiece-worker`",
-            status.up_workers, status.down_workers
-        ),
+pub async fn doctor(globals: &Globals) -> Code {
+    let findings = match globals.connect(Role::Command, check_all).await {
+        Ok(findings) => findings,
+        Err(error) => vec![failure_to_start(&error)],
     };
-    let is_stuck = status
-        .oldest_teardown_at
-        .is_some_and(|asked| chrono::Utc::now() - asked.0 > chrono::Duration::minutes(10));
-    let stuck = status
-        .oldest_teardown_at
-        .map(|asked| format!("; the oldest teardown has waited since {asked}"))
-        .unwrap_or_default();
+    if globals.json {
+        output::print_exactly(setpiece_common::json::text(&findings));
+    } else {
+        let rows = findings.iter().map(Finding::row);
+        output::table(["RESULT", "CHECK", "DETAIL"], rows, "");
+    }
+    exit::unless(findings.iter().all(|finding| finding.ok))
+}
+
+/// The finding for an error that kept all the checks from running.
+fn failure_to_start(error: &anyhow::Error) -> Finding {
+    let detail = format!("{error:#}");
+    let check = if variable("SETPIECE_URL").is_some() {
+        "server"
+    } else if detail.to_lowercase().contains("key") {
+        "key"
+    } else {
+        "database"
+    };
+    Finding::failed(check, detail)
+}
+
+async fn check_all(context: &Context) -> Result<Vec<Finding>> {
+    let client = &context.client;
+    let call = client.get(&[&"status"]).query("app", context.app.as_ref());
+    let status: Status = call.value().await?;
     let mut findings = vec![
-        Finding::new(
-            "database",
-            true,
-            format!(
-                "{}, with the schema of Setpiece {}",
-                status.database, status.version
-            ),
-        ),
-        Finding::new(
-            "key",
-            true,
-            format!(
-                "matches the database{}",
-                status
-                    .key_id
-                    .map(|id| format!(" (id {id})"))
-                    .unwrap_or_default()
-            ),
-        ),
-        Finding::new("workers", has_workers || client.is_embedded(), workers),
-        Finding::new(
-            "queue",
-            !is_stuck,
-            format!(
-                "{} and {} waiting{stuck}",
-                count(status.queued_ups, "up"),
-                count(status.queued_downs, "down")
-            ),
-        ),
-        Finding::new(
-            "leaks",
-            status.leaks == 0,
-            if status.leaks == 0 {
-                "none".into()
-            } else {
-                format!("{} open: see `setpiece leaks`", status.leaks)
-            },
-        ),
+        check_database(&status),
+        check_key(&status),
+        check_workers(client, &status),
+        check_queue(&status),
+        check_leaks(&status),
     ];
 
-    let mut endpoints = Vec::new();
-    for app in client
-        .get(&[&"apps"])
-        .value::<Vec<App>>()
-        .await?
-        .into_iter()
-        .filter(|app| {
-            context
-                .app
-                .as_ref()
-                .is_none_or(|wanted| *wanted == app.name)
-        })
-    {
-        let deployments: Vec<Deployment> = client
-            .get(&[&"apps", &app.name, &"deployments"])
-            .value()
-            .await?;
-        // Previews come and go, so one that is gone is no fault.
-        endpoints.extend(
-            deployments
-                .into_iter()
-                .filter(|it| !it.closed && !it.preview)
-                .map(|deployment| (app.name.clone(), deployment)),
-        );
-    }
-    let ask = async |(app, deployment): (String, Deployment)| {
-        let check = format!("{app}/{}", deployment.name);
-        match tokio::time::timeout(
-            ENDPOINT_TIMEOUT,
-            client
-                .post(&[&"apps", &app, &"deployments", &deployment.name, &"discover"])
-                .value::<Schema>(),
-        )
-        .await
-        {
-            Ok(Ok(schema)) => Finding::new(
-                &check,
-                true,
-                format!(
-                    "{} knows {}",
-                    deployment.url,
-                    count(schema.models.len(), "model")
-                ),
-            ),
-            Ok(Err(error)) => Finding::new(&check, false, error.to_string()),
-            Err(_) => Finding::new(
-                &check,
-                false,
-                format!(
-                    "{} did not answer within {} s",
-                    deployment.url,
-                    ENDPOINT_TIMEOUT.as_secs()
-                ),
-            ),
-        }
-    };
-    findings.extend(
-        output::while_waiting(
-            "Asking each endpoint",
-            stream::iter(endpoints)
-                .map(ask)
-                .buffered(16)
-                .collect::<Vec<_>>(),
-        )
-        .await,
-    );
+    let deployments = lasting_deployments(context).await?;
+    let checking = stream::iter(&deployments)
+        .map(|(app, deployment)| check_endpoint(client, app, deployment))
+        .buffered(ENDPOINTS_AT_ONCE)
+        .collect::<Vec<_>>();
+    findings.extend(output::while_waiting("Asking each endpoint", checking).await);
     Ok(findings)
 }
 
-pub fn report(findings: &[Finding], as_json: bool) -> Code {
-    if as_json {
-        output::print_exactly(setpiece_core::json::text(&findings));
-    } else {
-        output::table(
-            ["RESULT", "CHECK", "DETAIL"],
-            findings.iter().map(|it| {
-                [
-                    if it.ok { "ok" } else { "FAILED" }.into(),
-                    it.check.clone(),
-                    it.detail.clone(),
-                ]
-            }),
-            "",
-        );
+fn check_database(status: &Status) -> Finding {
+    let detail = format!(
+        "{}, with the schema of Setpiece {}",
+        status.database, status.version
+    );
+    Finding::passed("database", detail)
+}
+
+fn check_key(status: &Status) -> Finding {
+    match &status.key_id {
+        Some(id) => Finding::passed("key", format!("matches the database (id {id})")),
+        None => Finding::passed("key", "matches the database"),
     }
-    exit::unless(findings.iter().all(|finding| finding.ok))
+}
+
+fn check_workers(client: &Client, status: &Status) -> Finding {
+    let counts = format!(
+        "{} for ups, {} for downs",
+        status.up_workers, status.down_workers
+    );
+    if status.up_workers > 0 && status.down_workers > 0 {
+        return Finding::passed("workers", counts);
+    }
+    let advice = format!("{counts}: start `setpiece-worker`");
+    if !client.is_embedded() {
+        return Finding::failed("workers", advice);
+    }
+    if status.up_workers + status.down_workers > 0 {
+        return Finding::passed("workers", advice);
+    }
+    let detail = "none is running, so each command works its own jobs";
+    Finding::passed("workers", detail)
+}
+
+fn check_queue(status: &Status) -> Finding {
+    let waiting = format!(
+        "{} and {} waiting",
+        count(status.queued_ups, "up"),
+        count(status.queued_downs, "down")
+    );
+    let Some(asked_at) = status.oldest_teardown_at else {
+        return Finding::passed("queue", waiting);
+    };
+    let detail = format!("{waiting}; the oldest teardown has waited since {asked_at}");
+    if chrono::Utc::now() - asked_at.0 > LONGEST_TEARDOWN_WAIT {
+        Finding::failed("queue", detail)
+    } else {
+        Finding::passed("queue", detail)
+    }
+}
+
+fn check_leaks(status: &Status) -> Finding {
+    match status.leaks {
+        0 => Finding::passed("leaks", "none"),
+        open => Finding::failed("leaks", format!("{open} open: see `setpiece leaks`")),
+    }
+}
+
+/// Each open deployment with its app's name. Previews come and go, so they are left out.
+async fn lasting_deployments(context: &Context) -> Result<Vec<(String, Deployment)>> {
+    let client = &context.client;
+    let mut apps: Vec<App> = client.get(&[&"apps"]).value().await?;
+    if let Some(wanted) = &context.app {
+        apps.retain(|app| app.name == *wanted);
+    }
+    let mut lasting = Vec::new();
+    for app in apps {
+        let call = client.get(&[&"apps", &app.name, &"deployments"]);
+        for deployment in call.value::<Vec<Deployment>>().await? {
+            if !deployment.closed && !deployment.preview {
+                lasting.push((app.name.clone(), deployment));
+            }
+        }
+    }
+    Ok(lasting)
+}
+
+async fn check_endpoint(client: &Client, app: &str, deployment: &Deployment) -> Finding {
+    let Deployment { name, url, .. } = deployment;
+    let check = format!("{app}/{name}");
+    let call = client.post(&[&"apps", &app, &"deployments", name, &"discover"]);
+    match tokio::time::timeout(ENDPOINT_TIMEOUT, call.value::<Schema>()).await {
+        Ok(Ok(schema)) => {
+            let models = count(schema.models.len(), "model");
+            Finding::passed(&check, format!("{url} knows {models}"))
+        }
+        Ok(Err(error)) => Finding::failed(&check, error.to_string()),
+        Err(_) => {
+            let seconds = ENDPOINT_TIMEOUT.as_secs();
+            Finding::failed(&check, format!("{url} did not answer within {seconds} s"))
+        }
+    }
 }

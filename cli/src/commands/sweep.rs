@@ -3,68 +3,79 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use indicatif::ProgressBar;
 use setpiece_api::routes::operations::{Status, Sweep};
+use setpiece_client::{Client, TEARDOWN_WAIT};
 
 use crate::context::Context;
 use crate::exit::{self, Code};
-use crate::lifecycle::TEARDOWN_WAIT;
 use crate::output::{self, count};
 
-/// Long enough to be sure that a quiet run is dead, with the default heartbeat time-out.
+/// With the default heartbeat time-out, a run that is quiet for this long is surely dead.
 const RECOVERY_WAIT: Duration = Duration::from_secs(45);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 pub async fn sweep(context: &Context) -> Result<Code> {
     let client = &context.client;
     let spinner = output::spinner("Sweeping");
     let before: Status = client.get(&[&"status"]).value().await?;
     let swept = client.post(&[&"sweep"]).send::<Sweep>().await?;
-    let started = Instant::now();
-    let (mut fewest, mut progressed) = (i64::MAX, started);
-    let status = loop {
-        let status: Status = client.get(&[&"status"]).value().await?;
-        if status.teardowns < fewest
-            || (status.awaits_recovery && started.elapsed() < RECOVERY_WAIT)
-        {
-            (fewest, progressed) = (status.teardowns, Instant::now());
-        }
-        if (status.teardowns == 0 && !status.awaits_recovery)
-            || progressed.elapsed() > TEARDOWN_WAIT
-        {
-            break status;
-        }
-        spinner.set_message(if status.teardowns > 0 {
-            format!("Sweeping: {} to go", count(status.teardowns, "teardown"))
-        } else {
-            "Making sure that a quiet process is dead".into()
-        });
-        tokio::time::sleep(
-            (started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(250)),
-        )
-        .await;
-    };
+    let after = wait_for_teardowns(client, &spinner).await?;
     drop(spinner);
 
     context.show(&swept, |swept| {
         output::print(format_args!(
             "Expired {}, retried {}, pruned {}.",
-            count(status.expired_total - before.expired_total, "instance"),
+            count(after.expired_total - before.expired_total, "instance"),
             count(swept.retried, "teardown"),
             count(swept.pruned, "old instance")
         ));
     });
-    if status.teardowns > 0 {
+    let mut code = exit::DONE;
+    if after.teardowns > 0 {
         output::note(format_args!(
             "error: {} did not succeed within 30 s, and will stay queued; `setpiece ls` shows which",
-            count(status.teardowns, "teardown")
+            count(after.teardowns, "teardown")
         ));
+        code = exit::FAILED;
     }
-    if status.leaks > before.leaks {
+    if after.leaks > before.leaks {
         output::note(format_args!(
             "error: there is data that cannot be removed ({}); see `setpiece leaks`",
-            count(status.leaks - before.leaks, "new leak")
+            count(after.leaks - before.leaks, "new leak")
         ));
+        code = exit::FAILED;
     }
-    Ok(exit::unless(
-        status.teardowns == 0 && status.leaks <= before.leaks,
-    ))
+    Ok(code)
+}
+
+/// Returns the status when no teardown is left, or when none has ended for a while.
+async fn wait_for_teardowns(client: &Client, spinner: &ProgressBar) -> Result<Status> {
+    let started = Instant::now();
+    let mut last_progress = started;
+    let mut fewest_teardowns = i64::MAX;
+    loop {
+        let status: Status = client.get(&[&"status"]).value().await?;
+        // A process that turns out to be dead adds teardowns, so waiting for that is progress too.
+        let is_recovering = status.awaits_recovery && started.elapsed() < RECOVERY_WAIT;
+        if status.teardowns < fewest_teardowns || is_recovering {
+            fewest_teardowns = status.teardowns;
+            last_progress = Instant::now();
+        }
+        let is_done = status.teardowns == 0 && !status.awaits_recovery;
+        if is_done || last_progress.elapsed() > TEARDOWN_WAIT {
+            return Ok(status);
+        }
+
+        if status.teardowns > 0 {
+            let teardowns = count(status.teardowns, "teardown");
+            spinner.set_message(format!("Sweeping: {teardowns} to go"));
+        } else {
+            spinner.set_message("Making sure that a quiet process is dead");
+        }
+        // Most sweeps end at once, so the pauses begin short.
+        let pause = (started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        tokio::time::sleep(pause).await;
+    }
 }

@@ -14,9 +14,8 @@ use setpiece_checks::source::Invalid;
 use setpiece_core::json;
 
 use super::{document, expand, print_playbook, print_problems, read_source, try_source};
-use crate::commands::Globals;
-use crate::context::repository;
 use crate::exit::{self, Code, usage};
+use crate::globals::Globals;
 use crate::output::{self, count};
 
 const FOLDER: &str = "contracts";
@@ -141,7 +140,7 @@ pub async fn contract(command: ContractCommand, globals: &Globals) -> Result<Cod
 
 /// All the contracts, or the problems of all.
 fn load(paths: &[PathBuf], has_scenario: bool) -> Result<Vec<Contract>> {
-    let default = [repository()?.join(FOLDER)];
+    let default = [setpiece_client::repository_root()?.join(FOLDER)];
     let files = expand(
         if paths.is_empty() && default[0].is_dir() {
             &default
@@ -207,7 +206,7 @@ fn save(file: &Path, force: bool) -> Result<PathBuf> {
             "the contract's `name` needs a letter or a digit, since it names the file",
         ));
     }
-    let folder = repository()?.join(FOLDER);
+    let folder = setpiece_client::repository_root()?.join(FOLDER);
     let path = folder.join(
         words
             .join("-")

@@ -14,9 +14,9 @@ use url::Url;
 
 use crate::checks::ReportArgs;
 use crate::checks::borrow::{BorrowArgs, Loans, fixed_login};
-use crate::commands::Globals;
 use crate::context::Context;
 use crate::exit::{Code, usage};
+use crate::globals::Globals;
 use crate::output;
 use crate::signals::Signals;
 

@@ -19,8 +19,8 @@ use super::packs::PackArgs;
 use crate::args::duration;
 use crate::checks::ReportArgs;
 use crate::checks::borrow::BorrowArgs;
-use crate::commands::Globals;
 use crate::exit::{Code, usage};
+use crate::globals::Globals;
 use crate::output;
 use crate::signals::Signals;
 

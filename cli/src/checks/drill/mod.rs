@@ -14,8 +14,8 @@ use setpiece_checks::drill::results::{Results, sum_up};
 use setpiece_checks::{drill, playbook};
 use setpiece_core::json;
 
-use crate::commands::Globals;
 use crate::exit::{self, Code, usage};
+use crate::globals::Globals;
 use crate::output::{self, count};
 use packs::PackArgs;
 

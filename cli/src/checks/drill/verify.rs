@@ -14,8 +14,8 @@ use url::Url;
 
 use crate::checks::borrow::BorrowArgs;
 use crate::checks::{ReportArgs, read_source};
-use crate::commands::Globals;
 use crate::exit::{Code, usage};
+use crate::globals::Globals;
 use crate::output;
 use crate::signals::Signals;
 

@@ -15,9 +15,8 @@ use setpiece_checks::story::model::Model;
 use setpiece_checks::story::store::Store;
 use setpiece_core::settings::variable;
 
-use crate::commands::Globals;
-use crate::context::repository;
 use crate::exit::{self, Code, NotCarriedOut, usage};
+use crate::globals::Globals;
 
 const DEFAULT_JOBS: u16 = 4;
 
@@ -115,7 +114,7 @@ impl JudgeArgs {
 
 pub async fn story(args: StoryArgs, globals: &Globals) -> Result<Code> {
     // Paths in messages are short in the usual case, at the top of the repository.
-    let default = repository()?.join(".scenarios");
+    let default = setpiece_client::repository_root()?.join(".scenarios");
     let store = &Store(
         args.dir.unwrap_or(
             default

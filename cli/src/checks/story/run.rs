@@ -20,9 +20,9 @@ use super::library::Library;
 use super::troupe::{ActingArgs, Troupe};
 use super::{Choice, JudgeArgs, model, storage};
 use crate::checks::{ReportArgs, write_report};
-use crate::commands::Globals;
 use crate::context::Context;
 use crate::exit::{Code, usage};
+use crate::globals::Globals;
 use crate::output;
 use crate::signals::Signals;
 

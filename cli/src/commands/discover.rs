@@ -1,0 +1,23 @@
+//! `discover`.
+
+use anyhow::Result;
+use setpiece_core::sdk::Schema;
+
+use crate::context::Context;
+use crate::exit::{self, Code};
+use crate::output;
+
+pub async fn discover(context: &Context, deployment: &str) -> Result<Code> {
+    let client = &context.client;
+    let app = context.app().await?;
+    let call = client.post(&[&"apps", &app, &"deployments", &deployment, &"discover"]);
+    let schema = output::while_waiting("Asking the endpoint", call.send::<Schema>()).await?;
+    context.show(&schema, |schema| {
+        let mut rows = Vec::new();
+        for model in &schema.models {
+            rows.push([model.name.clone(), model.field_names().join(", ")]);
+        }
+        output::table(["MODEL", "FIELDS"], rows, "The endpoint lists no models.");
+    });
+    Ok(exit::DONE)
+}

@@ -1,0 +1,101 @@
+//! `dry-run`.
+
+use std::pin::pin;
+
+use anyhow::Result;
+use setpiece_api::routes::dry_runs::{DryRun, DryRunRequest};
+use setpiece_api::routes::recipes::Scenario;
+
+use crate::context::Context;
+use crate::exit::{self, Code, usage};
+use crate::output;
+use crate::signals::Signals;
+
+pub async fn dry_run(
+    context: &Context,
+    scenario: Option<String>,
+    deployment: Option<String>,
+    snapshot: Option<String>,
+) -> Result<Code> {
+    let mut signals = Signals::catch()?;
+    let client = &context.client;
+    let app = context.app().await?;
+    let scenarios = match scenario {
+        Some(name) => vec![name],
+        None => enabled_scenarios(context, &app, snapshot.as_deref()).await?,
+    };
+
+    let mut results = Vec::new();
+    for scenario in scenarios {
+        let message = format!("Trying {scenario}");
+        let request = DryRunRequest {
+            scenario,
+            deployment: deployment.clone(),
+            snapshot: snapshot.clone(),
+        };
+        let call = client.post(&[&"apps", &app, &"dry-runs"]).json(&request);
+        let mut running = pin!(output::while_waiting(message, call.send::<DryRun>()));
+        let Some(result) = signals.unless_interrupted(&mut running).await else {
+            // A server finishes the dry run by itself. With none, this process has to.
+            if client.is_embedded() {
+                running.await?;
+            }
+            return Ok(signals.exit_code());
+        };
+        results.push(result?);
+    }
+    context.show_all(&results, |results| {
+        for result in results {
+            print_result(result);
+        }
+    });
+    Ok(exit::unless(results.iter().all(|result| result.value.ok)))
+}
+
+async fn enabled_scenarios(
+    context: &Context,
+    app: &str,
+    snapshot: Option<&str>,
+) -> Result<Vec<String>> {
+    let call = context.client.get(&[&"apps", &app, &"scenarios"]);
+    let scenarios: Vec<Scenario> = call.query("snapshot", snapshot).value().await?;
+    let mut names = Vec::new();
+    for scenario in scenarios {
+        if !scenario.disabled {
+            names.push(scenario.name);
+        }
+    }
+    if names.is_empty() {
+        return Err(usage(format!(
+            "the app `{app}` has no scenarios; upload some with `setpiece recipes push FILE`"
+        )));
+    }
+    Ok(names)
+}
+
+fn print_result(result: &DryRun) {
+    let scenario = &result.scenario;
+    for warning in &result.warnings {
+        output::warn(format_args!("{scenario}: {warning}"));
+    }
+    if result.ok {
+        output::print(format_args!(
+            "ok      {scenario}: up in {} ms, down in {} ms",
+            result.up_ms, result.down_ms
+        ));
+        return;
+    }
+    let cause = match &result.error {
+        Some(error) => error.message.as_str(),
+        None => "it has not ended yet",
+    };
+    let leak_hint = if result.possible_leak {
+        ". It may have left rows: see `setpiece leaks`"
+    } else {
+        ""
+    };
+    output::print(format_args!(
+        "FAILED  {scenario} (instance {}): {cause}{leak_hint}",
+        result.instance_id
+    ));
+}

@@ -1,0 +1,76 @@
+//! `token`.
+
+use anyhow::Result;
+use setpiece_api::routes::tokens::{NewToken, Role, Token};
+use setpiece_core::settings::variable;
+
+use crate::args::TokenCommand;
+use crate::context::Context;
+use crate::exit::{self, Code};
+use crate::output;
+
+pub async fn token(context: &Context, command: TokenCommand) -> Result<Code> {
+    let client = &context.client;
+    match command {
+        TokenCommand::Create { role, name } => {
+            let new_token = if role.eq_ignore_ascii_case("ci") {
+                NewToken {
+                    role: Role::Ci,
+                    app: Some(context.app().await?),
+                    name,
+                }
+            } else {
+                NewToken {
+                    role: Role::Admin,
+                    app: app_from_flag(context),
+                    name,
+                }
+            };
+            let call = client.post(&[&"tokens"]).json(&new_token);
+            let created = call.send::<Token>().await?;
+            context.show(&created, |created| {
+                if let Some(token) = &created.token {
+                    output::print(token.expose());
+                }
+            });
+        }
+        TokenCommand::Ls => {
+            let tokens = client.get(&[&"tokens"]).send::<Vec<Token>>().await?;
+            context.show(&tokens, |tokens| {
+                let header = ["ID", "ROLE", "NAME", "CREATED", "REVOKED"];
+                output::table(header, tokens.iter().map(row), "No tokens.");
+            });
+        }
+        TokenCommand::Revoke { id } => {
+            let revoked = client.delete(&[&"tokens", &id]).send::<Token>().await?;
+            context.show(&revoked, |_| {
+                output::print(format_args!("The token {id} was revoked."));
+            });
+        }
+    }
+    Ok(exit::DONE)
+}
+
+/// The API refuses an admin's token for one app. `--app` should get that refusal, but a
+/// `SETPIECE_APP` that happens to be set should not.
+fn app_from_flag(context: &Context) -> Option<String> {
+    if context.app == variable("SETPIECE_APP") {
+        None
+    } else {
+        context.app.clone()
+    }
+}
+
+fn row(token: &Token) -> [String; 5] {
+    let role = match &token.app {
+        Some(app) => format!("ci ({app})"),
+        None => "admin".to_owned(),
+    };
+    [
+        token.id.to_string(),
+        role,
+        token.name.clone(),
+        token.created_at.to_string(),
+        output::or_blank(token.revoked_at),
+    ]
+}
