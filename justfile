@@ -23,6 +23,14 @@ chaos *args:
     cargo build --release --workspace
     target/release/chaos {{ args }}
 
+# Upgrade from a release (a commit, or a folder of binaries) that has calls in flight
+upgrade release="9b87006":
+    scripts/upgrade hand-over {{ quote(release) }}
+
+# Record what a release stores, as fixtures for the upgrade test
+upgrade-record release name=release:
+    scripts/upgrade record {{ quote(release) }} {{ quote(name) }}
+
 # Measure throughput and latency
 bench *args:
     python3 bench/run.py {{ args }}

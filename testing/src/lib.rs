@@ -15,6 +15,7 @@ pub mod proxy;
 pub mod shop;
 pub mod site;
 mod sync;
+pub mod upgrade;
 mod wait;
 
 pub use api::Api;

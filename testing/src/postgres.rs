@@ -130,6 +130,31 @@ impl Postgres {
         self.spawn("psql", &args).output().await.exits(0).stdout
     }
 
+    /// The schema and the rows, as plain SQL that any supported version can load.
+    pub async fn dump(&self) -> String {
+        let url = url(self.port);
+        let args = ["--no-owner", "--no-privileges", "--column-inserts", &url];
+        let dump = self.spawn("pg_dump", &args).output().await.exits(0).stdout;
+
+        // Comments name the machine's versions, and the other two are unknown to older versions.
+        let unwanted = ["--", "\\", "SET transaction_timeout"];
+        let mut kept = String::new();
+        for line in dump.lines() {
+            if !line.is_empty() && !unwanted.iter().any(|start| line.starts_with(start)) {
+                kept.push_str(line);
+                kept.push('\n');
+            }
+        }
+        kept
+    }
+
+    pub async fn restore(&self, dump: &str) {
+        std::fs::write(self.folder().join("dump.sql"), dump).unwrap();
+        let url = url(self.port);
+        let args = ["-X1", "-v", "ON_ERROR_STOP=1", "-f", "dump.sql", &url];
+        self.spawn("psql", &args).output().await.exits(0);
+    }
+
     /// Starts PgBouncer in transaction mode in front of it, and returns its port.
     pub async fn pool(&mut self) -> u16 {
         let port = free_port();

@@ -15,6 +15,8 @@ use crate::{Api, Endpoint, Engine, binary, free_port};
 pub struct Site {
     pub env: BTreeMap<String, String>,
     pub postgres: Option<Postgres>,
+    /// A folder with the binaries of another release, to run in place of this build's.
+    pub binaries: Option<PathBuf>,
     folder: TempDir,
 }
 
@@ -44,6 +46,7 @@ impl Site {
         let mut site = Self {
             env: BTreeMap::new(),
             postgres: None,
+            binaries: None,
             folder: tempfile::tempdir().unwrap(),
         };
         for folder in ["work", "logs", "tmp"] {
@@ -67,13 +70,15 @@ impl Site {
     /// With the app `shop` on a new endpoint, and its scenario `standard`.
     pub async fn with_app(engine: Engine) -> (Self, Endpoint) {
         let (site, endpoint) = (Self::new(engine).await, Endpoint::start().await);
-        site.ok(&format!(
-            "app add shop --url {} --header-env x-bypass=BYPASS",
-            endpoint.url("sdk")
-        ))
-        .await;
+        site.add_app(&endpoint.url("sdk")).await;
         site.push("", &json!([recipe("standard")])).await.exits(0);
         (site, endpoint)
+    }
+
+    /// Adds the app `shop`, whose endpoint is at this URL.
+    pub async fn add_app(&self, url: &str) {
+        let line = format!("app add shop --url {url} --header-env x-bypass=BYPASS");
+        self.ok(&line).await;
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) -> &mut Self {
@@ -106,7 +111,11 @@ impl Site {
         };
         let mut words = words.split_whitespace().peekable();
         let program = words.next_if(|word| word.starts_with("setpiece-"));
-        let mut command = Command::new(binary(program.unwrap_or("setpiece")));
+        let program = program.unwrap_or("setpiece");
+        let mut command = match &self.binaries {
+            Some(folder) => Command::new(folder.join(program)),
+            None => Command::new(binary(program)),
+        };
         command.args(words);
         if let Some(script) = script {
             command.args(["--", "sh", "-c", script]);
