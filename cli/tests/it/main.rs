@@ -13,6 +13,7 @@ mod real_sdks;
 mod secrets;
 mod signals;
 mod stories;
+mod upgrade;
 
 use serde_json::Value;
 use setpiece_testing::site::Server;

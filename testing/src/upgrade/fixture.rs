@@ -121,12 +121,16 @@ impl ChecksFixture {
     /// Makes a site whose working folder has the recorded files.
     pub async fn load(release: &Path) -> (Self, Site) {
         let site = Site::new(Engine::Sqlite).await;
-        copy_folder(&release.join("work"), &site.path("work"));
+        copy_folder(&release.join("work"), &site.path("work"), &|text| text);
         (read_json(&release.join("checks.json")), site)
     }
 
     pub(super) fn save(&self, site: &Site, release: &Path) {
-        copy_folder(&site.path("work"), &release.join("work"));
+        // A run stores the full path of each story. The recording machine's folder means nothing
+        // anywhere else, so it gets a neutral name.
+        let folder = site.path("work").canonicalize().unwrap();
+        let neutral = |text: String| text.replace(folder.to_str().unwrap(), "/checkout");
+        copy_folder(&folder, &release.join("work"), &neutral);
         write_json(&release.join("checks.json"), self);
     }
 }
@@ -173,15 +177,17 @@ fn write_json(path: &Path, value: &impl Serialize) {
     std::fs::write(path, text + "\n").unwrap();
 }
 
-fn copy_folder(from: &Path, to: &Path) {
+/// Copies a folder of text files, each by way of `edit`.
+fn copy_folder(from: &Path, to: &Path, edit: &dyn Fn(String) -> String) {
     std::fs::create_dir_all(to).unwrap();
     for entry in std::fs::read_dir(from).unwrap() {
         let entry = entry.unwrap();
         let copy = to.join(entry.file_name());
         if entry.path().is_dir() {
-            copy_folder(&entry.path(), &copy);
+            copy_folder(&entry.path(), &copy, edit);
         } else {
-            std::fs::copy(entry.path(), copy).unwrap();
+            let text = std::fs::read_to_string(entry.path()).unwrap();
+            std::fs::write(copy, edit(text)).unwrap();
         }
     }
 }
