@@ -9,10 +9,10 @@ pub mod story;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use setpiece_checks::openapi::Document;
 use setpiece_checks::playbook::Playbook;
 use setpiece_checks::report::{Check, Report};
 use setpiece_checks::source::{self, Source};
+use setpiece_contracts::openapi::Document;
 
 use crate::exit::Code;
 use crate::output;

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
-use setpiece_checks::contract::{self, Contract};
 use setpiece_checks::files::write_whole;
-use setpiece_checks::openapi::{Digest, Operation};
 use setpiece_checks::playbook;
 use setpiece_checks::source::Invalid;
+use setpiece_contracts::Contract;
+use setpiece_contracts::openapi::{Digest, Operation};
 use setpiece_core::json;
 
 use super::{document, expand, print_playbook, print_problems, read_source, try_source};
@@ -132,7 +132,7 @@ pub async fn contract(command: ContractCommand, globals: &Globals) -> Result<Cod
             }
         }
         ContractCommand::Schema => {
-            output::print_exactly(format_args!("{:#}", contract::json_schema()))
+            output::print_exactly(format_args!("{:#}", setpiece_contracts::json_schema()))
         }
     }
     Ok(exit::DONE)
@@ -158,11 +158,9 @@ fn load(paths: &[PathBuf], has_scenario: bool) -> Result<Vec<Contract>> {
         .iter()
         .map(|file| try_source(file))
         .collect::<Result<Vec<_>>>()?;
-    Ok(Invalid::collect(
-        sources
-            .into_iter()
-            .map(|source| contract::check(&source?, has_scenario)),
-    )?)
+    Ok(Invalid::collect(sources.into_iter().map(|source| {
+        setpiece_contracts::check(&source?, has_scenario)
+    }))?)
 }
 
 fn check(paths: &[PathBuf], has_scenario: bool, as_json: bool) -> Result<()> {
@@ -194,7 +192,7 @@ fn check(paths: &[PathBuf], has_scenario: bool, as_json: bool) -> Result<()> {
 
 fn save(file: &Path, force: bool) -> Result<PathBuf> {
     let source = read_source(file)?;
-    let contract = contract::check(&source, true)?;
+    let contract = setpiece_contracts::check(&source, true)?;
     contract.warnings.iter().for_each(output::warn);
     let words: Vec<_> = contract
         .name

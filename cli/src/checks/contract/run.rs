@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use futures_util::{StreamExt, stream};
-use setpiece_checks::contract::{Cast, Contract, NOBODY};
 use setpiece_checks::http::{Actor, parse_base_url};
 use setpiece_checks::report::Check;
+use setpiece_contracts::{Cast, Contract, NOBODY};
 use setpiece_core::queue::Role;
 use tokio_util::sync::CancellationToken;
 use url::Url;

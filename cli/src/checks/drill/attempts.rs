@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
-use setpiece_checks::drill::attempt::Repairer;
-use setpiece_checks::drill::results::{Attempt, Results};
-use setpiece_checks::drill::{Drill, Kind};
 use setpiece_checks::family;
 use setpiece_checks::files::write_whole;
 use setpiece_checks::report::Report;
 use setpiece_common::text::suggest;
 use setpiece_core::json;
+use setpiece_drills::attempt::Repairer;
+use setpiece_drills::results::{Attempt, Results};
+use setpiece_drills::{Drill, Kind};
 
 use super::child::spawn;
 use super::packs::PackArgs;

@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getppid};
-use setpiece_checks::drill::attempt::{Job, Repairer};
-use setpiece_checks::drill::results::Attempt;
 use setpiece_checks::family;
 use setpiece_checks::http::Actor;
 use setpiece_core::json;
+use setpiece_drills::attempt::{Job, Repairer};
+use setpiece_drills::results::Attempt;
 
 use super::attempts::Planned;
 use crate::signals::Signals;

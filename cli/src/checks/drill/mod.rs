@@ -10,9 +10,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
-use setpiece_checks::drill::results::{Results, sum_up};
-use setpiece_checks::{drill, playbook};
+use setpiece_checks::playbook;
 use setpiece_core::json;
+use setpiece_drills::results::{Results, sum_up};
 
 use crate::exit::{self, Code, usage};
 use crate::globals::Globals;
@@ -83,7 +83,10 @@ pub async fn drill(command: DrillCommand, globals: &Globals) -> Result<Code> {
                 .map_err(usage)?,
         ),
         DrillCommand::Control { words } => {
-            match drill::ask(&words).await?.map_err(anyhow::Error::msg)? {
+            match setpiece_drills::ask(&words)
+                .await?
+                .map_err(anyhow::Error::msg)?
+            {
                 nothing if nothing.is_empty() => {}
                 answer => output::print(answer),
             }
@@ -98,8 +101,8 @@ pub async fn drill(command: DrillCommand, globals: &Globals) -> Result<Code> {
     Ok(exit::DONE)
 }
 
-fn list(drills: &[drill::Drill], as_json: bool) {
-    let describe = |it: &drill::Drill| {
+fn list(drills: &[setpiece_drills::Drill], as_json: bool) {
+    let describe = |it: &setpiece_drills::Drill| {
         let (difficulty, tags) = it
             .meta
             .as_ref()

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use setpiece_checks::drill::META;
-use setpiece_checks::drill::pack::{Files, PACK_FILE, is_name};
+use setpiece_drills::META;
+use setpiece_drills::pack::{Files, PACK_FILE, is_name};
 
 use crate::exit::usage;
 use crate::output;

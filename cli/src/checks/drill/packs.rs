@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use setpiece_checks::drill::pack::{PACK_FILE, Pack, is_drill};
-use setpiece_checks::drill::{Drill, DrillCopy};
 use setpiece_checks::source::Invalid;
 use setpiece_common::text::suggest;
 use setpiece_core::home::Home;
+use setpiece_drills::pack::{PACK_FILE, Pack, is_drill};
+use setpiece_drills::{Drill, DrillCopy};
 
 use crate::exit::usage;
 use crate::output::{self, count};

@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::json;
-use setpiece_checks::drill::MANIFEST;
-use setpiece_checks::drill::manifest::Manifest;
-use setpiece_checks::drill::verifier::{Findings, Phase, State, Verifier};
 use setpiece_checks::http::{Actor, parse_base_url};
 use setpiece_checks::report::{Check, Report};
+use setpiece_drills::MANIFEST;
+use setpiece_drills::manifest::Manifest;
+use setpiece_drills::verifier::{Findings, Phase, State, Verifier};
 use url::Url;
 
 use crate::checks::borrow::BorrowArgs;

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use setpiece_checks::story::Story;
-use setpiece_checks::story::calibration::suites;
-use setpiece_checks::story::catalog::Catalog;
-use setpiece_checks::story::config::{Require, Share};
-use setpiece_checks::story::judge::Judge;
-use setpiece_checks::story::model::Tokens;
-use setpiece_checks::story::review::{Advice, Flaw};
-use setpiece_checks::story::store::Store;
 use setpiece_core::json;
+use setpiece_stories::Story;
+use setpiece_stories::calibration::suites;
+use setpiece_stories::catalog::Catalog;
+use setpiece_stories::config::{Require, Share};
+use setpiece_stories::judge::Judge;
+use setpiece_stories::model::Tokens;
+use setpiece_stories::review::{Advice, Flaw};
+use setpiece_stories::store::Store;
 
 use super::library::{Library, read_config};
 use super::{JudgeArgs, model};

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use setpiece_checks::files::write_whole;
 use setpiece_checks::scope::{Place, Scope};
 use setpiece_checks::source::Invalid;
-use setpiece_checks::story::stats::percent;
-use setpiece_checks::story::store::{Store, time_of};
-use setpiece_checks::story::{Story, is_kebab_case};
 use setpiece_core::json;
+use setpiece_stories::stats::percent;
+use setpiece_stories::store::{Store, time_of};
+use setpiece_stories::{Story, is_kebab_case};
 
 use super::library::Library;
 use super::storage::{make_folder, storage_doubt};

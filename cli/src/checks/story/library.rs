@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use setpiece_checks::source::{Invalid, Source};
-use setpiece_checks::story::catalog::Catalog;
-use setpiece_checks::story::store::Store;
-use setpiece_checks::story::{Story, once_each};
+use setpiece_stories::catalog::Catalog;
+use setpiece_stories::store::Store;
+use setpiece_stories::{Story, once_each};
 
 use crate::checks::{expand, read_source, try_source};
 use crate::exit::usage;

@@ -10,10 +10,10 @@ mod troupe;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use setpiece_checks::story::config::{JudgeConfig, Require};
-use setpiece_checks::story::model::Model;
-use setpiece_checks::story::store::Store;
 use setpiece_core::settings::variable;
+use setpiece_stories::config::{JudgeConfig, Require};
+use setpiece_stories::model::Model;
+use setpiece_stories::store::Store;
 
 use crate::exit::{self, Code, NotCarriedOut, usage};
 use crate::globals::Globals;

@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use serde_json::{Value, json};
 use setpiece_checks::files::write_whole;
-use setpiece_checks::story::catalog::Catalog;
-use setpiece_checks::story::config::Storage;
-use setpiece_checks::story::store::Store;
+use setpiece_stories::catalog::Catalog;
+use setpiece_stories::config::Storage;
+use setpiece_stories::store::Store;
 
 use super::library::read_config;
 use crate::output;

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use setpiece_checks::http::{Actor, parse_base_url};
-use setpiece_checks::story::acting::{Acting, Command, Player, Stage, Visitor};
-use setpiece_checks::story::catalog::Catalog;
-use setpiece_checks::story::model::{Model, Tokens};
-use setpiece_checks::story::runner::{INTERRUPTED, Performer};
-use setpiece_checks::story::trajectory::Trajectory;
-use setpiece_checks::story::{self, Story};
 use setpiece_common::text::{sha256_hex, variable_name};
+use setpiece_stories::Story;
+use setpiece_stories::acting::{Acting, Command, Player, Stage, Visitor};
+use setpiece_stories::catalog::Catalog;
+use setpiece_stories::model::{Model, Tokens};
+use setpiece_stories::runner::{INTERRUPTED, Performer};
+use setpiece_stories::trajectory::Trajectory;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -160,7 +160,7 @@ impl Troupe<'_> {
         number: u32,
         stage: &Stage,
         tokens: &mut Tokens,
-    ) -> story::Result<Trajectory> {
+    ) -> setpiece_stories::Result<Trajectory> {
         self.stop
             .run_until_cancelled(self.acting.perform(story, number, stage, tokens))
             .await
@@ -174,7 +174,7 @@ impl Performer for Troupe<'_> {
         story: &Story,
         number: u32,
         tokens: &mut Tokens,
-    ) -> story::Result<Trajectory> {
+    ) -> setpiece_stories::Result<Trajectory> {
         let mut stage = Stage {
             actor: self.login.clone(),
             base_url: self.args.base_url.clone(),

@@ -1,5 +1,0 @@
-fn main() {
-    // The compiler does not see that files were added to the folders that are built in.
-    println!("cargo::rerun-if-changed=drills");
-    println!("cargo::rerun-if-changed=drill-template");
-}

@@ -1,0 +1,118 @@
+//! A contract as it is written. These types also make its JSON Schema, so their comments are its help.
+
+use std::marker::PhantomData;
+
+use schemars::JsonSchema;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use setpiece_checks::source::At;
+
+/// Chained HTTP steps, for `setpiece contract run`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(title = "Setpiece contract")]
+pub struct File {
+    pub name: String,
+    #[allow(dead_code, reason = "for the file's readers")]
+    pub description: Option<String>,
+    /// Where requests go. `--base-url` overrides it.
+    pub base_url: Option<At<String>>,
+    /// The Setpiece app whose scenarios `credentialTag` names.
+    pub app_tag: Option<String>,
+    /// Who acts: SETPIECE_CREDENTIAL_<TAG> if that is set, or else an instance of the scenario of this name.
+    pub credential_tag: Option<String>,
+    /// Values for tokens. Each may use the ones before it.
+    #[serde(default)]
+    pub variables: Entries<At<Value>>,
+    /// Sent with every step.
+    #[serde(default)]
+    pub headers: Entries<At<Value>>,
+    pub steps: Vec<At<Step>>,
+    /// Run at the end whatever happened, with what was extracted until then.
+    #[serde(default)]
+    pub finally: Vec<At<Step>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Step {
+    pub name: Option<String>,
+    /// By default, GET.
+    pub method: Option<At<String>>,
+    /// Goes after the base URL. A path that is exactly one token is taken as a link.
+    pub path: At<String>,
+    /// A list repeats its parameter.
+    #[serde(default)]
+    pub query: Entries<At<Value>>,
+    #[serde(default)]
+    pub headers: Entries<At<Value>>,
+    /// Text to send as it is, or YAML that becomes JSON.
+    pub body: Option<At<Value>>,
+    /// Fields to send URL-encoded, in place of `body`.
+    #[serde(default)]
+    pub form: Entries<At<Value>>,
+    /// Another actor for this step alone. `none` sends no login.
+    pub credential_tag: Option<String>,
+    /// A status, a class such as 4xx, or a list of those. By default, 2xx.
+    pub expect: Option<At<Value>>,
+    /// By header: a value that it must equal, or conditions.
+    #[serde(default)]
+    pub expect_headers: Entries<At<Value>>,
+    /// By JSONPath: a value that it must equal, or conditions (equals, not, contains, matches, exists, type, length, greaterThan, lessThan).
+    #[serde(default)]
+    pub expect_json: Entries<At<Value>>,
+    /// Text that the body must equal, or conditions.
+    pub expect_body: Option<At<Value>>,
+    /// By variable: a JSONPath, whose first match counts, or `header:Name`.
+    #[serde(default)]
+    pub extract: Entries<At<String>>,
+    /// Sends the step again until it passes.
+    pub retry: Option<At<Retry>>,
+    /// For one request. By default, 30s.
+    pub timeout: Option<At<String>>,
+    /// Why this step is not sent.
+    pub skip: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Retry {
+    /// How long to go on, such as 10s.
+    #[serde(rename = "for")]
+    pub patience: String,
+    /// The pause between tries. By default, 200ms.
+    pub every: Option<String>,
+}
+
+/// A map, in the order in which it was written.
+#[derive(JsonSchema)]
+#[schemars(inline, with = "std::collections::BTreeMap<String, T>")]
+pub struct Entries<T>(pub Vec<(String, T)>);
+
+impl<T> Default for Entries<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Entries<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct InOrder<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for InOrder<T> {
+            type Value = Entries<T>;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a map")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Entries)
+            }
+        }
+        deserializer.deserialize_map(InOrder(PhantomData))
+    }
+}
