@@ -1,27 +1,45 @@
 //! From a contract as it is written to one that can run, with every problem found on the way.
 
 use std::collections::{BTreeSet, HashSet};
+use std::error::Error;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::header::HeaderName;
 use serde_json::Value;
-use serde_json_path::JsonPath;
-use setpiece_common::json::plain;
-use setpiece_common::text::{suggest, tokens};
-
-use super::condition::Condition;
-use super::file::{self, Entries, File};
-use super::{Assertion, Contract, Part, Step};
+use setpiece_checks::error::describe;
 use setpiece_checks::http;
 use setpiece_checks::scope::{self, each_string};
-use setpiece_checks::source::At;
-use setpiece_checks::source::{Invalid, Problem, Source};
+use setpiece_checks::source::{At, Invalid, Problem, Source};
+use setpiece_common::json::plain;
+use setpiece_common::text::{self, suggest, tokens};
 
-/// What every contract has, and what a borrowed instance adds beside its recipe's variables.
+use crate::condition::Condition;
+use crate::contract::{Assertion, Contract, Retry, Step};
+use crate::file::{self, Entries, File};
+use crate::part::{Part, PartError};
+
+/// The tokens that every contract has.
 const BUILT_IN: [&str; 2] = ["env", "runId"];
+/// The tokens that an instance adds, beside its recipe's variables.
 const OF_AN_INSTANCE: [&str; 5] = ["refs", "auth", "metadata", "testRunId", "testRunShortId"];
+const DEFAULT_RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+/// Whether a run brings an instance of its own, whose values the contract may then use.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RunWith {
+    Scenario,
+    /// There is an instance only if the file has a `credentialTag`.
+    NoScenario,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ValueError {
+    #[error("`{0}` is not a duration such as 10s or 200ms")]
+    Duration(String),
+    #[error("`expect` takes statuses such as 200 or 4xx, not {0}")]
+    Status(String),
+}
 
 struct Checker<'a> {
     source: &'a Source,
@@ -30,12 +48,12 @@ struct Checker<'a> {
     defined: HashSet<String>,
     /// Those that a step extracts, sooner or later, skipped or not.
     extracted: BTreeSet<String>,
-    borrows_instance: bool,
+    has_instance: bool,
     environment: BTreeSet<String>,
 }
 
-/// `has_scenario` says that the run brings an instance, even if the file names no actor.
-pub fn check(source: &Source, has_scenario: bool) -> Result<Contract, Invalid> {
+/// Reads a contract, and finds every problem in it without sending anything.
+pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
     let file: File = source.yaml()?;
     let all_steps = || file.steps.iter().chain(&file.finally);
     let mut checker = Checker {
@@ -47,7 +65,7 @@ pub fn check(source: &Source, has_scenario: bool) -> Result<Contract, Invalid> {
             .flat_map(|step| &step.extract.0)
             .map(|(name, _)| name.clone())
             .collect(),
-        borrows_instance: has_scenario || file.credential_tag.is_some(),
+        has_instance: run_with == RunWith::Scenario || file.credential_tag.is_some(),
         environment: BTreeSet::new(),
     };
     let base_url = file
@@ -55,27 +73,17 @@ pub fn check(source: &Source, has_scenario: bool) -> Result<Contract, Invalid> {
         .as_ref()
         .and_then(|url| checker.accept(url.line, http::parse_base_url(url)));
     for (name, value) in &file.variables.0 {
-        checker.tokens_in(value);
+        checker.check_tokens_in(value);
         checker.define(name, value.line);
     }
-    checker.headers(&file.headers);
+    checker.check_headers(&file.headers);
     if all_steps().all(|step| step.skip.is_some()) {
         checker
             .warnings
             .push(source.problem(1, "the contract has no step to send"));
     }
-    let File {
-        name,
-        app_tag,
-        credential_tag,
-        variables,
-        headers,
-        steps,
-        finally,
-        ..
-    } = file;
-    let [steps, finally] =
-        [steps, finally].map(|steps| steps.into_iter().map(|step| checker.step(step)).collect());
+    let steps = checker.check_steps(file.steps);
+    let finally = checker.check_steps(file.finally);
 
     let Checker {
         mut problems,
@@ -84,40 +92,48 @@ pub fn check(source: &Source, has_scenario: bool) -> Result<Contract, Invalid> {
         ..
     } = checker;
     problems.sort_by_key(|problem| problem.line);
-    if !problems.is_empty() {
-        return Err(Invalid(problems));
-    }
+    Invalid::if_any(problems)?;
     Ok(Contract {
-        name,
+        name: file.name,
         file: source.name.clone(),
         base_url,
-        app_tag,
-        credential_tag,
+        app_tag: file.app_tag,
+        credential_tag: file.credential_tag,
         warnings,
         environment,
-        variables,
-        headers,
+        variables: file.variables,
+        headers: file.headers,
         steps,
         finally,
     })
 }
 
 impl Checker<'_> {
-    fn accept<T>(&mut self, line: u64, result: Result<T, String>) -> Option<T> {
-        result.map_err(|message| self.refuse(line, message)).ok()
+    /// Gives the value, or notes the error as a problem on this line.
+    fn accept<T>(&mut self, line: u64, result: Result<T, impl Error>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.refuse(line, describe(&error));
+                None
+            }
+        }
     }
 
     fn refuse(&mut self, line: u64, message: impl Into<String>) {
         self.problems.push(self.source.problem(line, message));
     }
 
-    fn step(
-        &mut self,
-        At {
-            line,
-            value: written,
-        }: At<file::Step>,
-    ) -> Step {
+    fn check_steps(&mut self, written: Vec<At<file::Step>>) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for step in written {
+            steps.push(self.check_step(step.line, step.value));
+        }
+        steps
+    }
+
+    /// A value that is wrong is noted and left at its default, so that later problems are found too.
+    fn check_step(&mut self, line: u64, written: file::Step) -> Step {
         let method = written
             .method
             .as_ref()
@@ -126,88 +142,31 @@ impl Checker<'_> {
         let statuses = written
             .expect
             .as_ref()
-            .and_then(|expect| self.accept(expect.line, statuses(expect)))
+            .and_then(|expect| self.accept(expect.line, parse_statuses(expect)))
             .unwrap_or(vec![200..=299]);
-        let mut duration = |line, text: &str| {
-            self.accept(
-                line,
-                setpiece_common::text::duration(text)
-                    .ok_or_else(|| format!("`{text}` is not a duration such as 10s or 200ms")),
-            )
-        };
         let timeout = written
             .timeout
             .as_ref()
-            .and_then(|timeout| duration(timeout.line, timeout))
+            .and_then(|timeout| self.accept(timeout.line, parse_duration(timeout)))
             .unwrap_or(http::DEFAULT_TIMEOUT);
-        let retry = written.retry.as_ref().and_then(|retry| {
-            let every = retry
-                .every
-                .as_ref()
-                .map_or(Some(Duration::from_millis(200)), |every| {
-                    duration(retry.line, every)
-                });
-            duration(retry.line, &retry.patience).zip(every)
-        });
-
-        let mut assertions = Vec::new();
-        let headers = written
-            .expect_headers
-            .0
-            .iter()
-            .map(|(name, wanted)| (header(name), wanted));
-        let json = written
-            .expect_json
-            .0
-            .iter()
-            .map(|(path, wanted)| (json_path(path), wanted));
-        for (part, wanted) in headers.chain(json).chain(
-            written
-                .expect_body
-                .iter()
-                .map(|wanted| (Ok(Part::Body), wanted)),
-        ) {
-            if let (Some(part), Some(conditions)) = (
-                self.accept(wanted.line, part),
-                self.accept(wanted.line, Condition::read(wanted)),
-            ) {
-                assertions.push(Assertion {
-                    line: wanted.line,
-                    part,
-                    conditions,
-                });
-            }
-        }
-        let mut extractions = Vec::new();
-        for (name, from) in &written.extract.0 {
-            let part = from
-                .trim()
-                .strip_prefix("header:")
-                .map_or_else(|| json_path(from), |name| header(name.trim()));
-            extractions.extend(self.accept(from.line, part).map(|part| {
-                (
-                    name.clone(),
-                    At {
-                        line: from.line,
-                        value: part,
-                    },
-                )
-            }));
-        }
+        let retry = written
+            .retry
+            .as_ref()
+            .and_then(|retry| self.check_retry(retry));
+        let assertions = self.check_assertions(&written);
+        let extractions = self.check_extractions(&written);
 
         // A skipped step may be a skeleton, and gives later steps nothing.
         if written.skip.is_none() {
-            self.request(&written);
-            written
-                .extract
-                .0
-                .iter()
-                .for_each(|(name, from)| self.define(name, from.line));
+            self.check_request(&written);
+            for (name, from) in &written.extract.0 {
+                self.define(name, from.line);
+            }
         }
-        let name = written
-            .name
-            .clone()
-            .unwrap_or_else(|| format!("{method} {}", *written.path));
+        let name = match &written.name {
+            Some(name) => name.clone(),
+            None => format!("{method} {}", *written.path),
+        };
         Step {
             name,
             line,
@@ -221,26 +180,65 @@ impl Checker<'_> {
         }
     }
 
-    fn request(&mut self, step: &file::Step) {
+    fn check_retry(&mut self, written: &At<file::Retry>) -> Option<Retry> {
+        let pause = match &written.every {
+            Some(every) => self.accept(written.line, parse_duration(every)),
+            None => Some(DEFAULT_RETRY_PAUSE),
+        };
+        let time_limit = self.accept(written.line, parse_duration(&written.time_limit));
+        Some(Retry {
+            time_limit: time_limit?,
+            pause: pause?,
+        })
+    }
+
+    fn check_assertions(&mut self, step: &file::Step) -> Vec<Assertion> {
+        let mut written: Vec<(Result<Part, PartError>, &At<Value>)> = Vec::new();
+        for (name, wanted) in &step.expect_headers.0 {
+            written.push((Part::header(name), wanted));
+        }
+        for (path, wanted) in &step.expect_json.0 {
+            written.push((Part::json_path(path), wanted));
+        }
+        if let Some(wanted) = &step.expect_body {
+            written.push((Ok(Part::Body), wanted));
+        }
+
+        let mut assertions = Vec::new();
+        for (part, wanted) in written {
+            let line = wanted.line;
+            let part = self.accept(line, part);
+            let conditions = self.accept(line, Condition::read(wanted));
+            if let (Some(part), Some(conditions)) = (part, conditions) {
+                assertions.push(Assertion {
+                    line,
+                    part,
+                    conditions,
+                });
+            }
+        }
+        assertions
+    }
+
+    fn check_extractions(&mut self, step: &file::Step) -> Vec<(String, At<Part>)> {
+        let mut extractions = Vec::new();
+        for (name, from) in &step.extract.0 {
+            let line = from.line;
+            let part = match from.trim().strip_prefix("header:") {
+                Some(header) => Part::header(header.trim()),
+                None => Part::json_path(from),
+            };
+            if let Some(value) = self.accept(line, part) {
+                extractions.push((name.clone(), At { line, value }));
+            }
+        }
+        extractions
+    }
+
+    fn check_request(&mut self, step: &file::Step) {
         let path = &step.path;
-        self.tokens(path.line, path);
-        let without_tokens = tokens(path).collect::<Vec<_>>().into_iter().rfold(
-            path.value.clone(),
-            |mut path, (range, _)| {
-                path.replace_range(range, "");
-                path
-            },
-        );
-        let (segments, _) = without_tokens
-            .split_once('?')
-            .unwrap_or((&without_tokens, ""));
-        let in_braces = without_tokens
-            .split_once('{')
-            .and_then(|(_, rest)| rest.split_once('}'))
-            .map(|(name, _)| name);
-        if let Some(name) =
-            in_braces.filter(|name| segments.contains('{') || !name.contains(['"', ':']))
-        {
+        self.check_tokens(path.line, path);
+        if let Some(name) = name_in_single_braces(path) {
             self.refuse(
                 path.line,
                 format!(
@@ -253,28 +251,31 @@ impl Checker<'_> {
                 "a path goes after the base URL; put the host in `baseUrl`",
             );
         }
-        if let Some(body) = step.body.as_ref().filter(|_| !step.form.0.is_empty()) {
+        if let Some(body) = &step.body
+            && !step.form.0.is_empty()
+        {
             self.refuse(body.line, "a step has a `body` or a `form`, not both");
         }
-        self.headers(&step.headers);
-        let maps = [
+        self.check_headers(&step.headers);
+        for map in [
             &step.query,
             &step.form,
             &step.expect_headers,
             &step.expect_json,
-        ]
-        .into_iter()
-        .flat_map(|map| &map.0)
-        .map(|(_, value)| value);
-        maps.chain(&step.body)
-            .chain(&step.expect_body)
-            .for_each(|value| self.tokens_in(value));
+        ] {
+            for (_, value) in &map.0 {
+                self.check_tokens_in(value);
+            }
+        }
+        for body in step.body.iter().chain(&step.expect_body) {
+            self.check_tokens_in(body);
+        }
     }
 
-    fn headers(&mut self, headers: &Entries<At<Value>>) {
+    fn check_headers(&mut self, headers: &Entries<At<Value>>) {
         for (name, value) in &headers.0 {
-            self.accept(value.line, header(name));
-            self.tokens_in(value);
+            self.accept(value.line, Part::header(name));
+            self.check_tokens_in(value);
             if value.is_object() || value.is_array() || value.is_null() {
                 self.refuse(
                     value.line,
@@ -285,12 +286,8 @@ impl Checker<'_> {
     }
 
     fn define(&mut self, name: &str, line: u64) {
-        if name.is_empty()
-            || !name
-                .chars()
-                .all(|c| c.is_alphanumeric() || c == '_' || c == '-')
-            || BUILT_IN.contains(&name)
-        {
+        let is_allowed = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+        if name.is_empty() || !name.chars().all(is_allowed) || BUILT_IN.contains(&name) {
             self.refuse(
                 line,
                 format!("`{name}` cannot name a variable: use letters, digits, `_` and `-`, and not `env` or `runId`"),
@@ -299,17 +296,17 @@ impl Checker<'_> {
         self.defined.insert(name.to_owned());
     }
 
-    fn tokens_in(&mut self, value: &At<Value>) {
-        each_string(value, &mut |text| self.tokens(value.line, text));
+    fn check_tokens_in(&mut self, value: &At<Value>) {
+        each_string(value, &mut |text| self.check_tokens(value.line, text));
     }
 
-    fn tokens(&mut self, line: u64, text: &str) {
+    fn check_tokens(&mut self, line: u64, text: &str) {
         for (_, token) in tokens(text) {
             let name = scope::root(token);
-            self.environment
-                .extend(token.strip_prefix("env.").map(str::to_owned));
-            if self.defined.contains(name)
-                || (OF_AN_INSTANCE.contains(&name) && self.borrows_instance)
+            if let Some(variable) = token.strip_prefix("env.") {
+                self.environment.insert(variable.to_owned());
+            }
+            if self.defined.contains(name) || (OF_AN_INSTANCE.contains(&name) && self.has_instance)
             {
                 continue;
             }
@@ -324,7 +321,7 @@ impl Checker<'_> {
                     line,
                     format!("`{{{{{token}}}}}` needs an instance: run with `--scenario`, or give a `credentialTag`"),
                 ));
-            } else if self.borrows_instance {
+            } else if self.has_instance {
                 self.warnings.push(self.source.problem(
                     line,
                     format!("no step extracts `{name}`, so it has to be a variable of the scenario's recipe{}", hint()),
@@ -342,42 +339,46 @@ impl Checker<'_> {
     }
 }
 
-fn header(name: &str) -> Result<Part, String> {
-    HeaderName::try_from(name)
-        .map(|name| Part::Header(name.to_string()))
-        .map_err(|_| format!("`{name}` is not a header's name"))
+/// Finds `id` in `/notes/{id}`, which is how OpenAPI writes what is `{{id}}` here.
+fn name_in_single_braces(path: &str) -> Option<String> {
+    let mut without_tokens = String::new();
+    let mut done = 0;
+    for (range, _) in tokens(path) {
+        without_tokens += &path[done..range.start];
+        done = range.end;
+    }
+    without_tokens += &path[done..];
+
+    let (before, rest) = without_tokens.split_once('{')?;
+    let (name, _) = rest.split_once('}')?;
+    let is_json_in_query = before.contains('?') && name.contains(['"', ':']);
+    if is_json_in_query {
+        return None;
+    }
+    Some(name.to_owned())
 }
 
-fn json_path(text: &str) -> Result<Part, String> {
-    let text = text.trim();
-    // The parser recurses, and a query that people write is far shorter.
-    if text.len() > 1_000 || text.matches(['(', '[']).count() > 32 {
-        return Err("a JSONPath may have 1,000 bytes and 32 brackets at most".into());
-    }
-    if tokens(text).next().is_some() {
-        return Err("a JSONPath takes no tokens; select the list, and use `contains`".into());
-    }
-    JsonPath::parse(text)
-        .map(|query| Part::Json(text.to_owned(), query))
-        .map_err(|error| format!("`{text}` is not a JSONPath such as `$.id`: {error}"))
+fn parse_duration(written: &str) -> Result<Duration, ValueError> {
+    text::duration(written).ok_or_else(|| ValueError::Duration(written.into()))
 }
 
-fn statuses(written: &Value) -> Result<Vec<RangeInclusive<u16>>, String> {
-    let one = |status: &Value| {
-        let text = plain(status).trim().to_ascii_lowercase();
-        let range = match text.strip_suffix("xx") {
-            Some(class) => class
-                .parse::<u8>()
-                .ok()
-                .map(|class| u16::from(class) * 100..=u16::from(class) * 100 + 99),
-            None => text.parse().ok().map(|status| status..=status),
-        };
-        range
-            .filter(|range| (100..600).contains(range.start()))
-            .ok_or_else(|| format!("`expect` takes statuses such as 200 or 4xx, not {status}"))
-    };
+fn parse_statuses(written: &Value) -> Result<Vec<RangeInclusive<u16>>, ValueError> {
     match written {
-        Value::Array(list) if !list.is_empty() => list.iter().map(one).collect(),
-        other => Ok(vec![one(other)?]),
+        Value::Array(list) if !list.is_empty() => list.iter().map(parse_status).collect(),
+        other => Ok(vec![parse_status(other)?]),
+    }
+}
+
+/// Reads `404` as that status alone, and `4xx` as 400 to 499.
+fn parse_status(written: &Value) -> Result<RangeInclusive<u16>, ValueError> {
+    let text = plain(written).trim().to_ascii_lowercase();
+    if let Some(class) = text.strip_suffix("xx")
+        && let Ok(class @ 1..=5) = class.parse::<u16>()
+    {
+        return Ok(class * 100..=class * 100 + 99);
+    }
+    match text.parse() {
+        Ok(status @ 100..=599) => Ok(status..=status),
+        _ => Err(ValueError::Status(written.to_string())),
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use setpiece_common::json::plain;
 use setpiece_common::text::{suggest, tokens};
 
-use setpiece_checks::scope::{self, Scope};
+use setpiece_checks::scope::{self, Scope, TokenError};
 
 const NAMES: [&str; 9] = [
     "equals",
@@ -34,9 +34,27 @@ pub enum Condition {
     LessThan(Value),
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ConditionError {
+    #[error("`{name}` takes {wanted}")]
+    Operand { name: String, wanted: String },
+    #[error(
+        "unknown condition `{name}` (to compare with an object, put it under `equals`){suggestion}"
+    )]
+    Unknown { name: String, suggestion: String },
+}
+
+/// How a value from the response is compared with one from the contract.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Compare {
+    AsJson,
+    /// Headers and bodies are text, so there `5` equals `"5"`.
+    AsText,
+}
+
 impl Condition {
     /// A map lists conditions, and anything else is a value to equal.
-    pub fn read(written: &Value) -> Result<Vec<Self>, String> {
+    pub fn read(written: &Value) -> Result<Vec<Self>, ConditionError> {
         match written {
             Value::Object(conditions) if !conditions.is_empty() => conditions
                 .iter()
@@ -46,120 +64,118 @@ impl Condition {
         }
     }
 
-    fn named(name: &str, operand: &Value) -> Result<Self, String> {
-        let needs = |what: &str| format!("`{name}` takes {what}");
-        let number = || {
-            Some(operand.clone())
-                .filter(|it| it.is_number() || it.as_str().and_then(scope::whole_token).is_some())
-                .ok_or_else(|| needs("a number"))
+    fn named(name: &str, operand: &Value) -> Result<Self, ConditionError> {
+        let needs = |wanted: &str| ConditionError::Operand {
+            name: name.into(),
+            wanted: wanted.into(),
         };
-        Ok(match name {
-            "equals" => Self::Equals(operand.clone()),
-            "not" => Self::Not(operand.clone()),
-            "contains" => Self::Contains(operand.clone()),
+        let is_token = operand.as_str().and_then(scope::whole_token).is_some();
+        let number = || {
+            if operand.is_number() || is_token {
+                Ok(operand.clone())
+            } else {
+                Err(needs("a number"))
+            }
+        };
+        match name {
+            "equals" => Ok(Self::Equals(operand.clone())),
+            "not" => Ok(Self::Not(operand.clone())),
+            "contains" => Ok(Self::Contains(operand.clone())),
             "matches" => {
-                let pattern = operand
-                    .as_str()
-                    .filter(|pattern| tokens(pattern).next().is_none())
-                    .ok_or_else(|| needs("a regular expression with no token in it"))?;
-                Self::Matches(Regex::new(pattern).map_err(|error| {
-                    needs(&format!(
-                        "a regular expression ({})",
-                        error.to_string().lines().last().unwrap_or_default()
-                    ))
-                })?)
+                let pattern = match operand.as_str() {
+                    Some(pattern) if tokens(pattern).next().is_none() => pattern,
+                    _ => return Err(needs("a regular expression with no token in it")),
+                };
+                Regex::new(pattern).map(Self::Matches).map_err(|error| {
+                    // The lines before the last only draw the pattern again.
+                    let message = error.to_string();
+                    let reason = message.lines().last().unwrap_or_default();
+                    needs(&format!("a regular expression ({reason})"))
+                })
             }
-            "exists" => Self::Exists(operand.as_bool().ok_or_else(|| needs("true or false"))?),
-            "type" => Self::Type(
-                TYPES
-                    .iter()
-                    .find(|known| plain(operand).eq_ignore_ascii_case(known))
-                    .ok_or_else(|| needs(&TYPES.join(", ")))?,
-            ),
-            "length" => Self::Length(number()?),
-            "greaterThan" => Self::GreaterThan(number()?),
-            "lessThan" => Self::LessThan(number()?),
-            _ => {
-                return Err(format!(
-                    "unknown condition `{name}` (to compare with an object, put it under `equals`){}",
-                    suggest(name, NAMES)
-                ));
+            "exists" => match operand.as_bool() {
+                Some(exists) => Ok(Self::Exists(exists)),
+                None => Err(needs("true or false")),
+            },
+            "type" => {
+                let wanted = plain(operand).to_ascii_lowercase();
+                match TYPES.iter().find(|known| **known == wanted) {
+                    Some(known) => Ok(Self::Type(known)),
+                    None => Err(needs(&TYPES.join(", "))),
+                }
             }
-        })
+            "length" => Ok(Self::Length(number()?)),
+            "greaterThan" => Ok(Self::GreaterThan(number()?)),
+            "lessThan" => Ok(Self::LessThan(number()?)),
+            _ => Err(ConditionError::Unknown {
+                name: name.into(),
+                suggestion: suggest(name, NAMES),
+            }),
+        }
     }
 
-    /// What was expected, if `actual` is not that. Headers and bodies are text, so with `as_text`,
-    /// `5` equals `"5"`.
+    /// Gives `None` if `actual` meets the condition, or else words for what was expected.
     pub fn unmet(
         &self,
         actual: Option<&Value>,
-        as_text: bool,
+        compare: Compare,
         scope: &Scope,
-    ) -> scope::Result<Option<String>> {
-        let filled = |operand| {
-            scope
-                .fill_value(operand)
-                .map(|value| if as_text { plain(&value).into() } else { value })
+    ) -> Result<Option<String>, TokenError> {
+        let fill = |operand| -> Result<Value, TokenError> {
+            let value = scope.fill_value(operand)?;
+            Ok(match compare {
+                Compare::AsJson => value,
+                Compare::AsText => plain(&value).into(),
+            })
         };
-        let compare = |bound, words: &str, holds: fn(f64, f64) -> bool| {
-            let bound = scope.fill_value(bound)?;
-            let number = actual.and_then(|actual| {
-                actual
-                    .as_f64()
-                    .or_else(|| actual.as_str().filter(|_| as_text)?.trim().parse().ok())
-            });
-            Ok::<_, String>((
-                number
-                    .zip(bound.as_f64())
-                    .is_some_and(|(number, bound)| holds(number, bound)),
-                format!("{words} {bound}"),
-            ))
+        let number = match actual {
+            Some(Value::String(text)) if compare == Compare::AsText => text.trim().parse().ok(),
+            other => other.and_then(Value::as_f64),
         };
         let (is_met, expected) = match self {
-            Self::Equals(value) => filled(value).map(|value| {
-                (
-                    actual.is_some_and(|actual| same(actual, &value)),
-                    value.to_string(),
-                )
-            })?,
-            Self::Not(value) => filled(value).map(|value| {
-                (
-                    actual.is_some_and(|actual| !same(actual, &value)),
-                    format!("a value other than {value}"),
-                )
-            })?,
-            Self::Contains(part) => filled(part).map(|part| {
-                (
-                    actual.is_some_and(|actual| contains(actual, &part)),
-                    format!("something that contains {part}"),
-                )
-            })?,
-            Self::Matches(pattern) => (
-                actual.is_some_and(|actual| pattern.is_match(&plain(actual))),
-                format!("a match of /{pattern}/"),
-            ),
-            Self::Exists(exists) => (
-                actual.is_some() == *exists,
-                if *exists { "a value" } else { "nothing" }.into(),
-            ),
-            Self::Type(name) => (
-                actual.is_some_and(|actual| has_type(actual, name)),
-                format!("the type {name}"),
-            ),
-            Self::Length(length) => scope.fill_value(length).map(|length| {
-                (
-                    actual
-                        .and_then(size)
-                        .is_some_and(|size| same(&size.into(), &length)),
-                    format!("a length of {length}"),
-                )
-            })?,
-            Self::GreaterThan(bound) => {
-                compare(bound, "more than", |number, bound| number > bound)?
+            Self::Equals(value) => {
+                let value = fill(value)?;
+                let is_met = actual.is_some_and(|actual| same(actual, &value));
+                (is_met, value.to_string())
             }
-            Self::LessThan(bound) => compare(bound, "less than", |number, bound| number < bound)?,
+            Self::Not(value) => {
+                let value = fill(value)?;
+                let is_met = actual.is_some_and(|actual| !same(actual, &value));
+                (is_met, format!("a value other than {value}"))
+            }
+            Self::Contains(part) => {
+                let part = fill(part)?;
+                let is_met = actual.is_some_and(|actual| contains(actual, &part));
+                (is_met, format!("something that contains {part}"))
+            }
+            Self::Matches(pattern) => {
+                let is_met = actual.is_some_and(|actual| pattern.is_match(&plain(actual)));
+                (is_met, format!("a match of /{pattern}/"))
+            }
+            Self::Exists(true) => (actual.is_some(), "a value".into()),
+            Self::Exists(false) => (actual.is_none(), "nothing".into()),
+            Self::Type(name) => {
+                let is_met = actual.is_some_and(|actual| has_type(actual, name));
+                (is_met, format!("the type {name}"))
+            }
+            Self::Length(length) => {
+                let length = scope.fill_value(length)?;
+                let size = actual.and_then(size);
+                let is_met = size.is_some_and(|size| same(&size.into(), &length));
+                (is_met, format!("a length of {length}"))
+            }
+            Self::GreaterThan(bound) => {
+                let bound = scope.fill_value(bound)?;
+                let is_met = matches!((number, bound.as_f64()), (Some(a), Some(b)) if a > b);
+                (is_met, format!("more than {bound}"))
+            }
+            Self::LessThan(bound) => {
+                let bound = scope.fill_value(bound)?;
+                let is_met = matches!((number, bound.as_f64()), (Some(a), Some(b)) if a < b);
+                (is_met, format!("less than {bound}"))
+            }
         };
-        Ok((!is_met).then_some(expected))
+        Ok(if is_met { None } else { Some(expected) })
     }
 }
 
@@ -196,11 +212,12 @@ fn contains(whole: &Value, part: &Value) -> bool {
 }
 
 fn size(value: &Value) -> Option<usize> {
-    value
-        .as_array()
-        .map(Vec::len)
-        .or(value.as_object().map(|object| object.len()))
-        .or(value.as_str().map(|text| text.chars().count()))
+    match value {
+        Value::Array(items) => Some(items.len()),
+        Value::Object(entries) => Some(entries.len()),
+        Value::String(text) => Some(text.chars().count()),
+        _ => None,
+    }
 }
 
 fn has_type(value: &Value, name: &str) -> bool {
@@ -269,10 +286,9 @@ mod tests {
             ),
         ] {
             let is_met = |actual: &Option<Value>| {
-                Condition::read(&written)
-                    .unwrap()
-                    .iter()
-                    .all(|it| it.unmet(actual.as_ref(), false, &Scope::default()) == Ok(None))
+                Condition::read(&written).unwrap().iter().all(|it| {
+                    it.unmet(actual.as_ref(), Compare::AsJson, &Scope::default()) == Ok(None)
+                })
             };
             assert_eq!(
                 (is_met(&passes), is_met(&fails)),

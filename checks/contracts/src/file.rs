@@ -81,7 +81,7 @@ pub struct Step {
 pub struct Retry {
     /// How long to go on, such as 10s.
     #[serde(rename = "for")]
-    pub patience: String,
+    pub time_limit: String,
     /// The pause between tries. By default, 200ms.
     pub every: Option<String>,
 }
@@ -108,11 +108,18 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Entries<T> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose())
-                    .collect::<Result<_, _>>()
-                    .map(Entries)
+                let mut entries = Vec::new();
+                while let Some(entry) = map.next_entry()? {
+                    entries.push(entry);
+                }
+                Ok(Entries(entries))
             }
         }
         deserializer.deserialize_map(InOrder(PhantomData))
     }
+}
+
+/// The JSON Schema of a contract, for editors.
+pub fn json_schema() -> Value {
+    schemars::schema_for!(File).to_value()
 }

@@ -1,8 +1,13 @@
-use super::*;
+use serde_json::Value;
 use setpiece_checks::source::Source;
 
+use crate::part::is_singular;
+use crate::{RunWith, check, json_schema};
+
 fn problems(text: &str) -> String {
-    match Source::decode("a.yaml", text.as_bytes()).and_then(|source| check(&source, false)) {
+    match Source::decode("a.yaml", text.as_bytes())
+        .and_then(|source| check(&source, RunWith::NoScenario))
+    {
         Ok(contract) => contract
             .warnings
             .iter()
@@ -110,7 +115,11 @@ fn each_playbooks_template_is_a_valid_contract_once_it_is_filled_in() {
                 text,
             };
             assert!(
-                !source.text.contains('<') && check(&source, false).unwrap().warnings.is_empty()
+                !source.text.contains('<')
+                    && check(&source, RunWith::NoScenario)
+                        .unwrap()
+                        .warnings
+                        .is_empty()
             );
         }
     }

@@ -16,8 +16,8 @@ use super::stages::Run;
 use super::verifier::Findings;
 use super::world::{Result, World, failed};
 use super::{Drill, DrillCopy, Kind, MANIFEST, META, compose};
-use setpiece_checks::family;
 use setpiece_checks::http::Actor;
+use setpiece_checks::process_tree;
 use setpiece_checks::report::{Check, Outcome};
 
 #[derive(Serialize, Deserialize)]
@@ -44,7 +44,7 @@ pub enum Repairer {
 impl Job {
     /// Whatever happens, and however early `stop` comes, no process of the drill is left.
     pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<Attempt> {
-        family::adopt_orphans();
+        process_tree::adopt_orphans();
         let started = Instant::now();
         let drill = self
             .drill
@@ -123,7 +123,7 @@ impl Job {
                     _ = run.fail("clean-up", Outcome::Error, "cleanup_failed", cause)
                 });
         }
-        family::kill_all();
+        process_tree::kill_all();
 
         let name = if drill.faults().len() > 1 {
             format!("{}/{}", self.drill.id, fault.name)

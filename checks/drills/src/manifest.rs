@@ -277,7 +277,7 @@ impl Step {
         problems.extend(
             self.method
                 .as_deref()
-                .and_then(|method| parse_method(method).err()),
+                .and_then(|method| parse_method(method).err().map(|error| error.to_string())),
         );
         problems.extend(
             self.service

@@ -13,9 +13,9 @@ use url::Url;
 
 use super::manifest::{Manifest, Service};
 use super::world::{Result, World, failed};
-use setpiece_checks::family;
 use setpiece_checks::files::tail;
 use setpiece_checks::http::Request;
+use setpiece_checks::process_tree;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(20);
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
@@ -244,10 +244,10 @@ impl<'a> Services<'a> {
         };
         // The shell that runs its command may not pass the signal on.
         _ = kill(Pid::from_raw(-pid.as_raw()), Signal::SIGTERM);
-        let tree = family::descendants(pid);
+        let tree = process_tree::descendants(pid);
         let has_ended = async {
             _ = child.wait().await;
-            while family::descendants(nix::unistd::getpid())
+            while process_tree::descendants(nix::unistd::getpid())
                 .iter()
                 .any(|left| tree.contains(left))
             {
@@ -255,10 +255,10 @@ impl<'a> Services<'a> {
             }
         };
         if tokio::time::timeout(STOP_TIMEOUT, has_ended).await.is_err() {
-            family::descendants(nix::unistd::getpid())
+            process_tree::descendants(nix::unistd::getpid())
                 .into_iter()
                 .filter(|left| *left == pid || tree.contains(left))
-                .for_each(family::kill_tree);
+                .for_each(process_tree::kill_tree);
             _ = child.wait().await;
         }
     }
@@ -274,7 +274,7 @@ impl<'a> Services<'a> {
         for (mut child, _) in self.wanted.take().into_values() {
             _ = child.kill().await;
         }
-        family::kill_all();
+        process_tree::kill_all();
         let volatile = self.world.folder.join(VOLATILE);
         _ = std::fs::remove_dir_all(&volatile);
         std::fs::create_dir(volatile).map_err(failed("empty the volatile folder"))

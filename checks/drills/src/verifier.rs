@@ -136,7 +136,7 @@ impl<'a> Verifier<'a> {
         state: State,
     ) -> Self {
         let (mut redactor, nobody) = (Redactor::default(), Actor::default());
-        actor.confide(&mut redactor);
+        actor.register_secrets(&mut redactor);
         let services = services
             .into_iter()
             .map(|(name, url)| {
@@ -304,8 +304,12 @@ impl<'a> Verifier<'a> {
             .and_then(|name| self.services.get(name))
             .unwrap_or(&self.base);
         let try_one = async |id: &String| {
-            let request = self.request(session, step, phase, id)?;
-            let answer = send(session, step, &request).await;
+            let request = self
+                .request(session, step, phase, id)
+                .map_err(|error| setpiece_checks::error::describe(&error))?;
+            let answer = send(session, step, &request)
+                .await
+                .map_err(|error| setpiece_checks::error::describe(&error));
             Ok((!matches(step, answer.as_ref().ok())).then(|| Miss {
                 id: id.clone(),
                 request,
@@ -329,7 +333,7 @@ impl<'a> Verifier<'a> {
         step: &Step,
         phase: Phase,
         id: &str,
-    ) -> Result<Request, String> {
+    ) -> Result<Request, setpiece_checks::http::RequestError> {
         // Ids and phases go in first, so that a value of the app's is never scanned for them.
         let fill = |template: &str, id: &str, place| {
             self.scope.fill(
@@ -358,7 +362,7 @@ impl<'a> Verifier<'a> {
 
     fn explain(&self, step: &Step, miss: &Miss) -> Detail {
         let mut redactor = self.redactor.clone();
-        miss.request.confide(&mut redactor);
+        miss.request.register_secrets(&mut redactor);
         let body = step
             .expected_body
             .iter()
@@ -386,7 +390,11 @@ impl<'a> Verifier<'a> {
 }
 
 /// replaybook follows a GET's redirects. We do too, within the origin.
-async fn send(session: &Session, step: &Step, request: &Request) -> Result<Response, String> {
+async fn send(
+    session: &Session,
+    step: &Step,
+    request: &Request,
+) -> Result<Response, setpiece_checks::http::SendError> {
     let (mut response, mut url) = (session.send(request).await?, request.url.clone());
     for _ in 0..10 {
         let follows = response.status.is_redirection()

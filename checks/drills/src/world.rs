@@ -12,8 +12,8 @@ use tokio::process::Command;
 
 use super::DrillCopy;
 use super::pack::Files;
-use setpiece_checks::family;
 use setpiece_checks::files::tail;
+use setpiece_checks::process_tree;
 
 /// For a drill's own scripts.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -229,7 +229,7 @@ pub async fn wait(command: &mut Command, limit: Duration) -> Result<Option<i32>>
             child
                 .id()
                 .into_iter()
-                .for_each(|pid| family::kill_tree(Pid::from_raw(pid as i32)));
+                .for_each(|pid| process_tree::kill_tree(Pid::from_raw(pid as i32)));
             _ = child.wait().await;
             Ok(None)
         }

@@ -2,39 +2,52 @@
 
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// A reader finds the old content or the new, never a part. The folder is made if need be.
-pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-    let write = || {
-        let whole_path = std::path::absolute(path)?;
-        let folder = whole_path.parent().unwrap_or(path);
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(folder)?;
-        file.write_all(content.as_ref())?;
-        file.as_file().sync_data()?;
-        file.persist(path).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(|error| {
-        io::Error::new(
-            error.kind(),
-            format!("cannot write {}: {error}", path.display()),
-        )
+const TAIL_BYTES: u64 = 16 << 10;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write {}", path.display())]
+pub struct WriteError {
+    pub path: PathBuf,
+    pub source: io::Error,
+}
+
+/// Replaces a file so that a reader finds the old content or the new, and never a part of it.
+/// The folder is made if need be.
+pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<(), WriteError> {
+    write_and_rename(path, content.as_ref()).map_err(|source| WriteError {
+        path: path.to_owned(),
+        source,
     })
 }
 
-/// A file's last lines, from no more than its last 16 kB.
+fn write_and_rename(path: &Path, content: &[u8]) -> io::Result<()> {
+    let absolute = std::path::absolute(path)?;
+    let folder = absolute.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(PermissionsExt::from_mode(0o666))
+        .tempfile_in(folder)?;
+    file.write_all(content)?;
+    file.as_file().sync_data()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// A file's last lines, from no more than its last 16 kB. It is empty if the file cannot be read.
 pub fn tail(path: &Path, lines: usize) -> String {
-    let mut bytes = Vec::new();
-    _ = std::fs::File::open(path).and_then(|mut file| {
-        file.seek(io::SeekFrom::Start(
-            file.metadata()?.len().saturating_sub(16 << 10),
-        ))?;
-        file.read_to_end(&mut bytes)
-    });
+    let bytes = read_end(path).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
     let all: Vec<_> = text.lines().collect();
     all[all.len().saturating_sub(lines)..].join("\n")
+}
+
+fn read_end(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = std::fs::File::open(path)?;
+    let start = file.metadata()?.len().saturating_sub(TAIL_BYTES);
+    file.seek(io::SeekFrom::Start(start))?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

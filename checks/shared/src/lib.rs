@@ -1,12 +1,15 @@
-//! Checks that run against a base URL, with an instance's data and login.
+//! What contracts, drills and stories share.
 //!
-//! They share how files are read (`source`), tokens are filled in (`scope`), requests are sent
-//! (`http`) and results are told (`report`). They know no database: the caller hands them an `Actor`.
+//! All three read files that people write (`input`, `source`), fill in tokens (`scope`), send
+//! requests (`http`) and report results (`report`). None of them knows a database: the caller
+//! hands them a base URL, and an `http::Actor` with an instance's data and login.
 
-pub mod family;
+pub mod error;
 pub mod files;
 pub mod http;
+pub mod input;
 pub mod playbook;
+pub mod process_tree;
 pub mod report;
 pub mod scope;
 pub mod source;

@@ -27,29 +27,41 @@ pub struct Playbook {
     pub artifact_template: Option<String>,
 }
 
-pub fn all() -> Vec<Playbook> {
-    FILES
-        .iter()
-        .map(|text| {
-            Source {
-                name: "playbook".into(),
-                text: text.to_string(),
-            }
-            .yaml()
-            .expect("the playbooks are tested")
-        })
-        .collect()
+#[derive(Debug, thiserror::Error)]
+pub enum PlaybookError {
+    #[error("there is no playbook `{id}`{suggestion}")]
+    Unknown { id: String, suggestion: String },
+    #[error("the playbook has no parameter `{name}`{suggestion}")]
+    UnknownParameter { name: String, suggestion: String },
+    #[error("the parameter `{name}` may have letters, digits and - _ . / : only")]
+    UnsafeValue { name: String },
 }
 
-pub fn get(id: &str) -> Result<Playbook, String> {
-    let found = all()
-        .into_iter()
-        .find(|playbook| playbook.id.eq_ignore_ascii_case(&id.replace('-', "_")));
-    found.ok_or_else(|| {
-        format!(
-            "there is no playbook `{id}`{}",
-            suggest(id, all().iter().map(|playbook| playbook.id.as_str()))
-        )
+pub fn all() -> Vec<Playbook> {
+    let mut playbooks = Vec::new();
+    for text in FILES {
+        let source = Source {
+            name: "playbook".into(),
+            text: text.into(),
+        };
+        playbooks.push(source.yaml().expect("the playbooks are tested"));
+    }
+    playbooks
+}
+
+/// Finds a playbook by its id, in any letter case and with `-` or `_`.
+pub fn get(id: &str) -> Result<Playbook, PlaybookError> {
+    let wanted = id.replace('-', "_");
+    let mut known = Vec::new();
+    for playbook in all() {
+        if playbook.id.eq_ignore_ascii_case(&wanted) {
+            return Ok(playbook);
+        }
+        known.push(playbook.id);
+    }
+    Err(PlaybookError::Unknown {
+        id: id.into(),
+        suggestion: suggest(id, known.iter().map(String::as_str)),
     })
 }
 
@@ -77,31 +89,23 @@ impl Playbook {
     pub fn instantiate(
         mut self,
         given: impl IntoIterator<Item = (String, String)>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, PlaybookError> {
+        // Values land in YAML and in shell commands, where no other character is sure to stay text.
+        let is_safe = |c: char| c.is_alphanumeric() || "-_./:".contains(c);
         for (name, value) in given {
-            let known = suggest(&name, self.parameters.keys().map(String::as_str));
-            // They land in YAML and in shell commands, where no other character is sure to stay text.
-            if value.is_empty()
-                || !value
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "-_./:".contains(c))
-            {
-                return Err(format!(
-                    "the parameter `{name}` may have letters, digits and - _ . / : only"
-                ));
+            if value.is_empty() || !value.chars().all(is_safe) {
+                return Err(PlaybookError::UnsafeValue { name });
             }
-            *self
-                .parameters
-                .get_mut(&name)
-                .ok_or_else(|| format!("the playbook has no parameter `{name}`{known}"))? = value;
+            if !self.parameters.contains_key(&name) {
+                let suggestion = suggest(&name, self.parameters.keys().map(String::as_str));
+                return Err(PlaybookError::UnknownParameter { name, suggestion });
+            }
+            self.parameters.insert(name, value);
         }
         for text in self.steps.iter_mut().chain(&mut self.artifact_template) {
-            *text = self
-                .parameters
-                .iter()
-                .fold(text.clone(), |text, (name, value)| {
-                    text.replace(&format!("<{name}>"), value)
-                });
+            for (name, value) in &self.parameters {
+                *text = text.replace(&format!("<{name}>"), value);
+            }
         }
         Ok(self)
     }

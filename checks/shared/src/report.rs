@@ -1,6 +1,6 @@
 //! What a run of checks found: for a terminal, as JSON, and as JUnit XML.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
@@ -66,7 +66,7 @@ pub fn elapsed_ms(since: Instant) -> f64 {
 }
 
 impl Detail {
-    pub fn saying(message: impl Into<String>) -> Self {
+    pub fn with_message(message: impl Into<String>) -> Self {
         Self {
             message: Some(message.into()),
             ..Self::default()
@@ -74,9 +74,10 @@ impl Detail {
     }
 
     fn describe(&self, file: &str) -> String {
-        let place = self
-            .line
-            .map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"));
+        let place = match self.line {
+            Some(line) => format!("{file}:{line}"),
+            None => file.to_owned(),
+        };
         let mut text = format!("{place}: {}", self.message.as_deref().unwrap_or_default());
         for (label, value) in [
             ("expected", &self.expected),
@@ -84,9 +85,9 @@ impl Detail {
             ("response", &self.response),
             ("repeat", &self.curl),
         ] {
-            value
-                .iter()
-                .for_each(|value| _ = write!(text, "\n{:<10}{value}", format!("{label}:")));
+            if let Some(value) = value {
+                text += &format!("\n{:<10}{value}", format!("{label}:"));
+            }
         }
         text
     }
@@ -114,7 +115,7 @@ impl Check {
             name: "set-up".into(),
             outcome: Outcome::Error,
             duration_ms: 0.0,
-            detail: Detail::saying(cause.to_string()),
+            detail: Detail::with_message(cause.to_string()),
         };
         Self::new(name, file, Instant::now(), vec![step])
     }
@@ -122,7 +123,12 @@ impl Check {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["skipped", "ok", "ERROR", "FAILED"][*self as usize])
+        f.pad(match self {
+            Self::Skipped => "skipped",
+            Self::Passed => "ok",
+            Self::Error => "ERROR",
+            Self::Failed => "FAILED",
+        })
     }
 }
 
@@ -190,20 +196,19 @@ impl Report {
                 .filter(|check| check.outcome == outcome)
                 .count()
         };
-        let rare = [
+        let mut parts = vec![
+            format!("{} passed", count(Outcome::Passed)),
+            format!("{} failed", count(Outcome::Failed)),
+        ];
+        for (outcome, words) in [
             (Outcome::Error, "not carried out"),
             (Outcome::Skipped, "skipped"),
-        ]
-        .into_iter()
-        .filter(|(outcome, _)| count(*outcome) > 0);
-        let parts = [(Outcome::Passed, "passed"), (Outcome::Failed, "failed")]
-            .into_iter()
-            .chain(rare);
-        parts
-            .map(|(outcome, words)| format!("{} {words}", count(outcome)))
-            .collect::<Vec<_>>()
-            .join(", ")
-            + "."
+        ] {
+            if count(outcome) > 0 {
+                parts.push(format!("{} {words}", count(outcome)));
+            }
+        }
+        parts.join(", ") + "."
     }
 
     /// A suite for each check, and a case for each step.
@@ -212,7 +217,7 @@ impl Report {
         for check in &self.checks {
             let mut suite = TestSuite::new(check.name.as_str());
             suite.set_time(Duration::from_secs_f64(check.duration_ms / 1e3));
-            suite.add_test_cases(check.steps.iter().map(|step| {
+            for step in &check.steps {
                 let mut status = match step.outcome {
                     Outcome::Passed => TestCaseStatus::success(),
                     Outcome::Skipped => TestCaseStatus::skipped(),
@@ -227,8 +232,8 @@ impl Report {
                 let mut case = TestCase::new(step.name.as_str(), status);
                 case.set_classname(check.file.as_str())
                     .set_time(Duration::from_secs_f64(step.duration_ms / 1e3));
-                case
-            }));
+                suite.add_test_case(case);
+            }
             report.add_test_suite(suite);
         }
         report.to_string().expect("XML can be written to memory")

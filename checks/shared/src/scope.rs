@@ -11,9 +11,17 @@ const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-/// Why a token could not be filled in.
-pub type Result<T> = std::result::Result<T, String>;
+/// A token whose value is not in the scope.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("`{{{{{token}}}}}` has no value: there is no `{part}`{suggestion}")]
+pub struct TokenError {
+    pub token: String,
+    /// The first of the token's dotted parts that was not found.
+    pub part: String,
+    pub suggestion: String,
+}
 
+/// Where a value lands, which decides how it is escaped.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Place {
     Text,
@@ -24,6 +32,7 @@ pub enum Place {
     Xml,
 }
 
+/// The values that tokens stand for, by name.
 #[derive(Debug, Default, Clone)]
 pub struct Scope(pub Map<String, Value>);
 
@@ -34,25 +43,45 @@ pub fn root(token: &str) -> &str {
 
 /// The token, if `text` is nothing else.
 pub fn whole_token(text: &str) -> Option<&str> {
-    tokens(text)
-        .next()
-        .filter(|(range, _)| range.len() == text.len())
-        .map(|(_, token)| token)
+    let (range, token) = tokens(text).next()?;
+    if range.len() == text.len() {
+        Some(token)
+    } else {
+        None
+    }
 }
 
 pub fn url_escaped(text: &str) -> String {
     utf8_percent_encode(text, UNRESERVED).to_string()
 }
 
+fn xml_escaped(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if "&<>\"'".contains(c) {
+            escaped += &format!("&#{};", c as u32);
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
 /// Visits each string in `value`, keys included.
 pub fn each_string<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
     match value {
         Value::String(text) => visit(text),
-        Value::Array(items) => items.iter().for_each(|item| each_string(item, visit)),
-        Value::Object(entries) => entries.iter().for_each(|(key, value)| {
-            visit(key);
-            each_string(value, visit);
-        }),
+        Value::Array(items) => {
+            for item in items {
+                each_string(item, visit);
+            }
+        }
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                visit(key);
+                each_string(value, visit);
+            }
+        }
         _ => {}
     }
 }
@@ -63,61 +92,54 @@ impl Scope {
     }
 
     /// Follows the dots in a token such as `refs.User.0.email`.
-    pub fn get(&self, token: &str) -> Result<&Value> {
+    pub fn get(&self, token: &str) -> Result<&Value, TokenError> {
         let missing = |part: &str, known: Option<&Map<String, Value>>| {
-            format!(
-                "`{{{{{token}}}}}` has no value: there is no `{part}`{}",
-                suggest(
-                    part,
-                    known.into_iter().flat_map(Map::keys).map(String::as_str)
-                )
-            )
+            let names = known.into_iter().flat_map(Map::keys).map(String::as_str);
+            TokenError {
+                token: token.into(),
+                part: part.into(),
+                suggestion: suggest(part, names),
+            }
         };
-        let first = self
-            .0
-            .get(root(token))
-            .ok_or_else(|| missing(root(token), Some(&self.0)))?;
-        token.split('.').skip(1).try_fold(first, |value, part| {
-            value
-                .get(part)
-                .or_else(|| value.get(part.parse::<usize>().ok()?))
-                .ok_or_else(|| missing(part, value.as_object()))
-        })
+        let Some(mut value) = self.0.get(root(token)) else {
+            return Err(missing(root(token), Some(&self.0)));
+        };
+        for part in token.split('.').skip(1) {
+            let inner = match (value, part.parse::<usize>()) {
+                (Value::Array(items), Ok(index)) => items.get(index),
+                _ => value.get(part),
+            };
+            value = inner.ok_or_else(|| missing(part, value.as_object()))?;
+        }
+        Ok(value)
     }
 
-    pub fn fill(&self, template: &str, place: Place) -> Result<String> {
-        let (mut out, mut done, mut json) = (
-            String::with_capacity(template.len()),
-            0,
-            JsonState::default(),
-        );
+    /// Replaces each token with its value, escaped for `place`.
+    pub fn fill(&self, template: &str, place: Place) -> Result<String, TokenError> {
+        let mut out = String::with_capacity(template.len());
+        let mut done = 0;
+        let mut json = JsonState::default();
         for (range, token) in tokens(template) {
-            let (before, value) = (&template[done..range.start], self.get(token)?);
-            json.pass(before);
+            let before = &template[done..range.start];
+            json.advance(before);
             out.push_str(before);
-            out.push_str(&match place {
+
+            let value = self.get(token)?;
+            let escaped = match place {
                 Place::Text => plain(value),
                 Place::Url => url_escaped(&plain(value)),
                 Place::Json if json.is_in_string => unquoted(&json::text(&plain(value))).to_owned(),
                 Place::Json => value.to_string(),
-                Place::Xml => plain(value)
-                    .chars()
-                    .map(|c| {
-                        if "&<>\"'".contains(c) {
-                            format!("&#{};", c as u32)
-                        } else {
-                            c.into()
-                        }
-                    })
-                    .collect(),
-            });
+                Place::Xml => xml_escaped(&plain(value)),
+            };
+            out.push_str(&escaped);
             done = range.end;
         }
         Ok(out + &template[done..])
     }
 
     /// A string that is exactly one token takes the value's type.
-    pub fn fill_value(&self, template: &Value) -> Result<Value> {
+    pub fn fill_value(&self, template: &Value) -> Result<Value, TokenError> {
         Ok(match template {
             Value::String(text) => match whole_token(text) {
                 Some(token) => self.get(token)?.clone(),
@@ -126,18 +148,20 @@ impl Scope {
             Value::Array(items) => items
                 .iter()
                 .map(|item| self.fill_value(item))
-                .collect::<Result<_>>()?,
-            Value::Object(entries) => Value::Object(
-                entries
-                    .iter()
-                    .map(|(key, value)| Ok((self.fill(key, Place::Text)?, self.fill_value(value)?)))
-                    .collect::<Result<_>>()?,
-            ),
+                .collect::<Result<_, _>>()?,
+            Value::Object(entries) => {
+                let mut filled = Map::new();
+                for (key, value) in entries {
+                    filled.insert(self.fill(key, Place::Text)?, self.fill_value(value)?);
+                }
+                Value::Object(filled)
+            }
             other => other.clone(),
         })
     }
 }
 
+/// Follows JSON text far enough to know whether a token stands inside a string.
 #[derive(Default)]
 struct JsonState {
     is_in_string: bool,
@@ -145,9 +169,11 @@ struct JsonState {
 }
 
 impl JsonState {
-    fn pass(&mut self, text: &str) {
+    fn advance(&mut self, text: &str) {
         for byte in text.bytes() {
-            self.is_in_string ^= byte == b'"' && !self.is_escaped;
+            if byte == b'"' && !self.is_escaped {
+                self.is_in_string = !self.is_in_string;
+            }
             self.is_escaped = byte == b'\\' && !self.is_escaped;
         }
     }
@@ -191,6 +217,7 @@ mod tests {
             scope
                 .get("refs.user.0")
                 .unwrap_err()
+                .to_string()
                 .ends_with("did you mean `User`?")
         );
     }

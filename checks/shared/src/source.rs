@@ -15,6 +15,7 @@ use setpiece_common::text::suggest;
 
 pub const FILE_BYTES: usize = 64 << 20;
 
+/// One mistake in a file.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Problem {
     pub file: String,
@@ -22,20 +23,30 @@ pub struct Problem {
     pub message: String,
 }
 
+/// All the mistakes that were found, shown one to a line.
 #[derive(Debug, Default, thiserror::Error)]
 #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
 pub struct Invalid(pub Vec<Problem>);
 
 impl Invalid {
-    /// Everything, or the problems of everything.
+    /// All the values if none is invalid, or else the problems of all that are.
     pub fn collect<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let mut values = Vec::new();
         let mut problems = Vec::new();
-        let all = results
-            .into_iter()
-            .filter_map(|result| result.map_err(|invalid| problems.extend(invalid.0)).ok())
-            .collect();
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(invalid) => problems.extend(invalid.0),
+            }
+        }
+        Self::if_any(problems)?;
+        Ok(values)
+    }
+
+    /// Fails with these problems, unless there is none.
+    pub fn if_any(problems: Vec<Problem>) -> Result<(), Self> {
         if problems.is_empty() {
-            Ok(all)
+            Ok(())
         } else {
             Err(Self(problems))
         }
@@ -48,6 +59,7 @@ impl fmt::Display for Problem {
     }
 }
 
+/// The text of one file.
 #[derive(Debug, Clone)]
 pub struct Source {
     /// As it is shown in messages.
@@ -69,23 +81,19 @@ impl Source {
                 format!("the file is over the limit of {} MiB", FILE_BYTES >> 20),
             ));
         }
-        match source.text.find('\u{fffd}').filter(|_| is_damaged) {
-            Some(at) => Err(source.invalid(
+        if is_damaged && let Some(at) = source.text.find('\u{fffd}') {
+            return Err(source.invalid(
                 source.line_at(at),
                 "this is not UTF-8; save the file as UTF-8",
-            )),
-            None => Ok(source),
+            ));
         }
+        Ok(source)
     }
 
+    /// The number of the line that a byte is on, from 1.
     pub fn line_at(&self, offset: usize) -> u64 {
-        self.text
-            .as_bytes()
-            .iter()
-            .take(offset)
-            .filter(|byte| **byte == b'\n')
-            .count() as u64
-            + 1
+        let before = self.text.bytes().take(offset);
+        before.filter(|byte| *byte == b'\n').count() as u64 + 1
     }
 
     /// The first line with this text, or else line 1.
@@ -137,11 +145,10 @@ impl Source {
                     "the file is empty, or ends too soon",
                 ),
             ];
-            let message = in_plain_words
-                .iter()
-                .fold(explain(&error.to_string()), |message, (from, to)| {
-                    message.replace(from, to)
-                });
+            let mut message = explain(&error.to_string());
+            for (from, to) in in_plain_words {
+                message = message.replace(from, to);
+            }
             self.invalid(line, message + hint)
         })
     }
@@ -214,18 +221,17 @@ pub fn explain(message: &str) -> String {
         .split([',', ' '])
         .map(|name| name.trim().trim_matches('`'))
         .filter(|name| !name.is_empty() && *name != "or");
-    let hint = Some(suggest(&unknown[2], known.clone())).filter(|hint| !hint.is_empty());
-    let hint =
-        hint.unwrap_or_else(|| format!("; there is: {}", known.collect::<Vec<_>>().join(", ")));
-    format!(
-        "unknown {} `{}`{hint}",
-        if &unknown[1] == "field" {
-            "key"
-        } else {
-            "value"
-        },
-        &unknown[2]
-    )
+    let name = &unknown[2];
+    let mut hint = suggest(name, known.clone());
+    if hint.is_empty() {
+        hint = format!("; there is: {}", known.collect::<Vec<_>>().join(", "));
+    }
+    let kind = if &unknown[1] == "field" {
+        "key"
+    } else {
+        "value"
+    };
+    format!("unknown {kind} `{name}`{hint}")
 }
 
 pub fn to_yaml(value: &impl Serialize) -> String {

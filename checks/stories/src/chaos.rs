@@ -56,7 +56,7 @@ pub struct Dice {
 impl Fault {
     pub fn check(&self) -> Result<()> {
         if let Some((Some(method), _)) = self.route() {
-            parse_method(method)?;
+            parse_method(method).map_err(|error| setpiece_checks::error::describe(&error))?;
         }
         let is_delayed = matches!(self.kind, Kind::Latency | Kind::Timeout);
         Err(match (self.code, self.delay_ms) {

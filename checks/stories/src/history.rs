@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use setpiece_common::json;
 
 use super::stats::{Comparison, Estimate, Tally};
+use super::store::write_whole;
 use super::store::{FORMAT, Manifest, Store, check_format, listing, read};
 use super::{Status, Story};
-use setpiece_checks::files::write_whole;
 use setpiece_checks::source::Problem;
 
 /// Those under their threshold too: keeping only the ones that passed would make a baseline too good to be met.

@@ -80,7 +80,7 @@ impl Story {
     fn filled_briefing(&self, scope: &Scope) -> Result<Value> {
         scope
             .fill_value(&self.briefing())
-            .map_err(|cause| self.unfilled(&cause))
+            .map_err(|cause| self.unfilled(&cause.to_string()))
     }
 
     /// The criteria, and then the anti-patterns.
@@ -90,7 +90,7 @@ impl Story {
             .map(|claim| {
                 scope
                     .fill(&claim.text, Place::Text)
-                    .map_err(|cause| self.unfilled(&cause))
+                    .map_err(|cause| self.unfilled(&cause.to_string()))
             })
             .collect()
     }

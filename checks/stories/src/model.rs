@@ -123,7 +123,8 @@ impl Model {
             ..Request::get(url)
         };
         key.iter()
-            .try_for_each(|key| blank.set_header("authorization", &format!("Bearer {key}")))?;
+            .try_for_each(|key| blank.set_header("authorization", &format!("Bearer {key}")))
+            .map_err(|error| setpiece_checks::error::describe(&error))?;
         Ok(Self {
             name,
             blank,
@@ -196,7 +197,12 @@ impl Model {
         loop {
             self.check(&chat.model)?;
             let temperature = chat.temperature.filter(|_| !self.refuses_temperature.get());
-            let refusal = match self.request(chat, temperature).send().await {
+            let refusal = match self
+                .request(chat, temperature)
+                .send()
+                .await
+                .map_err(|error| setpiece_checks::error::describe(&error))
+            {
                 Ok(response) if response.status.is_success() => return Ok(response),
                 refusal => refusal,
             };
@@ -253,7 +259,7 @@ impl Model {
             Err(cause) => return format!("the model cannot be reached: {cause}"),
         };
         let mut redactor = Redactor::default();
-        self.blank.confide(&mut redactor);
+        self.blank.register_secrets(&mut redactor);
         let hint = match response.status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => ". Check SETPIECE_LLM_KEY",
             StatusCode::NOT_FOUND => {

@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use super::chaos::{Dice, Kind};
-use setpiece_checks::http::{BODY_BYTES, Request, under};
+use setpiece_checks::http::{BODY_BYTES, Request, path_under};
 
 pub const HOST: &str = "127.0.0.1";
 /// The client's own patience should end first.
@@ -150,7 +150,7 @@ fn passed_on(mut headers: HeaderMap, links: &[HeaderName], from: &Url, to: &Url)
     for name in links {
         let rest = headers
             .get(name)
-            .and_then(|link| under(link.to_str().ok()?, &from));
+            .and_then(|link| path_under(link.to_str().ok()?, &from));
         if let Some(link) = rest.and_then(|rest| HeaderValue::try_from(format!("{to}{rest}")).ok())
         {
             headers.insert(name, link);

@@ -254,7 +254,8 @@ impl Score {
     }
 
     fn check(&self) -> Check {
-        let detail = Detail::saying([vec![self.headline()], self.remarks()].concat().join("\n"));
+        let detail =
+            Detail::with_message([vec![self.headline()], self.remarks()].concat().join("\n"));
         let (outcome, duration_ms) = (self.outcome, self.duration_ms);
         let step = Step {
             name: self.mark.id.clone(),

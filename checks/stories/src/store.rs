@@ -12,7 +12,6 @@ use super::model::Tokens;
 use super::score::Summary;
 use super::trajectory::Trajectory;
 use super::verdict::Judgment;
-use setpiece_checks::files::write_whole;
 
 /// Of the files that are stored.
 pub(super) const FORMAT: u32 = 1;
@@ -221,4 +220,9 @@ impl Run {
             }),
         )
     }
+}
+
+pub(super) fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    setpiece_checks::files::write_whole(path, content)
+        .map_err(|error| io::Error::other(setpiece_checks::error::describe(&error)))
 }

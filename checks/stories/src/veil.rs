@@ -101,7 +101,7 @@ impl Veil {
             values,
             ..actor.clone()
         }
-        .confide(&mut self.0);
+        .register_secrets(&mut self.0);
     }
 
     pub fn learn(&mut self, mut document: Value) {

@@ -4,7 +4,7 @@
 //! walks away from still tears its instance down.
 
 use std::collections::BTreeMap;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
@@ -14,6 +14,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::exit::{self, Code};
 
+/// A tool's text for the agent, of a success or of a failure.
 type Answer = Result<String, String>;
 
 #[derive(Clone)]
@@ -108,47 +109,51 @@ fn flags<const N: usize>(flags: [(&str, Option<String>); N]) -> Vec<String> {
         .collect()
 }
 
+/// Runs `setpiece` with these arguments, and gives what it printed.
 async fn command(
     words: &str,
     flags: Vec<String>,
     operand: Option<String>,
     input: Option<String>,
 ) -> Answer {
-    let run = async {
-        let mut command = tokio::process::Command::new(std::env::current_exe()?);
-        command.args(words.split(' ')).args(flags).args(
-            operand
-                .into_iter()
-                .flat_map(|operand| ["--".into(), operand]),
-        );
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let mut stdin = child.stdin.take();
-        let feed = async move {
-            if let (Some(stdin), Some(input)) = (&mut stdin, input) {
-                // If it stops reading, its own error says why.
-                _ = stdin.write_all(input.as_bytes()).await;
-            }
-        };
-        tokio::join!(feed, child.wait_with_output()).1
-    };
-    let output = run
+    let mut arguments: Vec<_> = words.split(' ').map(String::from).collect();
+    arguments.extend(flags);
+    if let Some(operand) = operand {
+        arguments.push("--".into());
+        arguments.push(operand);
+    }
+    let output = run_self(&arguments, input)
         .await
         .map_err(|error| format!("cannot run setpiece: {error}"))?;
-    let text = String::from_utf8_lossy(if output.stdout.is_empty() {
+    let printed = if output.stdout.is_empty() {
         &output.stderr
     } else {
         &output.stdout
-    })
-    .into_owned();
+    };
+    let text = String::from_utf8_lossy(printed).into_owned();
     if output.status.success() {
         Ok(text)
     } else {
         Err(text)
     }
+}
+
+async fn run_self(arguments: &[String], input: Option<String>) -> std::io::Result<Output> {
+    let mut child = tokio::process::Command::new(std::env::current_exe()?)
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let stdin = child.stdin.take();
+    let feed = async move {
+        if let (Some(mut stdin), Some(input)) = (stdin, input) {
+            // If it stops reading, its own error says why.
+            _ = stdin.write_all(input.as_bytes()).await;
+        }
+    };
+    let ((), output) = tokio::join!(feed, child.wait_with_output());
+    output
 }
 
 #[tool_router]
@@ -191,7 +196,11 @@ impl Tools {
     ) -> Answer {
         command(
             "contract save --json",
-            overwrite.then(|| "--force".into()).into_iter().collect(),
+            if overwrite {
+                vec!["--force".into()]
+            } else {
+                Vec::new()
+            },
             Some("-".into()),
             Some(yaml),
         )

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use setpiece_common::json::plain;
 
-use super::{Document, entries, items};
+use super::document::{Document, NULL, entries, items};
 
 const METHODS: [&str; 8] = [
     "get", "put", "post", "delete", "options", "head", "patch", "trace",
@@ -75,23 +75,20 @@ impl Document {
         for (path, written) in entries(&root["paths"]).filter(|(path, _)| !path.starts_with("x-")) {
             used.push(written);
             let item = self.resolve(written);
-            let methods = entries(item).filter(|(method, operation)| {
-                METHODS
-                    .iter()
-                    .any(|known| known.eq_ignore_ascii_case(method))
-                    && operation.is_object()
-            });
-            operations.extend(
-                methods.map(|(method, operation)| self.operation(path, method, item, operation)),
-            );
+            for (method, operation) in entries(item) {
+                let is_method = METHODS.contains(&method.to_ascii_lowercase().as_str());
+                if is_method && operation.is_object() {
+                    operations.push(self.operation(path, method, item, operation));
+                }
+            }
         }
         let (schemas, mut warnings) = self.references(used);
         let webhooks = entries(&root["webhooks"]).count();
-        warnings.extend((webhooks > 0).then(|| {
-            format!(
+        if webhooks > 0 {
+            warnings.push(format!(
                 "webhooks ({webhooks}) are calls that the API makes, so they are not operations"
-            )
-        }));
+            ));
+        }
         Digest {
             title: root["info"]
                 .get("title")
@@ -111,27 +108,29 @@ impl Document {
 
     fn servers(&self) -> Vec<String> {
         let root = &self.root;
-        let with_defaults = |server: &Value| {
-            let fill = |url: String, (name, variable): (&String, &Value)| {
-                url.replace(&format!("{{{name}}}"), &plain(&variable["default"]))
+        let mut servers = Vec::new();
+        for server in items(&root["servers"]) {
+            let Some(template) = server["url"].as_str() else {
+                continue;
             };
-            Some(entries(&server["variables"]).fold(server["url"].as_str()?.to_owned(), fill))
-        };
-        let origin = root["host"].as_str().map(|host| {
-            format!(
-                "{}://{host}",
-                root["schemes"][0].as_str().unwrap_or("https")
-            )
-        });
-        let swaggers = format!(
-            "{}{}",
-            origin.unwrap_or_default(),
-            root["basePath"].as_str().unwrap_or_default()
-        );
-        items(&root["servers"])
-            .filter_map(with_defaults)
-            .chain(Some(swaggers).filter(|url| !url.is_empty()))
-            .collect()
+            let mut url = template.to_owned();
+            for (name, variable) in entries(&server["variables"]) {
+                url = url.replace(&format!("{{{name}}}"), &plain(&variable["default"]));
+            }
+            servers.push(url);
+        }
+
+        // Swagger 2.0 gives its one server in three parts.
+        let mut url = String::new();
+        if let Some(host) = root["host"].as_str() {
+            let scheme = root["schemes"][0].as_str().unwrap_or("https");
+            url = format!("{scheme}://{host}");
+        }
+        url += root["basePath"].as_str().unwrap_or_default();
+        if !url.is_empty() {
+            servers.push(url);
+        }
+        servers
     }
 
     fn operation<'a>(
@@ -202,8 +201,8 @@ impl Document {
 
     fn body(&self, operation: &Value) -> Option<Body> {
         let body = self.resolve(operation.get("requestBody")?);
-        let (content_type, media) = preferred(&body["content"])
-            .map_or(("", &super::NULL), |(name, media)| (name.as_str(), media));
+        let (content_type, media) =
+            preferred(&body["content"]).map_or(("", &NULL), |(name, media)| (name.as_str(), media));
         Some(Body {
             content_type: content_type.into(),
             required: body["required"] == true,
@@ -238,6 +237,9 @@ impl Document {
             .filter(|it| it["in"] == "formData")
             .filter_map(|it| self.parameter(it))
             .collect();
+        if fields.is_empty() {
+            return None;
+        }
         let required: Vec<_> = fields
             .iter()
             .filter(|field| field.required)
@@ -251,12 +253,16 @@ impl Document {
             .iter()
             .map(|field| (field.name.to_owned(), field.schema.clone()))
             .collect();
-        (!fields.is_empty()).then(|| Body {
+        let is_complete = required.iter().all(|name| examples.contains_key(*name));
+        let example = if is_complete && !examples.is_empty() {
+            Some(examples.into())
+        } else {
+            None
+        };
+        Some(Body {
             content_type: content_type(FORM, FORM),
             required: !required.is_empty(),
-            example: (!examples.is_empty()
-                && required.iter().all(|name| examples.contains_key(*name)))
-            .then(|| examples.into()),
+            example,
             schema: json!({ "type": "object", "required": required, "properties": properties }),
         })
     }
@@ -266,47 +272,50 @@ impl Document {
         &'a self,
         mut unvisited: Vec<&'a Value>,
     ) -> (BTreeMap<&'a str, &'a Value>, Vec<String>) {
-        let (mut targets, mut broken) = (BTreeMap::new(), BTreeSet::new());
+        let mut targets = BTreeMap::new();
+        let mut broken = BTreeSet::new();
         while let Some(value) = unvisited.pop() {
-            unvisited.extend(
-                items(value)
-                    .chain(entries(value).map(|(_, value)| value))
-                    .filter(|value| value.is_object() || value.is_array()),
-            );
-            match value["$ref"]
-                .as_str()
-                .map(|reference| (reference, self.target(reference)))
-            {
-                Some((reference, Some(target))) => unvisited.extend(
-                    targets
-                        .insert(reference, target)
-                        .is_none()
-                        .then_some(target),
-                ),
-                Some((reference, None)) => _ = broken.insert(reference),
-                None => {}
+            unvisited.extend(items(value));
+            unvisited.extend(entries(value).map(|(_, inner)| inner));
+            let Some(reference) = value["$ref"].as_str() else {
+                continue;
+            };
+            let Some(target) = self.target(reference) else {
+                broken.insert(reference);
+                continue;
+            };
+            let is_new = targets.insert(reference, target).is_none();
+            if is_new {
+                unvisited.push(target);
             }
         }
-        let inlined = [
-            "parameters",
-            "responses",
-            "requestBodies",
-            "examples",
-            "headers",
-            "pathItems",
-        ];
-        targets.retain(|reference, _| !matches!(reference.trim_start_matches("#/").trim_start_matches("components/").split('/').collect::<Vec<_>>()[..], [kind, _] if inlined.contains(&kind)));
-        (
-            targets,
-            broken
-                .into_iter()
-                .map(|reference| {
-                    format!(
-                        "the reference {reference} is not in this document, and is not followed"
-                    )
-                })
-                .collect(),
-        )
+        targets.retain(|reference, _| !is_inlined(reference));
+        let mut warnings = Vec::new();
+        for reference in broken {
+            warnings.push(format!(
+                "the reference {reference} is not in this document, and is not followed"
+            ));
+        }
+        (targets, warnings)
+    }
+}
+
+/// Whether a reference leads to something that the digest writes out in place, and so need not list.
+fn is_inlined(reference: &str) -> bool {
+    const INLINED: [&str; 6] = [
+        "parameters",
+        "responses",
+        "requestBodies",
+        "examples",
+        "headers",
+        "pathItems",
+    ];
+    let path = reference
+        .trim_start_matches("#/")
+        .trim_start_matches("components/");
+    match path.split_once('/') {
+        Some((kind, name)) => INLINED.contains(&kind) && !name.contains('/'),
+        None => false,
     }
 }
 
@@ -319,15 +328,16 @@ pub(super) fn is_json(content_type: &str) -> bool {
     content_type.contains("json") || content_type == "*/*"
 }
 
+/// In Swagger 2.0 a parameter has no `schema`, and its other keys are one.
 fn schema_of(parameter: &Value) -> Value {
-    let own = || {
-        entries(parameter)
-            .filter(|(key, _)| !["name", "in", "required"].contains(&key.as_str()))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect()
-    };
-    parameter
-        .get("schema")
-        .cloned()
-        .unwrap_or_else(|| Value::Object(own()))
+    if let Some(schema) = parameter.get("schema") {
+        return schema.clone();
+    }
+    let mut schema = Map::new();
+    for (key, value) in entries(parameter) {
+        if !["name", "in", "required"].contains(&key.as_str()) {
+            schema.insert(key.clone(), value.clone());
+        }
+    }
+    Value::Object(schema)
 }

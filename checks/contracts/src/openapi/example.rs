@@ -4,14 +4,25 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
-use super::{Document, entries, items};
+use super::document::{Document, Example, entries, items};
 
 const DEPTH: usize = 24;
 /// Schemas that refer to each other can describe an example of any size.
 const VALUES: usize = 200;
 
 /// With how many values it is made of.
-pub type Example = (Rc<Value>, usize);
+impl Example {
+    fn new(value: impl Into<Value>, size: usize) -> Self {
+        Self {
+            value: Rc::new(value.into()),
+            size,
+        }
+    }
+
+    fn into_value(self) -> Value {
+        Rc::unwrap_or_clone(self.value)
+    }
+}
 
 impl Document {
     /// For a parameter or a media type: its own example, or else its schema's.
@@ -27,11 +38,12 @@ impl Document {
             .or_else(named)
             .filter(|example| !example.is_null())
             .cloned();
+        if own.is_some() {
+            return own;
+        }
         // In Swagger 2.0 a parameter is its own schema.
-        own.or_else(|| {
-            self.example(holder.get("schema").unwrap_or(holder), 0)
-                .map(|(value, _)| Rc::unwrap_or_clone(value))
-        })
+        let schema = holder.get("schema").unwrap_or(holder);
+        self.example(schema, 0).map(Example::into_value)
     }
 
     fn example(&self, schema: &Value, depth: usize) -> Option<Example> {
@@ -43,7 +55,7 @@ impl Document {
             &schema["enum"][0],
         ];
         if let Some(given) = given.into_iter().find(|given| !given.is_null()) {
-            return Some((Rc::new(given.clone()), 1));
+            return Some(Example::new(given.clone(), 1));
         }
         if depth > DEPTH {
             return None;
@@ -63,9 +75,9 @@ impl Document {
             return example;
         }
         if let Some(item) = schema.get("items") {
-            return self
-                .example(item, depth + 1)
-                .map(|(item, size)| (Rc::new(vec![Rc::unwrap_or_clone(item)].into()), size + 1));
+            let item = self.example(item, depth + 1)?;
+            let size = item.size + 1;
+            return Some(Example::new(vec![item.into_value()], size));
         }
         let mut alternatives = items(&schema["oneOf"])
             .chain(items(&schema["anyOf"]))
@@ -76,7 +88,7 @@ impl Document {
             None
         };
         match (chosen, &schema["allOf"]) {
-            (Some(chosen), _) if !chosen.0.is_object() => Some(chosen),
+            (Some(chosen), _) if !chosen.value.is_object() => Some(chosen),
             (None, Value::Array(parts))
                 if parts.len() == 1
                     && schema.get("properties").is_none()
@@ -90,20 +102,21 @@ impl Document {
 
     /// Needs an example for each required field, and takes those of the others that have one.
     fn object(&self, schema: &Value, start: Option<Example>, depth: usize) -> Option<Example> {
-        let (mut object, mut size) = start.map_or((Map::new(), 1), |(start, size)| {
-            (start.as_object().cloned().unwrap_or_default(), size)
-        });
+        let mut object = Map::new();
+        let mut size = 1;
+        if let Some(start) = start {
+            object = start.value.as_object().cloned().unwrap_or_default();
+            size = start.size;
+        }
+        // The schema and those that it includes with `allOf`. The limit ends a recursion.
         let mut parts = vec![schema];
         for at in 0..DEPTH {
-            parts.extend(
-                parts
-                    .get(at)
-                    .copied()
-                    .into_iter()
-                    .flat_map(|part| items(&part["allOf"]))
-                    .map(|part| self.resolve(part))
-                    .collect::<Vec<_>>(),
-            );
+            let Some(&part) = parts.get(at) else {
+                break;
+            };
+            for included in items(&part["allOf"]) {
+                parts.push(self.resolve(included));
+            }
         }
         let mut required: Vec<_> = parts
             .iter()
@@ -118,17 +131,17 @@ impl Document {
         for (name, field) in parts.iter().flat_map(|part| entries(&part["properties"])) {
             if field["readOnly"] == true || self.resolve(field)["readOnly"] == true {
                 required.retain(|required| required != name);
-            } else if let Some((value, more)) = self
-                .example(field, depth + 1)
-                .filter(|(_, more)| size + more <= VALUES)
+            } else if let Some(example) = self.example(field, depth + 1)
+                && size + example.size <= VALUES
             {
-                object
-                    .entry(name)
-                    .or_insert_with(|| Rc::unwrap_or_clone(value));
-                size += more;
+                size += example.size;
+                object.entry(name).or_insert_with(|| example.into_value());
             }
         }
-        (!object.is_empty() && required.iter().all(|name| object.contains_key(*name)))
-            .then(|| (Rc::new(object.into()), size))
+        let is_complete = required.iter().all(|name| object.contains_key(*name));
+        if object.is_empty() || !is_complete {
+            return None;
+        }
+        Some(Example::new(object, size))
     }
 }

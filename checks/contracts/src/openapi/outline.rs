@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use setpiece_common::json::plain;
 use setpiece_common::text::shortened;
 
-use super::{Document, Operation, entries, items};
+use super::digest::Operation;
+use super::document::{Document, entries, items};
 
 /// How far into nested objects a line goes.
 const DEPTH: usize = 3;
@@ -27,41 +28,41 @@ impl Document {
         let digest = self.digest();
         let server = digest.servers.first().map_or("", String::as_str);
         let prefix = url::Url::parse(server).map_or(server.to_owned(), |url| url.path().to_owned());
-        let line = |operation: &Operation| {
-            let parameters = operation
-                .parameters
-                .iter()
-                .filter(|it| matches!(it.place, "query" | "header"))
-                .map(|it| {
-                    format!(
-                        "{} {}{}: {}",
-                        it.place,
-                        it.name,
-                        if it.required { "*" } else { "" },
-                        self.shape(&it.schema, 1)
-                    )
-                });
-            let body = operation.request_body.iter().map(|body| {
-                format!(
-                    "{} body {}",
-                    body.content_type,
-                    self.shape(&body.schema, DEPTH)
-                )
-            });
-            let about: Vec<_> = operation
-                .summary
-                .or(operation.operation_id)
-                .map(String::from)
-                .into_iter()
-                .chain(parameters)
-                .chain(body)
-                .collect();
+        let mut lines = Vec::new();
+        for operation in &digest.operations {
             let path = format!("{}{}", prefix.trim_end_matches('/'), operation.path);
-            json!({ "action": operation.method, "path": path, "about": shortened(&about.join("; "), ABOUT_CHARACTERS) })
-        };
-        Outline(digest.operations.iter().map(line).map(Line::from).collect())
+            let about = shortened(&self.summarize(operation), ABOUT_CHARACTERS);
+            lines.push(Line::from(
+                json!({ "action": operation.method, "path": path, "about": about }),
+            ));
+        }
+        Outline(lines)
     }
 
+    /// What an operation is for, and what it takes. A `*` marks what is required.
+    fn summarize(&self, operation: &Operation) -> String {
+        let mut parts = Vec::new();
+        if let Some(summary) = operation.summary.or(operation.operation_id) {
+            parts.push(summary.to_owned());
+        }
+        for parameter in &operation.parameters {
+            if matches!(parameter.place, "query" | "header") {
+                let mark = if parameter.required { "*" } else { "" };
+                let shape = self.shape(&parameter.schema, 1);
+                parts.push(format!(
+                    "{} {}{mark}: {shape}",
+                    parameter.place, parameter.name
+                ));
+            }
+        }
+        if let Some(body) = &operation.request_body {
+            let shape = self.shape(&body.schema, DEPTH);
+            parts.push(format!("{} body {shape}", body.content_type));
+        }
+        parts.join("; ")
+    }
+
+    /// A schema in a few words, such as `{id*: integer, tags: [string]}`.
     fn shape(&self, schema: &Value, depth: usize) -> String {
         let schema = self.resolve(schema);
         let joined = |parts: &mut dyn Iterator<Item = String>, glue| {
@@ -113,17 +114,15 @@ impl Outline {
         ranked.sort_by_cached_key(|(_, line)| {
             std::cmp::Reverse(wanted.intersection(&line.stems).count())
         });
-        ranked.retain(|(_, line)| {
-            bytes
-                .checked_sub(line.bytes)
-                .map(|left| bytes = left)
-                .is_some()
-        });
-        ranked.sort_by_key(|(place, _)| *place);
-        ranked
-            .into_iter()
-            .map(|(_, line)| &line.operation)
-            .collect()
+        let mut kept = Vec::new();
+        for (place, line) in ranked {
+            if line.bytes <= bytes {
+                bytes -= line.bytes;
+                kept.push((place, &line.operation));
+            }
+        }
+        kept.sort_by_key(|(place, _)| *place);
+        kept.into_iter().map(|(_, operation)| operation).collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! A contract's skeleton: one step for each operation, in the document's order.
 
 use serde_json::{Map, Value, json};
+use setpiece_common::http::is_loopback;
 use setpiece_common::json::plain;
 use setpiece_common::text::tokens;
 
@@ -16,38 +17,35 @@ impl Digest<'_> {
         );
         let mut contract = json!({ "name": self.title });
         // A document often names a production server, and the steps include every DELETE.
-        match self.servers.iter().find(|server| {
-            parse_base_url(server).is_ok_and(|url| setpiece_common::http::is_loopback(&url))
-        }) {
-            Some(local) => contract["baseUrl"] = local.as_str().into(),
-            None => {
-                let named = self.servers.first().map(|server| {
-                    format!(
-                        ", with any path that the document's {} has",
-                        server.escape_default()
-                    )
-                });
-                text += &format!(
-                    "# Set `baseUrl` or give --base-url{}.\n",
-                    named.unwrap_or_default()
-                );
+        let is_local = |server: &&String| parse_base_url(server).is_ok_and(|url| is_loopback(&url));
+        if let Some(local) = self.servers.iter().find(is_local) {
+            contract["baseUrl"] = local.as_str().into();
+        } else {
+            text += "# Set `baseUrl` or give --base-url";
+            if let Some(server) = self.servers.first() {
+                let server = server.escape_default();
+                text += &format!(", with any path that the document's {server} has");
             }
+            text += ".\n";
         }
         contract["steps"] = self.operations.iter().map(step).collect();
         text + &to_yaml(&contract)
     }
 }
 
+/// Each thing that the document does not give is a gap, and a step with gaps is skipped.
 fn step(operation: &Operation) -> Value {
     let mut gaps = Vec::new();
-    let name = operation.summary.or(operation.operation_id).map_or_else(
-        || format!("{} {}", operation.method, operation.path),
-        |name| name.trim().to_owned(),
-    );
+    let name = match operation.summary.or(operation.operation_id) {
+        Some(name) => name.trim().to_owned(),
+        None => format!("{} {}", operation.method, operation.path),
+    };
     let mut step =
         json!({ "name": name, "method": operation.method, "path": path(operation, &mut gaps) });
 
-    let (mut query, mut headers, mut cookies) = (Map::new(), Map::new(), Vec::new());
+    let mut query = Map::new();
+    let mut headers = Map::new();
+    let mut cookies = Vec::new();
     for parameter in operation
         .parameters
         .iter()
@@ -64,125 +62,140 @@ fn step(operation: &Operation) -> Value {
             (place, _) => gaps.push(format!("no example for the {place} parameter `{name}`")),
         }
     }
-    headers.extend((!cookies.is_empty()).then(|| ("Cookie".into(), cookies.join("; ").into())));
-    let body = operation.request_body.as_ref().and_then(|body| {
-        body_field(body, &mut headers)
-            .map_err(|gap| gaps.push(gap))
-            .ok()
-    });
-    let maps = [("query", query), ("headers", headers)]
-        .into_iter()
-        .filter(|(_, map)| !map.is_empty())
-        .map(|(key, map)| (key, map.into()));
-    for (key, value) in maps.chain(body) {
-        let mut has_token = false;
-        each_string(&value, &mut |text| {
-            has_token |= tokens(text).next().is_some()
-        });
-        gaps.extend(has_token.then(|| {
-            format!("the example under `{key}` has double braces, which read as a token")
-        }));
+    if !cookies.is_empty() {
+        headers.insert("Cookie".into(), cookies.join("; ").into());
+    }
+    let body = operation
+        .request_body
+        .as_ref()
+        .and_then(|body| body_field(body, &mut headers, &mut gaps));
+
+    let mut fields = Vec::new();
+    if !query.is_empty() {
+        fields.push(("query", Value::Object(query)));
+    }
+    if !headers.is_empty() {
+        fields.push(("headers", Value::Object(headers)));
+    }
+    fields.extend(body);
+    for (key, value) in fields {
+        if has_token(&value) {
+            gaps.push(format!(
+                "the example under `{key}` has double braces, which read as a token"
+            ));
+        }
         step[key] = value;
     }
 
-    let documented = |class| {
-        operation
-            .responses
-            .keys()
-            .filter(move |status| status.len() == 3 && status.starts_with(class))
-    };
-    let expected = if documented('2').next().is_some() {
-        documented('2')
-    } else {
-        documented('3')
-    };
-    let expected: Vec<Value> = expected
-        .filter_map(|status| {
-            status.parse::<u16>().ok().map(Value::from).or(status[1..]
-                .eq_ignore_ascii_case("xx")
-                .then(|| status.to_lowercase().into()))
-        })
-        .collect();
-    step["expect"] = match &expected[..] {
-        [] => "2xx".into(),
-        [only] => only.clone(),
-        _ => expected.into(),
-    };
+    step["expect"] = expected_statuses(operation);
     if !gaps.is_empty() {
         step["skip"] = gaps.join("; ").into();
     }
     step
 }
 
+fn has_token(value: &Value) -> bool {
+    let mut found = false;
+    each_string(value, &mut |text| found |= tokens(text).next().is_some());
+    found
+}
+
+/// The documented statuses of success, or if there are none, those of redirection.
+fn expected_statuses(operation: &Operation) -> Value {
+    let is_of = |status: &str, class: char| status.len() == 3 && status.starts_with(class);
+    let has_success = operation.responses.keys().any(|status| is_of(status, '2'));
+    let class = if has_success { '2' } else { '3' };
+    let mut expected: Vec<Value> = Vec::new();
+    for status in operation.responses.keys() {
+        if !is_of(status, class) {
+            continue;
+        }
+        if let Ok(number) = status.parse::<u16>() {
+            expected.push(number.into());
+        } else if status[1..].eq_ignore_ascii_case("xx") {
+            expected.push(status.to_lowercase().into());
+        }
+    }
+    match &expected[..] {
+        [] => "2xx".into(),
+        [only] => only.clone(),
+        _ => expected.into(),
+    }
+}
+
 /// A parameter with no example becomes a token, in a step that is skipped.
 fn path(operation: &Operation, gaps: &mut Vec<String>) -> String {
     let mut parts = operation.path.split('{');
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |path, part| {
+    let mut path = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
         let (name, rest) = part.split_once('}').unwrap_or((part, ""));
-        let example = operation
-            .parameters
-            .iter()
-            .find(|it| it.place == "path" && it.name == name)
-            .and_then(|it| it.example.as_ref());
-        let example = example
-            .map(joined)
-            .filter(|example| !example.trim_matches('.').is_empty() && !example.contains('{'));
-        gaps.extend(
-            example
-                .is_none()
-                .then(|| format!("no example for the path parameter `{name}`")),
-        );
-        path + &example.map_or_else(
-            || format!("{{{{{name}}}}}"),
-            |example| url_escaped(&example),
-        ) + rest
-    })
+        if let Some(example) = path_example(operation, name) {
+            path += &url_escaped(&example);
+        } else {
+            gaps.push(format!("no example for the path parameter `{name}`"));
+            path += &format!("{{{{{name}}}}}");
+        }
+        path += rest;
+    }
+    path
 }
 
+fn path_example(operation: &Operation, name: &str) -> Option<String> {
+    let parameter = operation
+        .parameters
+        .iter()
+        .find(|it| it.place == "path" && it.name == name)?;
+    let example = joined(parameter.example.as_ref()?);
+    // Nothing, or dots alone, would make this another path.
+    if example.trim_matches('.').is_empty() || example.contains('{') {
+        return None;
+    }
+    Some(example)
+}
+
+/// The step's `body` or `form`, with its key. It adds the `Content-Type` that the body needs.
 fn body_field(
     body: &Body,
     headers: &mut Map<String, Value>,
-) -> Result<(&'static str, Value), String> {
+    gaps: &mut Vec<String>,
+) -> Option<(&'static str, Value)> {
     let content_type = body.content_type.as_str();
-    let example = body.example.clone().ok_or("no example for the body")?;
+    let Some(mut example) = body.example.clone() else {
+        gaps.push("no example for the body".into());
+        return None;
+    };
     if content_type.starts_with(FORM) && example.is_object() {
-        return Ok(("form", example));
+        return Some(("form", example));
     }
     if !is_json(content_type) && (!example.is_string() || content_type.starts_with("multipart/")) {
-        return Err(format!(
+        gaps.push(format!(
             "the body is {content_type}, which has to be written by hand"
         ));
+        return None;
     }
-    // As a `body`, text is sent as it is.
+    // A `body` that is text is sent as it is, so a JSON string needs its quotes written out.
     let is_json_text = example
         .as_str()
         .is_some_and(|text| text.trim_start().starts_with(['{', '[']));
     let needs_quotes = is_json(content_type) && example.is_string() && !is_json_text;
-    if needs_quotes || !matches!(content_type, "application/json" | "*/*") {
-        headers.insert(
-            "Content-Type".into(),
-            if content_type.contains('*') {
-                "application/json"
-            } else {
-                content_type
-            }
-            .into(),
-        );
+    if needs_quotes {
+        example = example.to_string().into();
     }
-    Ok((
-        "body",
-        if needs_quotes {
-            example.to_string().into()
+    if needs_quotes || !matches!(content_type, "application/json" | "*/*") {
+        let concrete = if content_type.contains('*') {
+            "application/json"
         } else {
-            example
-        },
-    ))
+            content_type
+        };
+        headers.insert("Content-Type".into(), concrete.into());
+    }
+    Some(("body", example))
 }
 
+/// An example as text, with commas between the items of a list.
 fn joined(example: &Value) -> String {
-    example.as_array().map_or_else(
-        || plain(example),
-        |items| items.iter().map(plain).collect::<Vec<_>>().join(","),
-    )
+    match example {
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        other => plain(other),
+    }
 }

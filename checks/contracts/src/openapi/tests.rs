@@ -1,6 +1,8 @@
 use serde_json::json;
+use setpiece_checks::source::Source;
 
-use super::*;
+use super::document::{Document, entries};
+use crate::RunWith;
 
 fn document(text: &str) -> Document {
     Document::parse(&Source::decode("spec", text.as_bytes()).unwrap()).unwrap()
@@ -11,7 +13,7 @@ fn scaffold(text: &str) -> String {
     let scaffold = document(text).digest().scaffold();
     crate::check(
         &Source::decode("scaffold", scaffold.as_bytes()).unwrap(),
-        false,
+        RunWith::NoScenario,
     )
     .unwrap_or_else(|invalid| panic!("{invalid}\n{scaffold}"));
     scaffold

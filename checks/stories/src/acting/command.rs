@@ -17,7 +17,7 @@ use super::{Detours, Stage};
 use crate::Result;
 use crate::veil::Veil;
 use setpiece_checks::http::login_headers;
-use setpiece_checks::{family, files};
+use setpiece_checks::{files, process_tree};
 
 /// More than any judge can read.
 const OUTPUT_BYTES: usize = 4 << 20;
@@ -47,7 +47,7 @@ impl Drop for Running {
     fn drop(&mut self) {
         // A browser is often started in a group of its own.
         if !self.has_ended {
-            family::kill_tree(self.leader);
+            process_tree::kill_tree(self.leader);
         }
         _ = killpg(self.leader, Signal::SIGKILL);
     }

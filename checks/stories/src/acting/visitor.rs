@@ -17,7 +17,7 @@ use crate::composition::Scene;
 use crate::model::{Chat, Model, Tokens, object_schema, quoted};
 use crate::trajectory::Leg;
 use crate::veil::Veil;
-use setpiece_checks::http::{Request, Response, Session, parse_method, under};
+use setpiece_checks::http::{Request, Response, Session, parse_method, path_under};
 use setpiece_checks::scope::{Place, Scope};
 use setpiece_checks::source::Source;
 use setpiece_contracts::openapi::{Document, Outline};
@@ -202,7 +202,9 @@ impl Visit<'_> {
         next: &Move,
         veil: &mut Veil,
     ) -> (Map<String, Value>, Map<String, Value>) {
-        let request = self.request(next, veil);
+        let request = self
+            .request(next, veil)
+            .map_err(|error| setpiece_checks::error::describe(&*error));
         let mut asked = Map::from_iter([(
             "request".into(),
             veil.mask_text(&format!("{} {}", next.action, next.path))
@@ -220,7 +222,12 @@ impl Visit<'_> {
                 .map(|body| ("request_body".into(), body)),
         );
         let started = Instant::now();
-        let mut answered = match self.session.send(&request).await {
+        let mut answered = match self
+            .session
+            .send(&request)
+            .await
+            .map_err(|error| setpiece_checks::error::describe(&error))
+        {
             Ok(response) => self.observe(&response, veil),
             Err(cause) => error("error", &cause, veil),
         };
@@ -231,7 +238,11 @@ impl Visit<'_> {
         (asked, answered)
     }
 
-    fn request(&self, next: &Move, veil: &Veil) -> Result<Request> {
+    fn request(
+        &self,
+        next: &Move,
+        veil: &Veil,
+    ) -> std::result::Result<Request, Box<dyn std::error::Error>> {
         let mut secrets = Scope::default();
         secrets.set("secret", veil.revealed());
         let (method, link) = (
@@ -239,10 +250,10 @@ impl Visit<'_> {
             secrets.fill(next.path.trim(), Place::Url)?,
         );
         // The app's own links lead to the app, and have to go through the proxy as well.
-        let mut request = match under(&link, &self.app.origin().ascii_serialization()) {
+        let mut request = match path_under(&link, &self.app.origin().ascii_serialization()) {
             Some(path) => self.session.follow(method, path)?,
             None if Url::parse(&link).is_ok()
-                || under(&link, self.app.path().trim_end_matches('/')).is_some() =>
+                || path_under(&link, self.app.path().trim_end_matches('/')).is_some() =>
             {
                 self.session.follow(method, &link)?
             }

@@ -1,19 +1,20 @@
 //! `contract run`.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use futures_util::{StreamExt, stream};
 use setpiece_checks::http::{Actor, parse_base_url};
-use setpiece_checks::report::Check;
-use setpiece_contracts::{Cast, Contract, NOBODY};
+use setpiece_checks::report::{Check, Report};
+use setpiece_common::json;
+use setpiece_contracts::{Actors, Contract};
 use setpiece_core::queue::Role;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::checks::ReportArgs;
-use crate::checks::borrow::{BorrowArgs, Loans, fixed_login};
+use super::authoring::load;
+use crate::checks::instances::{HeldInstances, InstanceArgs, fixed_login};
+use crate::checks::report::ReportArgs;
 use crate::context::Context;
 use crate::exit::{Code, usage};
 use crate::globals::Globals;
@@ -34,92 +35,96 @@ pub struct RunArgs {
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
-    borrow: BorrowArgs,
+    instances: InstanceArgs,
 }
 
 impl RunArgs {
-    fn lead_tag<'a>(&'a self, contract: &'a Contract) -> Option<&'a str> {
-        self.borrow.scenario.as_deref().or(contract
-            .credential_tag
-            .as_deref()
-            .filter(|tag| *tag != NOBODY))
+    fn scenario(&self) -> Option<&str> {
+        self.instances.scenario.as_deref()
     }
 
-    /// Every actor of the contract, the lead first.
-    fn tags<'a>(&'a self, contract: &'a Contract) -> Vec<&'a str> {
-        let lead = self.lead_tag(contract);
-        lead.into_iter()
-            .chain(
-                contract
-                    .step_tags()
-                    .difference(&BTreeSet::from_iter(lead))
-                    .copied(),
-            )
-            .collect()
+    /// The login that the environment gives for a tag. `--scenario` always gets an instance.
+    fn given_login(&self, tag: &str) -> Option<Actor> {
+        if self.scenario() == Some(tag) {
+            return None;
+        }
+        fixed_login(tag)
     }
 
-    fn given(&self, tag: &str) -> Option<Actor> {
-        fixed_login(tag).filter(|_| self.borrow.scenario.as_deref() != Some(tag))
+    fn needs_instance(&self, contract: &Contract) -> bool {
+        let tags = contract.tags(self.scenario());
+        tags.iter().any(|tag| self.given_login(tag).is_none())
     }
 
-    fn borrows(&self, contract: &Contract) -> bool {
-        self.tags(contract)
-            .into_iter()
-            .any(|tag| self.given(tag).is_none())
+    fn given_base_url(&self, contract: &Contract) -> Option<Url> {
+        self.base_url.clone().or(contract.base_url.clone())
     }
 }
 
 pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
-    let contracts = super::load(&args.files, args.borrow.scenario.is_some())?;
-    if let Some(lost) = contracts.iter().find(|contract| {
-        args.base_url.is_none() && contract.base_url.is_none() && !args.borrows(contract)
-    }) {
-        return Err(usage(format!(
-            "{} has no `baseUrl`; give `--base-url`",
-            lost.file
-        )));
+    let contracts = load(&args.files, args.scenario())?;
+    for contract in &contracts {
+        if args.given_base_url(contract).is_none() && !args.needs_instance(contract) {
+            return Err(usage(format!(
+                "{} has no `baseUrl`; give `--base-url`",
+                contract.file
+            )));
+        }
     }
+
     let mut signals = Signals::catch()?;
-    let run_all = async |context: Option<&Context>, signals: &mut Signals| {
-        let stop = CancellationToken::new();
-        let forks: Vec<_> = contracts
-            .iter()
-            .map(|contract| (contract, signals.fork()))
-            .collect();
-        let runs = stream::iter(forks)
-            .map(|(contract, signals)| run_one(contract, &args, context, signals, &stop))
-            .buffer_unordered(args.jobs.into());
-        let shown = runs.inspect(|check| {
-            if !globals.json {
-                output::print(check)
+    let checks = if contracts.iter().any(|it| args.needs_instance(it)) {
+        let work = async |context: &Context| {
+            Ok(run_all(&contracts, &args, Some(context), globals, &mut signals).await)
+        };
+        match globals.connect(Role::Command, work).await {
+            Ok(checks) => checks,
+            Err(error) => {
+                output::note(format_args!("error: {error}"));
+                let not_run = |it: &Contract| Check::not_carried_out(&it.name, &it.file, &error);
+                contracts.iter().map(not_run).collect()
             }
-        });
-        let mut checks = signals.cancelling(&stop, shown.collect::<Vec<_>>()).await;
-        checks.sort_by(|a, b| a.file.cmp(&b.file));
+        }
+    } else {
+        run_all(&contracts, &args, None, globals, &mut signals).await
+    };
+
+    let report = Report::new(checks);
+    let json = globals.json.then(|| json::text(&report));
+    let code = args.report.finish(&report, json)?;
+    if signals.first.is_some() {
+        return Ok(signals.exit_code());
+    }
+    Ok(code)
+}
+
+/// Prints each check as it ends, and gives them in the order of their files.
+async fn run_all(
+    contracts: &[Contract],
+    args: &RunArgs,
+    context: Option<&Context>,
+    globals: &Globals,
+    signals: &mut Signals,
+) -> Vec<Check> {
+    let stop = CancellationToken::new();
+    let mut runs = Vec::new();
+    for contract in contracts {
+        runs.push(run_one(contract, args, context, signals.fork(), &stop));
+    }
+    let collect = async {
+        let mut checks = Vec::new();
+        let mut ended = stream::iter(runs).buffer_unordered(args.jobs.into());
+        while let Some(check) = ended.next().await {
+            if !globals.json {
+                output::print(&check);
+            }
+            checks.push(check);
+        }
         checks
     };
-    let checks = if contracts.iter().any(|contract| args.borrows(contract)) {
-        let checks = globals
-            .connect(Role::Command, async |context| {
-                Ok(run_all(Some(context), &mut signals).await)
-            })
-            .await;
-        checks.unwrap_or_else(|error| {
-            output::note(format_args!("error: {error}"));
-            contracts
-                .iter()
-                .map(|contract| Check::not_carried_out(&contract.name, &contract.file, &error))
-                .collect()
-        })
-    } else {
-        run_all(None, &mut signals).await
-    };
-    let code = args.report.finish(checks, globals.json)?;
-    Ok(if signals.first.is_some() {
-        signals.exit_code()
-    } else {
-        code
-    })
+    let mut checks = signals.cancelling(&stop, collect).await;
+    checks.sort_by(|a, b| a.file.cmp(&b.file));
+    checks
 }
 
 async fn run_one(
@@ -129,42 +134,49 @@ async fn run_one(
     signals: Signals,
     stop: &CancellationToken,
 ) -> Check {
-    let mut loans = context
-        .map(|context| Loans::new(context, &args.borrow, contract.app_tag.as_deref(), signals));
-    let attempt = async {
-        anyhow::ensure!(!stop.is_cancelled(), "interrupted");
-        let mut cast = Cast::default();
-        for tag in args.tags(contract) {
-            let actor = match (args.given(tag), &mut loans) {
-                (None, Some(loans)) => loans
-                    .borrow(tag)
-                    .await
-                    .map_err(|error| anyhow!("no instance of `{tag}`: {error:#}"))?,
-                (given, _) => given.unwrap_or_default(),
-            };
-            if Some(tag) == args.lead_tag(contract) {
-                cast.lead = actor;
-            } else {
-                cast.others.insert(tag.to_owned(), actor);
-            }
-        }
-        let base_url = match (args.base_url.clone().or(contract.base_url.clone()), &loans) {
-            (None, Some(loans)) => loans.origin().await?,
-            (given, _) => given,
-        };
-        Ok(contract
-            .run(
-                &base_url.ok_or_else(|| anyhow!("there is no base URL; give `--base-url`"))?,
-                &cast,
-                stop,
-            )
-            .await)
+    let app = contract.app_tag.as_deref();
+    let mut held =
+        context.map(|context| HeldInstances::new(context, &args.instances, app, signals));
+    let check = match set_up(contract, args, &mut held, stop).await {
+        Ok((base_url, actors)) => contract.run(&base_url, &actors, stop).await,
+        Err(error) => Check::not_carried_out(&contract.name, &contract.file, error),
     };
-    let check = attempt
-        .await
-        .unwrap_or_else(|error| Check::not_carried_out(&contract.name, &contract.file, error));
-    if let Some(loans) = loans {
-        loans.give_back().await;
+    if let Some(held) = held {
+        held.release_all().await;
     }
     check
+}
+
+/// Gets a login for each actor of the contract, and finds its base URL.
+async fn set_up(
+    contract: &Contract,
+    args: &RunArgs,
+    held: &mut Option<HeldInstances<'_>>,
+    stop: &CancellationToken,
+) -> Result<(Url, Actors)> {
+    ensure!(!stop.is_cancelled(), "interrupted");
+    let mut actors = Actors::default();
+    for tag in contract.tags(args.scenario()) {
+        let actor = match (args.given_login(tag), held.as_mut()) {
+            (None, Some(held)) => held
+                .acquire(tag)
+                .await
+                .map_err(|error| anyhow!("no instance of `{tag}`: {error:#}"))?,
+            (given, _) => given.unwrap_or_default(),
+        };
+        if Some(tag) == contract.main_tag(args.scenario()) {
+            actors.main = actor;
+        } else {
+            actors.others.insert(tag.to_owned(), actor);
+        }
+    }
+
+    let mut base_url = args.given_base_url(contract);
+    if base_url.is_none()
+        && let Some(held) = held
+    {
+        base_url = held.origin().await?;
+    }
+    let base_url = base_url.ok_or_else(|| anyhow!("there is no base URL; give `--base-url`"))?;
+    Ok((base_url, actors))
 }

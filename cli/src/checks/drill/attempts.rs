@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
-use setpiece_checks::family;
 use setpiece_checks::files::write_whole;
+use setpiece_checks::process_tree;
 use setpiece_checks::report::Report;
 use setpiece_common::text::suggest;
 use setpiece_core::json;
@@ -17,8 +17,8 @@ use setpiece_drills::{Drill, Kind};
 use super::child::spawn;
 use super::packs::PackArgs;
 use crate::args::duration;
-use crate::checks::ReportArgs;
-use crate::checks::borrow::BorrowArgs;
+use crate::checks::instances::InstanceArgs;
+use crate::checks::report::ReportArgs;
 use crate::exit::{Code, usage};
 use crate::globals::Globals;
 use crate::output;
@@ -37,7 +37,7 @@ struct Common {
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
-    borrow: BorrowArgs,
+    borrow: InstanceArgs,
 }
 
 #[derive(clap::Args)]
@@ -192,7 +192,7 @@ async fn carry_out(
     jobs: u16,
     globals: &Globals,
 ) -> Result<Code> {
-    family::adopt_orphans();
+    process_tree::adopt_orphans();
     let mut signals = Signals::catch()?;
     // Containers have fixed ports and names.
     let jobs = if planned.iter().any(|it| it.drill.kind() == Kind::Compose) {
@@ -272,7 +272,7 @@ async fn carry_out(
     }
     let code = common
         .report
-        .finish_with(&report, globals.json.then(|| json::text(&results)))?;
+        .finish(&report, globals.json.then(|| json::text(&results)))?;
     let is_played = planned
         .iter()
         .any(|it| matches!(it.repairer, Repairer::Player));

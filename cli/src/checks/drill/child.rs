@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getppid};
-use setpiece_checks::family;
 use setpiece_checks::http::Actor;
+use setpiece_checks::process_tree;
 use setpiece_core::json;
 use setpiece_drills::attempt::{Job, Repairer};
 use setpiece_drills::results::Attempt;
@@ -66,7 +66,7 @@ pub async fn spawn(
         }
     };
     let Ok(answer) = std::fs::read(letter.with_file_name("answer")) else {
-        family::kill_all_but(&RUNNING.lock().unwrap_or_else(PoisonError::into_inner));
+        process_tree::kill_all_but(&RUNNING.lock().unwrap_or_else(PoisonError::into_inner));
         return Err(anyhow!("the attempt's process ended early ({status})"));
     };
     serde_json::from_slice::<Result<Attempt, String>>(&answer)?.map_err(anyhow::Error::msg)

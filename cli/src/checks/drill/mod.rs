@@ -14,7 +14,7 @@ use setpiece_checks::playbook;
 use setpiece_core::json;
 use setpiece_drills::results::{Results, sum_up};
 
-use crate::exit::{self, Code, usage};
+use crate::exit::{self, Code};
 use crate::globals::Globals;
 use crate::output::{self, count};
 use packs::PackArgs;
@@ -67,6 +67,12 @@ pub enum DrillCommand {
 }
 
 pub async fn drill(command: DrillCommand, globals: &Globals) -> Result<Code> {
+    dispatch(command, globals)
+        .await
+        .map_err(crate::checks::errors::classify)
+}
+
+async fn dispatch(command: DrillCommand, globals: &Globals) -> Result<Code> {
     let as_json = globals.json;
     match command {
         DrillCommand::Play(args) => return attempts::play(args, globals).await,
@@ -77,10 +83,8 @@ pub async fn drill(command: DrillCommand, globals: &Globals) -> Result<Code> {
         DrillCommand::Add { source } => packs::add(&source, as_json)?,
         DrillCommand::New { name, pack } => new::new(&name, &pack)?,
         DrillCommand::Report { files } => report(&files, as_json)?,
-        DrillCommand::Playbook => super::print_playbook(
-            &playbook::get("DRILL_AUTHORING")
-                .and_then(|guide| guide.instantiate([]))
-                .map_err(usage)?,
+        DrillCommand::Playbook => crate::checks::playbook::print(
+            &playbook::get("DRILL_AUTHORING").and_then(|guide| guide.instantiate([]))?,
         ),
         DrillCommand::Control { words } => {
             match setpiece_drills::ask(&words)
@@ -132,7 +136,7 @@ fn list(drills: &[setpiece_drills::Drill], as_json: bool) {
 fn report(files: &[PathBuf], as_json: bool) -> Result<()> {
     let results = files
         .iter()
-        .map(|file| Ok(super::read_source(file)?.json()?))
+        .map(|file| Ok(setpiece_checks::input::read_source(file)?.json()?))
         .collect::<Result<Vec<Results>>>()?;
     let summaries = sum_up(results.iter().flat_map(|results| &results.attempts));
     if as_json {

@@ -12,12 +12,13 @@ use setpiece_drills::manifest::Manifest;
 use setpiece_drills::verifier::{Findings, Phase, State, Verifier};
 use url::Url;
 
-use crate::checks::borrow::BorrowArgs;
-use crate::checks::{ReportArgs, read_source};
+use crate::checks::instances::InstanceArgs;
+use crate::checks::report::ReportArgs;
 use crate::exit::{Code, usage};
 use crate::globals::Globals;
 use crate::output;
 use crate::signals::Signals;
+use setpiece_checks::input::read_source;
 
 #[derive(clap::Args)]
 pub struct VerifyArgs {
@@ -34,7 +35,7 @@ pub struct VerifyArgs {
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
-    borrow: BorrowArgs,
+    borrow: InstanceArgs,
 }
 
 pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
@@ -97,7 +98,7 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
         output::print(&check);
     }
     let report = Report::new(vec![check]);
-    args.report.finish_with(
+    args.report.finish(
         &report,
         globals.json.then(|| {
             json!({ "outcome": report.outcome, "failure": findings.failure, "checks": report.checks }).to_string()

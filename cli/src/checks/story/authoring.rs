@@ -12,7 +12,7 @@ use setpiece_stories::{Story, is_kebab_case};
 
 use super::library::Library;
 use super::storage::{make_folder, storage_doubt};
-use crate::checks::print_problems;
+use crate::checks::errors::print_problems;
 use crate::exit::usage;
 use crate::output::{self, count};
 

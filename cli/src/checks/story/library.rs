@@ -9,10 +9,8 @@ use setpiece_stories::catalog::Catalog;
 use setpiece_stories::store::Store;
 use setpiece_stories::{Story, once_each};
 
-use crate::checks::{expand, read_source, try_source};
 use crate::exit::usage;
-
-const ENDINGS: [&str; 2] = [".yaml", ".yml"];
+use setpiece_checks::input::{read_one_of_many, read_source, yaml_files};
 
 /// The catalog, and any files outside it that were named.
 pub struct Library {
@@ -22,18 +20,18 @@ pub struct Library {
 }
 
 pub fn read_config(store: &Store) -> Result<Option<Source>> {
-    store
+    Ok(store
         .config()
         .exists()
         .then(|| read_source(&store.config()))
-        .transpose()
+        .transpose()?)
 }
 
 /// An id or a domain may also be the name of a folder of source code.
 fn files_in(name: &str) -> Result<Vec<PathBuf>> {
     let path = Path::new(name);
     let mut files = if path.exists() || name == "-" {
-        expand(&[path.into()], &ENDINGS)?
+        yaml_files(&[path.into()])?
     } else {
         Vec::new()
     };
@@ -45,7 +43,7 @@ fn files_in(name: &str) -> Result<Vec<PathBuf>> {
 impl Library {
     pub fn open(store: &Store, names: &[String]) -> Result<Self> {
         let own = if store.catalog().is_dir() {
-            expand(&[store.catalog()], &ENDINGS)?
+            yaml_files(&[store.catalog()])?
         } else {
             Vec::new()
         };
@@ -54,7 +52,7 @@ impl Library {
         let mut take_in = |path: &PathBuf| -> Result<String> {
             let real = path.canonicalize().unwrap_or(path.clone());
             if !known.contains_key(&real) {
-                let source = try_source(path)?;
+                let source = read_one_of_many(path)?;
                 known.insert(
                     real.clone(),
                     source

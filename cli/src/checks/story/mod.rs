@@ -147,13 +147,15 @@ pub async fn story(args: StoryArgs, globals: &Globals) -> Result<Code> {
         }
     };
     // 1 is for a story that has failed.
-    result.map_err(|error| {
-        if exit::of_error(&error) == exit::FAILED {
-            NotCarriedOut(format!("{error:#}")).into()
-        } else {
-            error
-        }
-    })
+    result
+        .map_err(crate::checks::errors::classify)
+        .map_err(|error| {
+            if exit::of_error(&error) == exit::FAILED {
+                NotCarriedOut(format!("{error:#}")).into()
+            } else {
+                error
+            }
+        })
 }
 
 /// There is no default, so nothing is sent anywhere until one is named.

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::library::Library;
 use super::troupe::{ActingArgs, Troupe};
 use super::{Choice, JudgeArgs, model, storage};
-use crate::checks::{ReportArgs, write_report};
+use crate::checks::report::{ReportArgs, write_report};
 use crate::context::Context;
 use crate::exit::{Code, usage};
 use crate::globals::Globals;
@@ -394,7 +394,7 @@ impl OutputArgs {
         }
         let code = self
             .report
-            .finish_with(&summary.report(), as_json.then(|| json::text(summary)))?;
+            .finish(&summary.report(), as_json.then(|| json::text(summary)))?;
         let path = self.html.clone().unwrap_or(run.report_path());
         output::note(format_args!(
             "{}. Seed {}. The evidence is in {}",

@@ -41,7 +41,7 @@ pub fn init(store: &Store, storage: Option<&str>) -> Result<()> {
     // The user's own lines stay.
     let ignore_file = store.0.join(".gitignore");
     let before = if ignore_file.exists() {
-        crate::checks::read_source(&ignore_file)?.text
+        setpiece_checks::input::read_source(&ignore_file)?.text
     } else {
         String::new()
     };

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::args::duration;
-use crate::checks::borrow::{BorrowArgs, Loans, fixed_login};
+use crate::checks::instances::{HeldInstances, InstanceArgs, fixed_login};
 use crate::context::Context;
 use crate::exit::usage;
 use crate::signals::Signals;
@@ -54,10 +54,10 @@ pub struct ActingArgs {
     #[arg(long, value_name = "TAG", conflicts_with = "scenario")]
     credential: Option<String>,
     #[command(flatten)]
-    pub borrow: BorrowArgs,
+    pub borrow: InstanceArgs,
 }
 
-fn service(text: &str) -> Result<(String, Option<Url>), String> {
+fn service(text: &str) -> Result<(String, Option<Url>), setpiece_checks::http::InvalidBaseUrl> {
     let (name, url) = text
         .split_once('=')
         .map_or((text, None), |(name, url)| (name, Some(url)));
@@ -97,7 +97,10 @@ impl ActingArgs {
             None => {
                 let mut outline = OnceCell::new();
                 if let Some(spec) = &self.openapi {
-                    outline = crate::checks::document(spec).await?.outline().into();
+                    outline = crate::checks::openapi::read_document(spec)
+                        .await?
+                        .outline()
+                        .into();
                 }
                 Player::Model(Visitor {
                     model,
@@ -183,10 +186,10 @@ impl Performer for Troupe<'_> {
         let Some((context, scenario)) = self.context.zip(self.args.borrow.scenario.as_ref()) else {
             return self.act(story, number, &stage, tokens).await;
         };
-        let mut loans = Loans::new(context, &self.args.borrow, None, self.signals.fork());
+        let mut loans = HeldInstances::new(context, &self.args.borrow, None, self.signals.fork());
         let attempt = async {
             stage.actor = loans
-                .borrow(scenario)
+                .acquire(scenario)
                 .await
                 .map_err(|error| anyhow!("no instance of `{scenario}`: {error:#}"))?;
             if stage.base_url.is_none() {
@@ -195,7 +198,7 @@ impl Performer for Troupe<'_> {
             let mut handover = None;
             if self.args.actor.is_some() {
                 stage.env = handover
-                    .insert(loans.hand_over(self.acting.stand_in_host(story)).await?)
+                    .insert(loans.write_files(self.acting.stand_in_host(story)).await?)
                     .env
                     .clone();
             }
@@ -204,7 +207,7 @@ impl Performer for Troupe<'_> {
                 .map_err(anyhow::Error::msg)
         };
         let trajectory = attempt.await;
-        loans.give_back().await;
+        loans.release_all().await;
         trajectory.map_err(|error| {
             if self.stop.is_cancelled() {
                 INTERRUPTED.into()

@@ -1,7 +1,7 @@
-//! Lending an instance to a check, and tearing it down whatever happens.
+//! Bringing instances up for a check, and tearing them down whatever happens.
 
 use anyhow::{Result, anyhow};
-use serde_json::Map;
+use serde_json::{Map, Value};
 use setpiece_checks::http::Actor;
 use setpiece_client::{
     Acquired, InstanceFiles, Lifetime, Login, acquire, endpoint_url, parse_part, release,
@@ -19,7 +19,7 @@ use crate::signals::Signals;
 /// Where a check's instances come from.
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Fresh data")]
-pub struct BorrowArgs {
+pub struct InstanceArgs {
     /// Bring this scenario up first, act as its user, and tear it down afterwards
     #[arg(long, value_name = "NAME")]
     pub scenario: Option<String>,
@@ -48,8 +48,8 @@ pub fn fixed_login(tag: &str) -> Option<Actor> {
     })
 }
 
-impl BorrowArgs {
-    /// What says where the instances come from.
+impl InstanceArgs {
+    /// The options that say where the instances come from.
     pub fn source(&self) -> [&Option<String>; 3] {
         [&self.deployment, &self.snapshot, &self.url]
     }
@@ -64,34 +64,34 @@ impl BorrowArgs {
         let Some(scenario) = &self.scenario else {
             return Ok(work(Actor::default(), signals).await);
         };
-        let lend = async |context: &Context| {
-            let mut loans = Loans::new(context, self, None, signals.fork());
-            let result = match loans.borrow(scenario).await {
+        let with_instance = async |context: &Context| {
+            let mut held = HeldInstances::new(context, self, None, signals.fork());
+            let result = match held.acquire(scenario).await {
                 Ok(actor) => Ok(work(actor, signals).await),
                 Err(error) => Err(error),
             };
-            loans.give_back().await;
+            held.release_all().await;
             result
         };
         globals
-            .connect(setpiece_core::queue::Role::Command, lend)
+            .connect(setpiece_core::queue::Role::Command, with_instance)
             .await
     }
 }
 
-/// The instances that one check has borrowed. `give_back` must follow.
-pub struct Loans<'a> {
+/// The instances that one check has acquired. `release_all` must follow.
+pub struct HeldInstances<'a> {
     context: Context,
-    args: &'a BorrowArgs,
-    pub signals: Signals,
-    borrowed: Vec<Acquired>,
+    args: &'a InstanceArgs,
+    signals: Signals,
+    acquired: Vec<Acquired>,
 }
 
-impl<'a> Loans<'a> {
+impl<'a> HeldInstances<'a> {
     /// `app` counts unless the command line names one.
     pub fn new(
         context: &Context,
-        args: &'a BorrowArgs,
+        args: &'a InstanceArgs,
         app: Option<&str>,
         signals: Signals,
     ) -> Self {
@@ -102,12 +102,13 @@ impl<'a> Loans<'a> {
             },
             args,
             signals,
-            borrowed: Vec::new(),
+            acquired: Vec::new(),
         }
     }
 
-    pub async fn borrow(&mut self, scenario: &str) -> Result<Actor> {
-        let BorrowArgs {
+    /// Brings an instance up, and gives its user.
+    pub async fn acquire(&mut self, scenario: &str) -> Result<Actor> {
+        let InstanceArgs {
             deployment,
             snapshot,
             url,
@@ -139,58 +140,30 @@ impl<'a> Loans<'a> {
             .ok_or_else(interrupted)?;
         acquired.ensure_up()?;
 
-        let instance = &acquired.instance.value;
-        let login = Login::of(instance);
-        let id = instance.id.to_string();
-        let mut values = Map::from_iter([
-            (
-                "testRunShortId".into(),
-                setpiece_core::ids::short_id(&id).into(),
-            ),
-            ("testRunId".into(), id.into()),
-        ]);
-        values.extend(
-            parse_part(&instance.resolved_variables)
-                .as_object()
-                .cloned()
-                .unwrap_or_default(),
-        );
-        values.extend(
-            [
-                ("refs", &instance.refs),
-                ("auth", &instance.auth),
-                ("metadata", &instance.metadata),
-            ]
-            .map(|(name, part)| (name.into(), parse_part(part))),
-        );
-        self.borrowed.push(acquired);
-        Ok(Actor {
-            headers: login.headers(),
-            cookies: login.cookies(),
-            values,
-        })
+        let actor = actor_of(&acquired);
+        self.acquired.push(acquired);
+        Ok(actor)
     }
 
     /// The origin of the first instance's SDK endpoint, which is usually the app's.
     pub async fn origin(&self) -> Result<Option<Url>> {
-        let Some(first) = self.borrowed.first() else {
+        let Some(first) = self.acquired.first() else {
             return Ok(None);
         };
-        Ok(endpoint_url(&self.context.client, &first.instance.value)
-            .await?
-            .and_then(|url| url.join("/").ok()))
+        let endpoint = endpoint_url(&self.context.client, &first.instance.value).await?;
+        Ok(endpoint.and_then(|url| url.join("/").ok()))
     }
 
-    /// The first instance, for a command.
-    pub async fn hand_over(&self, cookie_host: Option<&str>) -> Result<InstanceFiles> {
+    /// Writes the first instance and its login to files, for a command to read.
+    pub async fn write_files(&self, cookie_host: Option<&str>) -> Result<InstanceFiles> {
         let first = self
-            .borrowed
+            .acquired
             .first()
-            .ok_or_else(|| anyhow!("no instance has been borrowed"))?;
+            .ok_or_else(|| anyhow!("no instance has been acquired"))?;
         Ok(InstanceFiles::write(&self.context.client, &first.instance, cookie_host).await?)
     }
 
-    pub async fn give_back(self) {
+    pub async fn release_all(self) {
         let clean_up = async |acquired: &Acquired| {
             release(
                 &self.context.client,
@@ -199,6 +172,31 @@ impl<'a> Loans<'a> {
             )
             .await
         };
-        futures_util::future::join_all(self.borrowed.iter().map(clean_up)).await;
+        futures_util::future::join_all(self.acquired.iter().map(clean_up)).await;
+    }
+}
+
+/// An instance's login, and the values that a check's tokens get from it.
+fn actor_of(acquired: &Acquired) -> Actor {
+    let instance = &acquired.instance.value;
+    let id = instance.id.to_string();
+    let mut values = Map::new();
+    values.insert(
+        "testRunShortId".into(),
+        setpiece_core::ids::short_id(&id).into(),
+    );
+    values.insert("testRunId".into(), id.into());
+    if let Value::Object(variables) = parse_part(&instance.resolved_variables) {
+        values.extend(variables);
+    }
+    values.insert("refs".into(), parse_part(&instance.refs));
+    values.insert("auth".into(), parse_part(&instance.auth));
+    values.insert("metadata".into(), parse_part(&instance.metadata));
+
+    let login = Login::of(instance);
+    Actor {
+        headers: login.headers(),
+        cookies: login.cookies(),
+        values,
     }
 }

@@ -9,6 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, getpid};
 
+/// Makes this process the parent of any descendant whose own parent ends.
 pub fn adopt_orphans() {
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_child_subreaper(true);
@@ -22,15 +23,17 @@ fn parents() -> Vec<(i32, i32)> {
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-        fields.next().filter(|state| *state != "Z")?;
-        Some((pid, fields.next()?.parse().ok()?))
+        let state = fields.next()?;
+        if state == "Z" {
+            return None;
+        }
+        let parent = fields.next()?.parse().ok()?;
+        Some((pid, parent))
     };
-    std::fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(read)
-        .collect()
+    let Ok(entries) = std::fs::read_dir("/proc") else {
+        return Vec::new();
+    };
+    entries.flatten().filter_map(read).collect()
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -51,45 +54,49 @@ fn parents() -> Vec<(i32, i32)> {
         .collect()
 }
 
+/// The children of a process, their children, and so on.
 pub fn descendants(of: Pid) -> Vec<Pid> {
-    let mut children = HashMap::<_, Vec<_>>::new();
-    parents()
-        .into_iter()
-        .for_each(|(pid, parent)| children.entry(parent).or_default().push(pid));
-    let (mut found, mut unvisited) = (Vec::new(), vec![of.as_raw()]);
+    let mut children = HashMap::<i32, Vec<i32>>::new();
+    for (pid, parent) in parents() {
+        children.entry(parent).or_default().push(pid);
+    }
+    let mut found = Vec::new();
+    let mut unvisited = vec![of.as_raw()];
     while let Some(parent) = unvisited.pop() {
-        let own = children.remove(&parent).unwrap_or_default();
-        found.extend(own.iter().copied().map(Pid::from_raw));
-        unvisited.extend(own);
+        for child in children.remove(&parent).unwrap_or_default() {
+            found.push(Pid::from_raw(child));
+            unvisited.push(child);
+        }
     }
     found
 }
 
 /// Kills a child with all that it has started.
 pub fn kill_tree(child: Pid) {
-    descendants(child)
-        .into_iter()
-        .chain([child])
-        .for_each(|pid| _ = kill(pid, Signal::SIGKILL));
+    for pid in descendants(child) {
+        _ = kill(pid, Signal::SIGKILL);
+    }
+    _ = kill(child, Signal::SIGKILL);
 }
 
 /// Kills every child but these, with all that they have started.
 pub fn kill_all_but(spared: &[Pid]) {
-    let children = parents()
-        .into_iter()
-        .filter(|(_, parent)| *parent == getpid().as_raw())
-        .map(|(pid, _)| Pid::from_raw(pid));
-    children
-        .filter(|child| !spared.contains(child))
-        .for_each(kill_tree);
+    for (pid, parent) in parents() {
+        let pid = Pid::from_raw(pid);
+        if parent == getpid().as_raw() && !spared.contains(&pid) {
+            kill_tree(pid);
+        }
+    }
 }
 
-/// For a caller that no longer waits for any child.
+/// Kills and reaps every descendant. The caller must no longer be waiting for any child.
 pub fn kill_all() {
     let started = Instant::now();
     loop {
         let left = descendants(getpid());
-        left.iter().for_each(|pid| _ = kill(*pid, Signal::SIGKILL));
+        for pid in &left {
+            _ = kill(*pid, Signal::SIGKILL);
+        }
         // A zombie still answers to its id, which PostgreSQL takes for a server that is running.
         while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {
         }

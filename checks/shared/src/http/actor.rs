@@ -1,0 +1,45 @@
+//! Who requests are sent as.
+
+use serde_json::{Map, Value};
+use setpiece_common::http::cookie_header;
+use setpiece_common::json;
+use setpiece_common::redact::Redactor;
+
+/// Someone's login, and what is known about their data.
+#[derive(Debug, Default, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Actor {
+    pub headers: Vec<(String, String)>,
+    pub cookies: Vec<(String, String)>,
+    /// For tokens: `refs`, `auth`, `testRunId` and the resolved variables.
+    pub values: Map<String, Value>,
+}
+
+impl Actor {
+    /// Tells `redactor` each of the actor's credentials, so that it masks them wherever they show.
+    pub fn register_secrets(&self, redactor: &mut Redactor) {
+        for (_, value) in self.headers.iter().chain(&self.cookies) {
+            redactor.learn_text(value);
+        }
+        redactor.learn(json::text(&self.values).as_bytes());
+    }
+}
+
+/// The headers of a login, with all its cookies in one `Cookie` header at the end.
+pub fn login_headers(
+    headers: &[(String, String)],
+    cookies: &[(String, String)],
+) -> Vec<(String, String)> {
+    let mut merged = Vec::new();
+    let mut given_cookies = None;
+    for (name, value) in headers {
+        if name.eq_ignore_ascii_case("cookie") {
+            given_cookies = Some(value.as_str());
+        } else {
+            merged.push((name.clone(), value.clone()));
+        }
+    }
+    if let Some(value) = cookie_header(given_cookies, cookies) {
+        merged.push(("cookie".into(), value));
+    }
+    merged
+}

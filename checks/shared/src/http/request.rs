@@ -1,0 +1,193 @@
+//! One request: putting it together, sending it, and showing it in a report.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::Method;
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use setpiece_common::http::{Clients, read_capped};
+use setpiece_common::redact::{MASK, Redactor, is_sensitive};
+use setpiece_common::text::shell_quoted;
+use url::Url;
+
+use super::cookies::cookie_pairs;
+use super::error::{RequestError, SendError, TransportError};
+use super::response::{BODY_BYTES, Response, masked};
+use crate::scope::{Place, TokenError};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub timeout: Duration,
+}
+
+impl Request {
+    pub fn get(url: Url) -> Self {
+        Self {
+            method: Method::GET,
+            url,
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
+            timeout: DEFAULT_TIMEOUT,
+        }
+    }
+
+    pub fn set_header(&mut self, name: &str, value: &str) -> Result<(), RequestError> {
+        let Ok(name) = HeaderName::try_from(name) else {
+            return Err(RequestError::HeaderName { name: name.into() });
+        };
+        let Ok(value) = HeaderValue::try_from(value) else {
+            return Err(RequestError::HeaderValue {
+                name: name.to_string(),
+            });
+        };
+        self.headers.insert(name, value);
+        Ok(())
+    }
+
+    /// `content_type` applies unless a header names another.
+    pub fn set_body(&mut self, body: String, content_type: &'static str) {
+        self.headers
+            .entry(header::CONTENT_TYPE)
+            .or_insert(HeaderValue::from_static(content_type));
+        self.body = body.into();
+    }
+
+    /// How values are to be escaped in a body that is written as text.
+    fn place_in(&self, body: &str) -> Place {
+        let Some(given) = self.headers.get(header::CONTENT_TYPE) else {
+            let looks_like_json = body.trim_start().starts_with(['{', '[']);
+            return if looks_like_json {
+                Place::Json
+            } else {
+                Place::Text
+            };
+        };
+        let content_type = String::from_utf8_lossy(given.as_bytes()).to_ascii_lowercase();
+        if content_type.contains("json") {
+            Place::Json
+        } else if content_type.contains("urlencoded") {
+            Place::Url
+        } else if content_type.contains("xml") || content_type.contains("html") {
+            Place::Xml
+        } else {
+            Place::Text
+        }
+    }
+
+    /// Sets a body that is written as text. `fill` is told how to escape the values of its tokens.
+    pub fn set_text_body(
+        &mut self,
+        template: &str,
+        fill: impl FnOnce(&str, Place) -> Result<String, TokenError>,
+    ) -> Result<(), TokenError> {
+        let place = self.place_in(template);
+        let content_type = match place {
+            Place::Json => "application/json",
+            _ => "text/plain; charset=utf-8",
+        };
+        self.set_body(fill(template, place)?, content_type);
+        Ok(())
+    }
+
+    /// Sends it once and reads the whole answer, whatever its status.
+    pub async fn send(&self) -> Result<Response, SendError> {
+        match tokio::time::timeout(self.timeout, self.exchange()).await {
+            Ok(answer) => answer,
+            Err(_) => Err(SendError::TimedOut(self.timeout)),
+        }
+    }
+
+    async fn exchange(&self) -> Result<Response, SendError> {
+        let no_answer = |error| SendError::NoAnswer {
+            origin: self.url.origin().ascii_serialization(),
+            source: TransportError(error),
+        };
+        let mut request = reqwest::Request::new(self.method.clone(), self.url.clone());
+        *request.headers_mut() = self.headers.clone();
+        let needs_body = matches!(self.method, Method::POST | Method::PUT | Method::PATCH);
+        if needs_body || !self.body.is_empty() {
+            *request.body_mut() = Some(self.body.clone().into());
+            request
+                .headers_mut()
+                .insert(header::CONTENT_LENGTH, self.body.len().into());
+        }
+
+        let client = CLIENTS.for_url(&self.url).map_err(no_answer)?;
+        let mut response = client.execute(request).await.map_err(no_answer)?;
+        let mut body = Vec::new();
+        let is_whole = read_capped(&mut response, &mut body, BODY_BYTES)
+            .await
+            .map_err(no_answer)?;
+        if !is_whole {
+            return Err(SendError::TooLarge { limit: BODY_BYTES });
+        }
+        Ok(Response {
+            status: response.status(),
+            headers: std::mem::take(response.headers_mut()),
+            body: body.into(),
+        })
+    }
+
+    /// Tells `redactor` each credential that the request carries, so that it masks them.
+    pub fn register_secrets(&self, redactor: &mut Redactor) {
+        redactor.learn(&self.body);
+        let mut fields: Vec<_> = self.url.query_pairs().collect();
+        if !self.body.starts_with(b"{") {
+            fields.extend(url::form_urlencoded::parse(&self.body));
+        }
+        for (name, value) in fields {
+            if is_sensitive(&name) {
+                redactor.learn_text(&value);
+            }
+        }
+        for (name, value) in &self.headers {
+            if !is_secret(name, value) {
+                continue;
+            }
+            let value = String::from_utf8_lossy(value.as_bytes());
+            if name == header::COOKIE {
+                for (_, secret) in cookie_pairs(&value) {
+                    redactor.learn_text(&secret);
+                }
+            }
+            redactor.learn_text(&value);
+        }
+    }
+
+    /// A command that repeats it, once the masked parts are put back.
+    pub fn curl(&self, redactor: &Redactor) -> String {
+        let mut words = vec!["curl --globoff".to_owned()];
+        if self.method == Method::HEAD {
+            words.push("--head".into());
+        } else {
+            words.push(format!("-X {}", self.method));
+        }
+        words.push(shell_quoted(&redactor.text(self.url.as_str())));
+        for (name, value) in &self.headers {
+            let shown = if is_secret(name, value) {
+                MASK.into()
+            } else {
+                redactor.text(&String::from_utf8_lossy(value.as_bytes()))
+            };
+            words.push(format!("-H {}", shell_quoted(&format!("{name}: {shown}"))));
+        }
+        if !self.body.is_empty() {
+            let body = masked(&self.body, redactor);
+            words.push(format!("--data-raw {}", shell_quoted(&body)));
+        }
+        words.join(" ")
+    }
+}
+
+fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
+    value.is_sensitive() || is_sensitive(name.as_str())
+}
