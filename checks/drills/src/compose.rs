@@ -2,93 +2,68 @@
 
 use std::time::Duration;
 
-use super::DrillCopy;
-use super::meta::BreakStep;
-use super::pack::Files;
-use super::world::{Result, World, failed, require};
+use crate::drill::DrillCopy;
+use crate::error::AttemptError;
+use crate::files::Files;
+use crate::meta::BreakStep;
+use crate::programs::{self, Exit};
+use crate::workspace::{Ended, Workspace};
 
-pub const FILES: [&str; 4] = [
-    "docker-compose.yml",
-    "docker-compose.yaml",
-    "compose.yml",
-    "compose.yaml",
-];
 /// Images may have to be pulled and built.
 const START_TIMEOUT: Duration = Duration::from_secs(900);
 
-async fn compose(world: &World, words: &[&str]) -> Result<()> {
-    world
-        .finish(
-            world.command("docker").arg("compose").args(words),
-            "docker compose",
-        )
+async fn compose(workspace: &Workspace, words: &[&str]) -> Result<(), AttemptError> {
+    let mut command = workspace.command("docker");
+    command.arg("compose").args(words);
+    workspace
+        .run_to_success(&mut command, "docker compose")
         .await
 }
 
-pub async fn require_engine(world: &World) -> Result<()> {
-    require(["docker"])?;
-    world
-        .finish(world.command("docker").arg("info"), "docker info")
-        .await
-        .map_err(|cause| format!("this drill needs a Docker engine, and none answers. {cause}"))
+pub async fn require_engine(workspace: &Workspace) -> Result<(), AttemptError> {
+    programs::require(["docker"])?;
+    let mut command = workspace.command("docker");
+    command.arg("info");
+    let answered = workspace.run_to_success(&mut command, "docker info").await;
+    answered.map_err(|cause| AttemptError::NoDockerEngine(Box::new(cause)))
 }
 
-pub async fn up(world: &World) -> Result<()> {
-    match world
-        .run(
-            world
-                .command("docker")
-                .args(["compose", "up", "--detach", "--build"]),
-            START_TIMEOUT,
-        )
-        .await?
-    {
-        (Some(0), _) => Ok(()),
-        (_, output) => Err(format!("`docker compose up` failed: {output}")),
+pub async fn up(workspace: &Workspace) -> Result<(), AttemptError> {
+    let mut command = workspace.command("docker");
+    command.args(["compose", "up", "--detach", "--build"]);
+    let Ended { exit, output } = workspace.run(&mut command, START_TIMEOUT).await?;
+    if exit != Exit::Code(0) {
+        return Err(AttemptError::ComposeUp { output });
     }
+    Ok(())
 }
 
-pub async fn down(world: &World) -> Result<()> {
-    compose(
-        world,
-        &["down", "--volumes", "--remove-orphans", "--timeout", "2"],
-    )
-    .await
+pub async fn down(workspace: &Workspace) -> Result<(), AttemptError> {
+    let words = ["down", "--volumes", "--remove-orphans", "--timeout", "2"];
+    compose(workspace, &words).await
 }
 
-pub async fn inflict(world: &World, copy: &DrillCopy, step: &BreakStep) -> Result<()> {
+pub async fn run_break_step(
+    workspace: &Workspace,
+    copy: &DrillCopy,
+    step: &BreakStep,
+) -> Result<(), AttemptError> {
     match step {
         BreakStep::Cp { service, src, dest } => {
-            Files(
-                [(
-                    "copied".into(),
-                    copy.files.get(src).unwrap_or_default().into(),
-                )]
-                .into(),
-            )
-            .write_to(&world.private)
-            .map_err(failed("write a file"))?;
-            compose(
-                world,
-                &[
-                    "cp",
-                    "--",
-                    &world.private.join("copied").to_string_lossy(),
-                    &format!("{service}:{dest}"),
-                ],
-            )
-            .await
+            let content = copy.files.get(src).unwrap_or_default();
+            Files::single("copied", content)
+                .write_to(&workspace.private)
+                .map_err(AttemptError::cannot("write a file"))?;
+            let from = workspace.private.join("copied");
+            let to = format!("{service}:{dest}");
+            compose(workspace, &["cp", "--", &from.to_string_lossy(), &to]).await
         }
         BreakStep::Exec { service, cmd } => {
-            compose(
-                world,
-                &["exec", "-T", "--", service]
-                    .into_iter()
-                    .chain(cmd.words().iter().map(String::as_str))
-                    .collect::<Vec<_>>(),
-            )
-            .await
+            let command = cmd.words();
+            let mut words = vec!["exec", "-T", "--", service];
+            words.extend(command.iter().map(String::as_str));
+            compose(workspace, &words).await
         }
-        BreakStep::Restart { service } => compose(world, &["restart", "--", service]).await,
+        BreakStep::Restart { service } => compose(workspace, &["restart", "--", service]).await,
     }
 }

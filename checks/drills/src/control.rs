@@ -1,126 +1,143 @@
 //! The commands `service`, `hint` and `page`, by which a drill's scripts and its repairer reach it.
+//!
+//! Each is a script that runs this program, which sends the words over the attempt's Unix socket.
 
 use std::cell::Cell;
 use std::io;
 
+use setpiece_checks::error::describe;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
-use super::manifest::Service;
-use super::services::{Services, url_of};
-use super::world::{Result, World};
+use crate::error::AttemptError;
+use crate::manifest::Service;
+use crate::services::{Services, url_of};
+use crate::workspace::Workspace;
 
-const USAGE: &str = "usage: service status | service start|stop|restart|logs NAME…";
+const REQUEST_BYTES: u64 = 1 << 16;
 
-pub struct Control<'a> {
-    pub world: &'a World,
+/// What goes back over the socket: the text to print, or the reason for a refusal.
+type Reply = Result<String, String>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ControlError {
+    #[error("this works only inside a drill")]
+    OutsideDrill,
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("usage: service status | service start|stop|restart|logs NAME…")]
+    Usage,
+    #[error("there are no more hints")]
+    NoMoreHints,
+    #[error("this drill runs in containers: use `docker compose`")]
+    InContainers,
+    #[error(transparent)]
+    Failed(#[from] AttemptError),
+}
+
+/// Sends a command to the drill that this process runs in, and gives the text to print.
+pub async fn send(words: &[String]) -> Result<String, ControlError> {
+    let socket = std::env::var_os("DRILL_SOCKET").ok_or(ControlError::OutsideDrill)?;
+    let mut stream = UnixStream::connect(socket).await?;
+    stream.write_all(&serde_json::to_vec(words)?).await?;
+    stream.shutdown().await?;
+    let mut reply = Vec::new();
+    stream.read_to_end(&mut reply).await?;
+    serde_json::from_slice::<Reply>(&reply)?.map_err(ControlError::Refused)
+}
+
+pub(crate) struct ControlServer<'a> {
+    pub workspace: &'a Workspace,
     pub services: &'a Services<'a>,
-    pub list: &'a [Service],
     pub briefing: String,
     pub hints: &'a [String],
     pub hints_used: Cell<usize>,
 }
 
-/// Sends a command to the drill that this process runs in.
-pub async fn ask(words: &[String]) -> io::Result<Result<String>> {
-    let socket = std::env::var_os("DRILL_SOCKET")
-        .ok_or_else(|| io::Error::other("this works only inside a drill"))?;
-    let (mut stream, mut answer) = (UnixStream::connect(socket).await?, Vec::new());
-    stream.write_all(&serde_json::to_vec(words)?).await?;
-    stream.shutdown().await?;
-    stream.read_to_end(&mut answer).await?;
-    Ok(serde_json::from_slice(&answer)?)
-}
-
-impl Control<'_> {
-    /// One command at a time. Never returns.
+impl ControlServer<'_> {
+    /// Answers one command at a time, and never returns.
     pub async fn serve(&self, listener: UnixListener) {
         loop {
-            let serve_one = async {
-                let (mut stream, mut request) = (listener.accept().await?.0, Vec::new());
-                (&mut stream)
-                    .take(1 << 16)
-                    .read_to_end(&mut request)
-                    .await?;
-                let words: Vec<String> = serde_json::from_slice(&request)?;
-                stream
-                    .write_all(&serde_json::to_vec(
-                        &self
-                            .answer(&words.iter().map(String::as_str).collect::<Vec<_>>())
-                            .await,
-                    )?)
-                    .await
-            };
-            // The caller has gone, or sees the broken connection.
-            _ = serve_one.await;
+            // After an error the caller has gone, or sees the broken connection.
+            _ = self.serve_one(&listener).await;
         }
     }
 
-    async fn answer(&self, words: &[&str]) -> Result<String> {
+    async fn serve_one(&self, listener: &UnixListener) -> io::Result<()> {
+        let (mut stream, _) = listener.accept().await?;
+        let mut request = Vec::new();
+        (&mut stream)
+            .take(REQUEST_BYTES)
+            .read_to_end(&mut request)
+            .await?;
+        let words: Vec<String> = serde_json::from_slice(&request)?;
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let reply: Reply = self.answer(&words).await.map_err(|error| describe(&error));
+        stream.write_all(&serde_json::to_vec(&reply)?).await
+    }
+
+    async fn answer(&self, words: &[&str]) -> Result<String, Refusal> {
         match words {
             ["page"] => Ok(self.briefing.clone()),
-            ["hint"] => {
-                let hint = self
-                    .hints
-                    .get(self.hints_used.get())
-                    .ok_or("there are no more hints")?;
-                self.hints_used.update(|used| used + 1);
-                Ok(format!(
-                    "Hint {} of {}: {hint}",
-                    self.hints_used.get(),
-                    self.hints.len()
-                ))
-            }
-            ["service", ..] if self.list.is_empty() => {
-                Err("this drill runs in containers: use `docker compose`".into())
-            }
-            ["service"] | ["service", "status"] => {
-                let line = |it: &Service| {
-                    Ok(format!(
-                        "{:<14}{:<13}{}",
-                        it.name,
-                        if self.services.is_running(it) {
-                            "running"
-                        } else {
-                            "not running"
-                        },
-                        url_of(self.world, &it.name)?
-                    ))
-                };
-                Ok(self
-                    .list
-                    .iter()
-                    .map(line)
-                    .collect::<Result<Vec<_>>>()?
-                    .join("\n"))
-            }
+            ["hint"] => self.next_hint(),
+            ["service", ..] if self.services.list.is_empty() => Err(Refusal::InContainers),
+            ["service"] | ["service", "status"] => self.status(),
+            ["service", "logs", names @ ..] if !names.is_empty() => self.logs(names),
             [
                 "service",
-                action @ ("start" | "stop" | "restart" | "logs"),
+                action @ ("start" | "stop" | "restart"),
                 names @ ..,
             ] if !names.is_empty() => {
-                let named = names
-                    .iter()
-                    .map(|name| self.services.find(name))
-                    .collect::<Result<Vec<_>>>()?;
+                for name in names {
+                    self.services.find(name)?;
+                }
+                let is_named = |service: &Service| names.contains(&service.name.as_str());
                 if matches!(*action, "stop" | "restart") {
-                    self.services
-                        .stop_all(|service| names.contains(&service.name.as_str()))
-                        .await;
+                    self.services.stop_all(is_named).await;
                 }
                 if matches!(*action, "start" | "restart") {
-                    self.services
-                        .start_all(|service| names.contains(&service.name.as_str()))
-                        .await?;
+                    self.services.start_all(is_named).await?;
                 }
-                Ok(named
-                    .iter()
-                    .filter(|_| *action == "logs")
-                    .map(|service| self.services.log(service, 40))
-                    .collect::<Vec<_>>()
-                    .join("\n"))
+                Ok(String::new())
             }
-            _ => Err(USAGE.into()),
+            _ => Err(Refusal::Usage),
         }
+    }
+
+    fn next_hint(&self) -> Result<String, Refusal> {
+        let used = self.hints_used.get();
+        let hint = self.hints.get(used).ok_or(Refusal::NoMoreHints)?;
+        self.hints_used.set(used + 1);
+        Ok(format!("Hint {} of {}: {hint}", used + 1, self.hints.len()))
+    }
+
+    fn status(&self) -> Result<String, Refusal> {
+        let mut lines = Vec::new();
+        for service in self.services.list {
+            let state = if self.services.is_running(service) {
+                "running"
+            } else {
+                "not running"
+            };
+            let url = url_of(self.workspace, &service.name)?;
+            lines.push(format!("{:<14}{state:<13}{url}", service.name));
+        }
+        Ok(lines.join("\n"))
+    }
+
+    fn logs(&self, names: &[&str]) -> Result<String, Refusal> {
+        let mut logs = Vec::new();
+        for name in names {
+            logs.push(self.services.log(self.services.find(name)?, 40));
+        }
+        Ok(logs.join("\n"))
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
-use setpiece_common::text::suggest;
+use setpiece_common::text::{suggest, tokens, variable_name};
 use toml::Spanned;
 
-use super::pack::is_name;
+use crate::names::is_name;
 use setpiece_checks::http::parse_method;
-use setpiece_checks::source::{Invalid, Source};
+use setpiece_checks::source::{Invalid, Problem, Source};
 
 pub const MOST_IDS: usize = 100_000;
 
@@ -114,85 +114,85 @@ impl Manifest {
             source: Some(source.clone()),
             ..source.toml()?
         };
-        let (scenario, mut problems) = (&manifest.scenario, Vec::new());
+        let mut problems = manifest.problems_outside_steps(source);
+        let mut recorded = Vec::new();
+        for spanned in manifest.all_steps() {
+            let step = spanned.get_ref();
+            let line = source.line_at(spanned.span().start);
+            for message in step.problems(&recorded, &manifest) {
+                problems.push(source.problem(line, message));
+            }
+            recorded.extend(step.record_all_as.as_deref());
+            recorded.extend(step.record_failed_as.as_deref());
+        }
+        Invalid::if_any(problems)?;
+        Ok(manifest)
+    }
+
+    fn problems_outside_steps(&self, source: &Source) -> Vec<Problem> {
+        let scenario = &self.scenario;
+        let mut problems = Vec::new();
         let mut refuse =
             |word: &str, message| problems.push(source.problem(source.line_of(word), message));
 
-        let mut names = HashSet::new();
-        for Service { name, .. } in manifest.services.iter().filter(|it| {
-            !is_name(&it.name) || !names.insert(setpiece_common::text::variable_name(&it.name))
-        }) {
-            refuse(
-                &format!("\"{name}\""),
-                format!(
-                    "`{name}` cannot name a service: it must be unique, of letters, digits, `-`, `_` and `.`"
-                ),
-            );
+        // Each service's name also names a variable, `PORT_<NAME>`, so those must differ too.
+        let mut variables = HashSet::new();
+        for Service { name, .. } in &self.services {
+            if !is_name(name) || !variables.insert(variable_name(name)) {
+                refuse(
+                    &format!("\"{name}\""),
+                    format!(
+                        "`{name}` cannot name a service: it must be unique, of letters, digits, `-`, `_` and `.`"
+                    ),
+                );
+            }
         }
-        let lists = [
+        for (key, names) in [
             ("required_services", scenario.required_services.as_slice()),
             ("restart_services", &scenario.restart_services),
             ("base_service", scenario.base_service.as_slice()),
-        ];
-        for (key, name) in lists
-            .iter()
-            .flat_map(|(key, names)| names.iter().map(move |name| (key, name)))
-        {
-            if !manifest.services.is_empty() && manifest.service(name).is_none() {
-                refuse(key, manifest.unknown_service(name));
+        ] {
+            for name in names {
+                if !self.services.is_empty() && self.service(name).is_none() {
+                    refuse(key, self.unknown_service(name));
+                }
             }
         }
-        let sizes = [
-            ("required_services", lists[0].1.len()),
-            ("restart_services", lists[1].1.len()),
-            ("preflight", manifest.preflight.steps.len()),
-            ("verify", manifest.verify.steps.len()),
-        ];
-        let audit = manifest.guest_leak_audit.iter().map(|audit| {
-            (
-                "forbidden_strings",
-                audit
-                    .forbidden_strings
-                    .iter()
-                    .map(String::len)
-                    .min()
-                    .unwrap_or(0),
-            )
+        let forbids_nothing = self.guest_leak_audit.as_ref().is_some_and(|audit| {
+            let strings = &audit.forbidden_strings;
+            strings.is_empty() || strings.iter().any(String::is_empty)
         });
-        sizes
-            .into_iter()
-            .chain(audit)
-            .filter(|(_, size)| *size == 0)
-            .for_each(|(key, _)| refuse(key, format!("`{key}` must not be empty")));
+        for (key, is_empty) in [
+            ("required_services", scenario.required_services.is_empty()),
+            ("restart_services", scenario.restart_services.is_empty()),
+            ("preflight", self.preflight.steps.is_empty()),
+            ("verify", self.verify.steps.is_empty()),
+            ("forbidden_strings", forbids_nothing),
+        ] {
+            if is_empty {
+                refuse(key, format!("`{key}` must not be empty"));
+            }
+        }
+        problems
+    }
 
-        let mut recorded = Vec::new();
-        for step in manifest
-            .preflight
-            .steps
-            .iter()
-            .chain(&manifest.verify.steps)
-        {
-            let found = step.get_ref().problems(&recorded, &manifest);
-            problems.extend(
-                found
-                    .into_iter()
-                    .map(|message| source.problem(source.line_at(step.span().start), message)),
-            );
-            recorded.extend(
-                [
-                    &step.get_ref().record_all_as,
-                    &step.get_ref().record_failed_as,
-                ]
-                .into_iter()
-                .flatten()
-                .map(String::as_str),
-            );
-        }
-        if problems.is_empty() {
-            Ok(manifest)
-        } else {
-            Err(Invalid(problems))
-        }
+    fn all_steps(&self) -> impl Iterator<Item = &Spanned<Step>> {
+        self.preflight.steps.iter().chain(&self.verify.steps)
+    }
+
+    /// Whether any step goes to a service that it names, and not to the base URL.
+    pub fn has_steps_for_services(&self) -> bool {
+        self.all_steps()
+            .any(|step| step.get_ref().service.is_some())
+    }
+
+    /// The drill's other files that it names.
+    pub(crate) fn files(&self) -> Vec<String> {
+        let scenario = &self.scenario;
+        let mut files = vec![scenario.instruction.clone(), scenario.oracle.clone()];
+        files.extend(scenario.nixos_config.clone());
+        files.extend(scenario.setup.clone());
+        files
     }
 
     pub fn service(&self, name: &str) -> Option<&Service> {
@@ -222,7 +222,8 @@ impl Step {
 
     fn problems(&self, recorded: &[&str], manifest: &Manifest) -> Vec<String> {
         use StepType::{Concurrent, Replay, Wait};
-        let only: [(&str, bool, &[StepType]); 11] = [
+        // Each key that only some types of step take, whether it is set, and those types.
+        let limited_keys: [(&str, bool, &[StepType]); 11] = [
             (
                 "timeout_seconds",
                 self.timeout_seconds.is_some(),
@@ -255,50 +256,60 @@ impl Step {
                 &[Replay],
             ),
         ];
-        let misplaced = only
-            .iter()
-            .filter(|(_, is_set, kinds)| *is_set && !kinds.contains(&self.kind));
-        let mut problems: Vec<_> = misplaced
-            .map(|(key, ..)| format!("`{key}` has no effect on a step of this type"))
-            .collect();
+        let mut problems = Vec::new();
+        for (key, is_set, kinds) in limited_keys {
+            if is_set && !kinds.contains(&self.kind) {
+                problems.push(format!("`{key}` has no effect on a step of this type"));
+            }
+        }
         let times = [
             self.request_timeout_seconds,
             self.timeout_seconds,
             self.interval_seconds,
             self.initial_delay_seconds,
         ];
-        problems.extend(
-            times
-                .into_iter()
-                .flatten()
-                .filter(|seconds| !(*seconds > 0.0 && *seconds <= 86_400.0))
-                .map(|seconds| format!("{seconds} is not a time above 0 and up to a day")),
-        );
-        problems.extend(
-            self.method
-                .as_deref()
-                .and_then(|method| parse_method(method).err().map(|error| error.to_string())),
-        );
-        problems.extend(
-            self.service
-                .iter()
-                .filter(|name| manifest.service(name).is_none())
-                .map(|name| manifest.unknown_service(name)),
-        );
+        for seconds in times.into_iter().flatten() {
+            let is_in_range = seconds > 0.0 && seconds <= 86_400.0;
+            if !is_in_range {
+                problems.push(format!("{seconds} is not a time above 0 and up to a day"));
+            }
+        }
+        if let Some(method) = &self.method
+            && let Err(error) = parse_method(method)
+        {
+            problems.push(error.to_string());
+        }
+        if let Some(name) = &self.service
+            && manifest.service(name).is_none()
+        {
+            problems.push(manifest.unknown_service(name));
+        }
 
-        let (count, (least, most)) = (self.count.unwrap_or_default(), self.bounds());
-        problems.extend(match (self.kind, self.ids_from.as_deref()) {
-            (Concurrent, _) if !(1..=MOST_IDS).contains(&count) => Some(format!("`concurrent_http` needs a `count` from 1 to {MOST_IDS}")),
-            (Concurrent, _) if least > most || most > count => Some("`min_success`, `max_success` and `count` must not fall, in that order; the first two are `count` by default".into()),
-            (Replay, None) => Some("`replay_http` needs `ids_from`".into()),
-            (Replay, Some(name)) if !recorded.contains(&name) => Some(format!("no earlier step records `{name}`{}", suggest(name, recorded.iter().copied()))),
-            _ => None,
-        });
-        let path = self
-            .path
-            .replace("{phase}", "")
-            .replace(if self.kind == Wait { "{phase}" } else { "{id}" }, "");
-        if path.matches('{').count() != 2 * setpiece_common::text::tokens(&path).count() {
+        let count = self.count.unwrap_or_default();
+        let (least, most) = self.bounds();
+        match (self.kind, self.ids_from.as_deref()) {
+            (Concurrent, _) if !(1..=MOST_IDS).contains(&count) => {
+                problems.push(format!(
+                    "`concurrent_http` needs a `count` from 1 to {MOST_IDS}"
+                ));
+            }
+            (Concurrent, _) if least > most || most > count => {
+                let message = "`min_success`, `max_success` and `count` must not fall, in that order; the first two are `count` by default";
+                problems.push(message.into());
+            }
+            (Replay, None) => problems.push("`replay_http` needs `ids_from`".into()),
+            (Replay, Some(name)) if !recorded.contains(&name) => {
+                let suggestion = suggest(name, recorded.iter().copied());
+                problems.push(format!("no earlier step records `{name}`{suggestion}"));
+            }
+            _ => {}
+        }
+
+        let mut path = self.path.replace("{phase}", "");
+        if self.kind != Wait {
+            path = path.replace("{id}", "");
+        }
+        if path.matches('{').count() != 2 * tokens(&path).count() {
             problems.push(
                 "a path takes `{phase}`, `{{token}}` and, but for `wait_http`, `{id}`; this one has other braces"
                     .into(),

@@ -1,5 +1,7 @@
 //! `meta.json`: a drill's page, hints and faults.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -79,13 +81,14 @@ struct WrittenFault {
 #[derive(Clone)]
 pub struct Fault {
     pub name: String,
-    pub breaking: Breaking,
+    pub injection: Injection,
     pub hints: Vec<String>,
     pub solve: String,
 }
 
+/// How a fault is put into the system.
 #[derive(Clone)]
-pub enum Breaking {
+pub enum Injection {
     Steps(Vec<BreakStep>),
     Script(String),
 }
@@ -99,130 +102,120 @@ impl CommandLine {
     }
 }
 
+impl BreakStep {
+    fn service(&self) -> &str {
+        match self {
+            Self::Cp { service, .. } | Self::Exec { service, .. } | Self::Restart { service } => {
+                service
+            }
+        }
+    }
+}
+
 impl Fault {
     fn steps(&self) -> &[BreakStep] {
-        if let Breaking::Steps(steps) = &self.breaking {
+        if let Injection::Steps(steps) = &self.injection {
             steps
         } else {
             &[]
         }
     }
 
+    /// The services that its steps name.
     pub fn services(&self) -> impl Iterator<Item = &str> {
-        self.steps().iter().map(
-            |(BreakStep::Cp { service, .. }
-             | BreakStep::Exec { service, .. }
-             | BreakStep::Restart { service })| { service.as_str() },
-        )
+        self.steps().iter().map(BreakStep::service)
     }
 }
 
 impl Meta {
     pub fn read(source: &Source) -> Result<Self, Invalid> {
         let meta: Self = source.json()?;
-        let mut names = std::collections::HashSet::new();
-        let rules = [
-            (
-                "\"success_condition\"",
-                meta.success_condition == Success::Http200
-                    && meta
-                        .success_target
-                        .as_deref()
-                        .unwrap_or_default()
-                        .is_empty(),
-                "`http_200` needs a `success_target`",
-            ),
-            (
-                "\"faults\"",
-                meta.steps.is_some() && !meta.faults.is_empty(),
-                "give `break` or `faults`, not both",
-            ),
-            (
-                "\"faults\"",
-                meta.faults
-                    .iter()
-                    .any(|fault| fault.steps.is_some() == fault.script.is_some()),
-                "each fault has either `break` or `script`",
-            ),
-            (
-                "\"faults\"",
-                !meta.faults.iter().all(|fault| names.insert(&fault.name)),
-                "two faults have the same name",
-            ),
-            (
-                "\"break\"",
-                meta.steps
-                    .iter()
-                    .chain(meta.faults.iter().flat_map(|fault| &fault.steps))
-                    .any(Vec::is_empty),
-                "an empty `break` breaks nothing",
-            ),
-        ];
-        let broken = rules.into_iter().filter(|(_, is_broken, _)| *is_broken);
-        let problems: Vec<_> = broken
-            .map(|(word, _, message)| source.problem(source.line_of(word), message))
-            .collect();
-        if problems.is_empty() {
-            Ok(meta)
-        } else {
-            Err(Invalid(problems))
+        let mut problems = Vec::new();
+        let mut refuse = |key: &str, message: &str| {
+            let line = source.line_of(&format!("\"{key}\""));
+            problems.push(source.problem(line, message));
+        };
+
+        let target = meta.success_target.as_deref().unwrap_or_default();
+        if meta.success_condition == Success::Http200 && target.is_empty() {
+            refuse("success_condition", "`http_200` needs a `success_target`");
         }
+        let faults = &meta.faults;
+        if meta.steps.is_some() && !faults.is_empty() {
+            refuse("faults", "give `break` or `faults`, not both");
+        }
+        if faults
+            .iter()
+            .any(|fault| fault.steps.is_some() == fault.script.is_some())
+        {
+            refuse("faults", "each fault has either `break` or `script`");
+        }
+        let names: HashSet<_> = faults.iter().map(|fault| &fault.name).collect();
+        if names.len() < faults.len() {
+            refuse("faults", "two faults have the same name");
+        }
+        let steps_of_faults = faults.iter().flat_map(|fault| &fault.steps);
+        if steps_of_faults.chain(&meta.steps).any(Vec::is_empty) {
+            refuse("break", "an empty `break` breaks nothing");
+        }
+        Invalid::if_any(problems)?;
+        Ok(meta)
     }
 
     /// At least one. `solve` is the repair of those that name none.
     pub fn faults(&self, solve: &str) -> Vec<Fault> {
-        let only = [WrittenFault {
-            name: "default".into(),
-            steps: self.steps.clone(),
-            script: None,
-            hints: Vec::new(),
-            solve: None,
-        }];
-        let fault = |written: &WrittenFault| Fault {
-            name: written.name.clone(),
-            breaking: written.steps.clone().map_or_else(
-                || Breaking::Script(written.script.clone().unwrap_or("break.sh".into())),
-                Breaking::Steps,
-            ),
-            hints: if written.hints.is_empty() {
-                &self.hints
-            } else {
-                &written.hints
-            }
-            .clone(),
-            solve: written.solve.clone().unwrap_or(solve.into()),
-        };
         if self.faults.is_empty() {
-            &only[..]
-        } else {
-            &self.faults
+            let only = WrittenFault {
+                name: "default".into(),
+                steps: self.steps.clone(),
+                script: None,
+                hints: Vec::new(),
+                solve: None,
+            };
+            return vec![self.with_defaults(&only, solve)];
         }
-        .iter()
-        .map(fault)
-        .collect()
+        self.faults
+            .iter()
+            .map(|written| self.with_defaults(written, solve))
+            .collect()
+    }
+
+    fn with_defaults(&self, written: &WrittenFault, solve: &str) -> Fault {
+        let injection = match &written.steps {
+            Some(steps) => Injection::Steps(steps.clone()),
+            None => Injection::Script(written.script.clone().unwrap_or("break.sh".into())),
+        };
+        let hints = if written.hints.is_empty() {
+            &self.hints
+        } else {
+            &written.hints
+        };
+        Fault {
+            name: written.name.clone(),
+            injection,
+            hints: hints.clone(),
+            solve: written.solve.clone().unwrap_or(solve.into()),
+        }
     }
 
     /// The files that it needs. A drill that is only played may do without the usual `solve.sh`.
     pub fn files(&self, faults: &[Fault]) -> Vec<String> {
-        let mut files: Vec<_> = self
-            .faults
-            .iter()
-            .filter_map(|fault| fault.solve.clone())
-            .collect();
-        files.extend((self.success_condition == Success::ExitZero).then(|| "check.sh".into()));
+        let mut files = Vec::new();
+        for written in &self.faults {
+            files.extend(written.solve.clone());
+        }
+        if self.success_condition == Success::ExitZero {
+            files.push("check.sh".into());
+        }
         for fault in faults {
-            files.extend(fault.steps().iter().filter_map(|step| {
+            for step in fault.steps() {
                 if let BreakStep::Cp { src, .. } = step {
-                    Some(src.clone())
-                } else {
-                    None
+                    files.push(src.clone());
                 }
-            }));
-            files.extend(if let Breaking::Script(script) = &fault.breaking {
-                Some(script.clone())
-            } else {
-                None
-            });
+            }
+            if let Injection::Script(script) = &fault.injection {
+                files.push(script.clone());
+            }
         }
         files
     }

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
+use setpiece_checks::report::{Check, Outcome, Report};
 use uuid::Uuid;
 
-use super::DrillCopy;
-use super::pack::Identity;
-use super::verifier::Failure;
-use setpiece_checks::report::{Check, Outcome};
+use crate::drill::{DrillCopy, PackIdentity};
+use crate::findings::Failure;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Results {
     pub attempts: Vec<Attempt>,
 }
@@ -20,7 +19,7 @@ pub struct Results {
 pub struct Attempt {
     pub id: Uuid,
     pub setpiece_version: String,
-    pub pack: Identity,
+    pub pack: PackIdentity,
     pub drill: String,
     pub fault: Option<String>,
     pub repairer: String,
@@ -35,7 +34,7 @@ pub struct Attempt {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
-    pub pack: Identity,
+    pub pack: PackIdentity,
     pub setpiece_version: String,
     pub drill: String,
     pub repairer: String,
@@ -46,6 +45,26 @@ pub struct Summary {
     /// Of the repairs that passed.
     pub median_repair_seconds: Option<f64>,
     pub categories: BTreeMap<String, usize>,
+}
+
+impl Results {
+    pub fn report(&self) -> Report {
+        Report::new(self.attempts.iter().map(|it| it.check.clone()).collect())
+    }
+
+    /// The report for when the drills themselves are being tested. There a fault that does not
+    /// bite is a failure, and only a system that does not start, or an interruption, is an error.
+    pub fn report_on_drills(&self) -> Report {
+        let mut report = self.report();
+        for attempt in &self.attempts {
+            if let Some(failure) = &attempt.failure
+                && !matches!(failure.phase.as_str(), "start" | "attempt")
+            {
+                report.outcome = Outcome::Failed;
+            }
+        }
+        report
+    }
 }
 
 impl Attempt {
@@ -81,48 +100,62 @@ impl Attempt {
 
 /// Results of different revisions are never merged, and an attempt that is given twice counts once.
 pub fn sum_up<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Summary> {
-    let (mut groups, mut seen) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
-    for attempt in attempts
-        .into_iter()
-        .filter(|attempt| seen.insert(attempt.id))
-    {
-        groups
-            .entry((
-                attempt.pack.clone(),
-                attempt.setpiece_version.clone(),
-                attempt.drill.clone(),
-                attempt.repairer.clone(),
-            ))
-            .or_default()
-            .push(attempt);
-    }
-    let summary = |((pack, setpiece_version, drill, repairer), attempts): (_, Vec<&Attempt>)| {
-        let with = |outcome| {
-            attempts
-                .iter()
-                .filter(move |attempt| attempt.check.outcome == outcome)
-        };
-        let mut times: Vec<_> = with(Outcome::Passed)
-            .filter_map(|attempt| attempt.repair_seconds)
-            .collect();
-        times.sort_by(f64::total_cmp);
-        let mut categories = BTreeMap::new();
-        attempts
-            .iter()
-            .filter_map(|attempt| attempt.failure.as_ref())
-            .for_each(|failure| *categories.entry(failure.category.clone()).or_default() += 1);
-        Summary {
-            pack,
-            setpiece_version,
-            drill,
-            repairer,
-            passed: with(Outcome::Passed).count(),
-            failed: with(Outcome::Failed).count(),
-            not_carried_out: with(Outcome::Error).count(),
-            median_repair_seconds: (!times.is_empty())
-                .then(|| times[(times.len() - 1) / 2].midpoint(times[times.len() / 2])),
-            categories,
+    let mut groups = BTreeMap::<_, Vec<&Attempt>>::new();
+    let mut seen = HashSet::new();
+    for attempt in attempts {
+        if seen.insert(attempt.id) {
+            let key = (
+                &attempt.pack,
+                &attempt.setpiece_version,
+                &attempt.drill,
+                &attempt.repairer,
+            );
+            groups.entry(key).or_default().push(attempt);
         }
+    }
+    groups.values().map(|group| summarize(group)).collect()
+}
+
+/// `group` is not empty, and all of it is of one repairer at one revision of one drill.
+fn summarize(group: &[&Attempt]) -> Summary {
+    let count = |outcome| {
+        group
+            .iter()
+            .filter(|it| it.check.outcome == outcome)
+            .count()
     };
-    groups.into_iter().map(summary).collect()
+    let mut repair_times = Vec::new();
+    let mut categories = BTreeMap::new();
+    for attempt in group {
+        if attempt.check.outcome == Outcome::Passed
+            && let Some(seconds) = attempt.repair_seconds
+        {
+            repair_times.push(seconds);
+        }
+        if let Some(failure) = &attempt.failure {
+            *categories.entry(failure.category.clone()).or_default() += 1;
+        }
+    }
+    let first = group[0];
+    Summary {
+        pack: first.pack.clone(),
+        setpiece_version: first.setpiece_version.clone(),
+        drill: first.drill.clone(),
+        repairer: first.repairer.clone(),
+        passed: count(Outcome::Passed),
+        failed: count(Outcome::Failed),
+        not_carried_out: count(Outcome::Error),
+        median_repair_seconds: median(repair_times),
+        categories,
+    }
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    if values.is_empty() {
+        return None;
+    }
+    values.sort_by(f64::total_cmp);
+    let lower = values[(values.len() - 1) / 2];
+    let upper = values[values.len() / 2];
+    Some(lower.midpoint(upper))
 }

@@ -1,280 +1,226 @@
 //! An attempt's stages: start, break, prove the fault, repair, and prove the repair three times.
 
-use std::process::Stdio;
+use std::error::Error;
 use std::time::{Duration, Instant};
 
+use setpiece_checks::error::describe;
+use setpiece_checks::http::{Actor, Request};
+use setpiece_checks::report::Outcome;
+use setpiece_common::text::shell_quoted;
 use url::Url;
 
-use super::attempt::{Job, Repairer};
-use super::manifest::Manifest;
-use super::meta::{BreakStep, Breaking, Fault, Success};
-use super::pack::Files;
-use super::services::{Services, url_of};
-use super::verifier::{Failure, Findings, Phase, Verifier};
-use super::world::{self, Result, World, failed};
-use super::{Drill, Kind, compose};
-use setpiece_checks::http::{Actor, Request};
-use setpiece_checks::report::{Detail, Outcome};
+use crate::audit::audit;
+use crate::drill::{Drill, Kind};
+use crate::error::AttemptError;
+use crate::files::Files;
+use crate::findings::{Findings, Phase, Stopped};
+use crate::job::Job;
+use crate::manifest::{Manifest, Service};
+use crate::meta::{BreakStep, Fault, Injection, Meta, Success};
+use crate::programs::{self, Exit};
+use crate::services::{Services, url_of};
+use crate::verifier::{RecordedIds, Verifier};
+use crate::workspace::Workspace;
+use crate::{compose, repair};
 
 /// How long containers get to show a fault, or a repair.
 const CONTAINERS_SETTLE: Duration = Duration::from_secs(90);
 const PROCESSES_SETTLE: Duration = Duration::from_secs(10);
 
-pub struct Run<'a> {
+pub struct Stages<'a> {
     pub job: &'a Job,
     pub drill: &'a Drill,
     pub fault: &'a Fault,
-    pub world: &'a World,
+    pub workspace: &'a Workspace,
     pub services: &'a Services<'a>,
-    pub base: Option<Url>,
+    /// A Compose drill has none.
+    pub base_url: Option<Url>,
     pub findings: Findings,
     pub repair_time: Option<Duration>,
 }
 
-impl<'a> Run<'a> {
-    /// `None` once something has failed.
-    pub async fn play(&mut self) -> Option<()> {
-        self.stage("start", Outcome::Error, "setup_failed", self.start().await)?;
-        self.stage(
-            "break",
-            Outcome::Error,
-            "break_failed",
-            self.inflict().await,
-        )?;
-        let Some((manifest, base)) = self.drill.manifest.as_ref().zip(self.base.clone()) else {
-            self.stage(
-                "preflight",
-                Outcome::Error,
-                "incident_not_reproduced",
-                self.until_check_is(false).await,
-            )?;
-            self.repair().await?;
-            return self.stage(
-                "immediate",
-                Outcome::Failed,
-                "verification_failed",
-                self.until_check_is(true).await,
-            );
-        };
+/// What the `success_condition` of `meta.json` says of the system.
+#[derive(Clone, Copy, PartialEq)]
+enum Health {
+    Healthy,
+    Broken,
+}
 
-        let urls = manifest.services.iter().filter_map(|service| {
-            Some((
-                service.name.clone(),
-                url_of(self.world, &service.name).ok()?,
-            ))
-        });
-        let mut verifier = Verifier::new(manifest, base, urls, &self.actor(), Default::default());
-        if verifier
-            .run(Phase::Preflight, &mut self.findings)
-            .await
-            .is_none()
-        {
-            // That is the drill's fault and not the repairer's.
-            self.findings.steps.last_mut()?.outcome = Outcome::Error;
-            return None;
+impl Stages<'_> {
+    pub async fn run(&mut self) -> Result<(), Stopped> {
+        let started = self.start().await;
+        self.must_work(started, "start", "setup_failed")?;
+        let injected = self.inject_fault().await;
+        self.must_work(injected, "break", "break_failed")?;
+        match (&self.drill.manifest, self.base_url.clone()) {
+            (Some(manifest), Some(base_url)) => self.run_on_processes(manifest, base_url).await,
+            _ => self.run_on_containers().await,
         }
-        let leak = manifest
-            .guest_leak_audit
-            .as_ref()
-            .and_then(|audit| audit.find(&self.world.folder, &self.drill.briefing()));
-        self.stage(
-            "leak_audit",
-            Outcome::Error,
-            "answer_leaked",
-            leak.map_or(Ok(()), Err),
-        )?;
+    }
+
+    /// A Compose drill has no verifier, so its success condition alone decides.
+    async fn run_on_containers(&mut self) -> Result<(), Stopped> {
+        let broken = self.wait_until(Health::Broken).await;
+        self.must_work(broken, "preflight", "incident_not_reproduced")?;
+        self.repair().await?;
+        let healthy = self.wait_until(Health::Healthy).await;
+        self.must_pass(healthy, Phase::Immediate, "verification_failed")
+    }
+
+    async fn run_on_processes(
+        &mut self,
+        manifest: &Manifest,
+        base_url: Url,
+    ) -> Result<(), Stopped> {
+        let mut urls = Vec::new();
+        for service in &manifest.services {
+            if let Ok(url) = url_of(self.workspace, &service.name) {
+                urls.push((service.name.clone(), url));
+            }
+        }
+        let mut verifier =
+            Verifier::new(manifest, base_url, urls, &self.actor(), RecordedIds::new());
+
+        if let Err(stopped) = verifier.run(Phase::Preflight, &mut self.findings).await {
+            // A fault that does not show is the drill's mistake, and not the repairer's.
+            if let Some(step) = self.findings.steps.last_mut() {
+                step.outcome = Outcome::Error;
+            }
+            return Err(stopped);
+        }
+        if let Some(rules) = &manifest.guest_leak_audit {
+            let audited = audit(rules, &self.workspace.folder, &self.drill.briefing());
+            self.must_work(audited, "leak_audit", "answer_leaked")?;
+        }
         self.repair().await?;
 
         for phase in [Phase::Immediate, Phase::ServiceRestart, Phase::HostReboot] {
-            self.stage(
-                phase.name(),
-                Outcome::Error,
-                "setup_failed",
-                self.enter(phase, manifest).await,
-            )?;
-            self.stage(
-                phase.name(),
-                Outcome::Failed,
-                "service_not_running",
-                self.check_required(manifest).await,
-            )?;
+            let restarted = self.restart_for(phase, manifest).await;
+            self.must_work(restarted, phase.name(), "setup_failed")?;
+            let running = self.wait_for_required_services(manifest).await;
+            self.must_pass(running, phase, "service_not_running")?;
             verifier.run(phase, &mut self.findings).await?;
-            self.stage(
-                phase.name(),
-                Outcome::Failed,
-                "verification_failed",
-                self.until_check_is(true).await,
-            )?;
+            let healthy = self.wait_until(Health::Healthy).await;
+            self.must_pass(healthy, phase, "verification_failed")?;
         }
-        Some(())
+        Ok(())
     }
 
-    fn stage(
+    /// An error here means that the attempt could not be carried out. It says nothing of the repair.
+    fn must_work(
         &mut self,
+        result: Result<(), impl Error>,
         phase: &str,
-        outcome: Outcome,
         category: &str,
-        result: Result<()>,
-    ) -> Option<()> {
-        result.map_or_else(|message| self.fail(phase, outcome, category, message), Some)
+    ) -> Result<(), Stopped> {
+        result.map_err(|error| {
+            self.findings
+                .fail_stage(phase, Outcome::Error, category, describe(&error))
+        })
     }
 
-    pub fn fail(
+    /// An error here means that the repair has failed.
+    fn must_pass(
         &mut self,
-        phase: &str,
-        outcome: Outcome,
+        result: Result<(), AttemptError>,
+        phase: Phase,
         category: &str,
-        message: String,
-    ) -> Option<()> {
-        self.findings.fail(
-            phase.into(),
-            outcome,
-            Failure {
-                category: category.into(),
-                message,
-                phase: phase.into(),
-                step: None,
-            },
-            Detail::default(),
-        )
+    ) -> Result<(), Stopped> {
+        result.map_err(|error| {
+            self.findings
+                .fail_stage(phase.name(), Outcome::Failed, category, describe(&error))
+        })
     }
 
-    async fn script(&self, name: &str) -> Result<()> {
-        self.world
-            .script(&self.drill.copy, name, self.drill.kind() == Kind::Compose)
-            .await
-    }
-
-    async fn start(&self) -> Result<()> {
+    async fn start(&self) -> Result<(), AttemptError> {
         let Some(Manifest { scenario, .. }) = &self.drill.manifest else {
-            compose::up(self.world).await?;
-            return self.until_check_is(true).await;
+            compose::up(self.workspace).await?;
+            return self.wait_until(Health::Healthy).await;
         };
-        world::require(scenario.requires.iter().map(String::as_str))?;
+        programs::require(scenario.requires.iter().map(String::as_str))?;
         if let Some(setup) = &scenario.setup {
-            self.script(setup).await?;
+            self.workspace.run_script(self.drill, setup).await?;
         }
         self.services.start_all(|_| true).await
     }
 
-    /// With the `name=value` lines that the drill's scripts wrote to `$DRILL_VALUES`.
+    /// The job's actor, with the `name=value` lines that the drill's scripts wrote to `$DRILL_VALUES`.
     fn actor(&self) -> Actor {
-        let (mut actor, file) = (self.job.actor.clone(), self.world.private.join("values"));
+        let file = self.workspace.values_file();
         let written = std::fs::read_to_string(&file).unwrap_or_default();
         _ = std::fs::remove_file(file);
-        actor.values.extend(
-            written
-                .lines()
-                .filter_map(|line| line.split_once('='))
-                .map(|(name, value)| (name.into(), value.into())),
-        );
+        let mut actor = self.job.actor.clone();
+        for line in written.lines() {
+            if let Some((name, value)) = line.split_once('=') {
+                actor.values.insert(name.into(), value.into());
+            }
+        }
         actor
     }
 
-    async fn inflict(&self) -> Result<()> {
-        let steps = match &self.fault.breaking {
-            Breaking::Script(script) => return self.script(script).await,
-            Breaking::Steps(steps) => steps,
+    async fn inject_fault(&self) -> Result<(), AttemptError> {
+        let steps = match &self.fault.injection {
+            Injection::Script(name) => return self.workspace.run_script(self.drill, name).await,
+            Injection::Steps(steps) => steps,
         };
         for step in steps {
-            match step {
-                _ if self.drill.kind() == Kind::Compose => {
-                    compose::inflict(self.world, &self.drill.copy, step).await?
-                }
-                BreakStep::Cp { src, dest, .. } => {
-                    let file = (
-                        dest.trim_start_matches('/').to_owned(),
-                        self.drill.copy.files.get(src).unwrap_or_default().into(),
-                    );
-                    Files([file].into())
-                        .write_to(&self.world.folder)
-                        .map_err(failed("copy a file"))?;
-                }
-                BreakStep::Exec { service, cmd } => {
-                    let line = cmd
-                        .words()
-                        .iter()
-                        .map(|word| setpiece_common::text::shell_quoted(word))
-                        .collect::<Vec<_>>()
-                        .join(" ");
-                    self.world
-                        .finish(
-                            &mut self.services.command(self.services.find(service)?, &line)?,
-                            "exec",
-                        )
-                        .await?;
-                }
-                BreakStep::Restart { service } => {
-                    self.services.stop(self.services.find(service)?).await;
-                    // That it does not come up may be the fault.
-                    _ = self.services.start(self.services.find(service)?).await;
-                }
+            if self.drill.kind() == Kind::Compose {
+                compose::run_break_step(self.workspace, &self.drill.copy, step).await?;
+            } else {
+                self.run_break_step(step).await?;
             }
         }
         Ok(())
     }
 
-    async fn repair(&mut self) -> Option<()> {
-        let (started, limit) = (Instant::now(), self.job.time_limit);
-        let ended = match &self.job.repairer {
-            Repairer::Oracle => self.script(&self.fault.solve).await.map(|()| Some(0)),
-            Repairer::Command(line) => self.run_repairer(line).await,
-            Repairer::Player => {
-                let help = "Commands: service status, service logs|start|stop|restart NAME, hint, page. Leave the shell to have your repair verified.";
-                println!(
-                    "\n{}\n\n{help}\nYou have {}.\n",
-                    self.drill
-                        .briefing()
-                        .replace(|c: char| c.is_control() && c != '\n', " "),
-                    humantime::format_duration(limit)
-                );
-                let mut shell = self
-                    .world
-                    .command(std::env::var_os("SHELL").unwrap_or("sh".into()));
-                world::wait(shell.stdin(Stdio::inherit()), limit).await
+    async fn run_break_step(&self, step: &BreakStep) -> Result<(), AttemptError> {
+        match step {
+            BreakStep::Cp { src, dest, .. } => {
+                let content = self.drill.copy.files.get(src).unwrap_or_default();
+                Files::single(dest.trim_start_matches('/'), content)
+                    .write_to(&self.workspace.folder)
+                    .map_err(AttemptError::cannot("copy a file"))
             }
-        };
+            BreakStep::Exec { service, cmd } => {
+                let service = self.services.find(service)?;
+                let words: Vec<_> = cmd.words().iter().map(|word| shell_quoted(word)).collect();
+                let mut command = self.services.command(service, &words.join(" "))?;
+                self.workspace.run_to_success(&mut command, "exec").await
+            }
+            BreakStep::Restart { service } => {
+                let service = self.services.find(service)?;
+                self.services.stop(service).await;
+                // That it does not come up may be the fault.
+                _ = self.services.start(service).await;
+                Ok(())
+            }
+        }
+    }
+
+    async fn repair(&mut self) -> Result<(), Stopped> {
+        let started = Instant::now();
+        let exit = repair::repair(self.job, self.drill, self.fault, self.workspace).await;
         self.repair_time = Some(started.elapsed());
-        match ended {
+        match exit {
             // The verifier judges, whatever the repairer thinks of its own work.
-            Ok(Some(_)) => self.findings.pass("repair".into(), started),
-            Ok(None) => self.fail(
-                "repair",
-                Outcome::Failed,
-                "timeout",
-                format!(
-                    "the repair took more than {}",
-                    humantime::format_duration(limit)
-                ),
-            )?,
-            Err(cause) => self.fail("repair", Outcome::Error, "repair_not_run", cause)?,
-        }
-        Some(())
-    }
-
-    async fn run_repairer(&self, line: &str) -> Result<Option<i32>> {
-        let briefing = self.world.private.join("briefing");
-        let input = std::fs::write(&briefing, self.drill.briefing())
-            .and_then(|()| std::fs::File::open(&briefing))
-            .map_err(failed("write the briefing"))?;
-        let mut command = self.world.shell(line);
-        match self
-            .world
-            .run(
-                command.stdin(input).env("DRILL_BRIEFING", &briefing),
-                self.job.time_limit,
-            )
-            .await?
-        {
-            (Some(126 | 127), output) => Err(format!(
-                "the repair command could not be run. It runs in the drill's folder, so give a script's whole path: {output}"
-            )),
-            (code, _) => Ok(code),
+            Ok(Exit::Code(_)) => {
+                self.findings.pass("repair".into(), started);
+                Ok(())
+            }
+            Ok(Exit::TimedOut) => {
+                let limit = humantime::format_duration(self.job.time_limit);
+                let message = format!("the repair took more than {limit}");
+                Err(self
+                    .findings
+                    .fail_stage("repair", Outcome::Failed, "timeout", message))
+            }
+            Err(error) => self.must_work(Err(error), "repair", "repair_not_run"),
         }
     }
 
-    async fn enter(&self, phase: Phase, manifest: &Manifest) -> Result<()> {
-        let is_affected = |service: &super::manifest::Service| {
+    /// Restarts what the phase is named for: some services, or the whole machine.
+    async fn restart_for(&self, phase: Phase, manifest: &Manifest) -> Result<(), AttemptError> {
+        let is_affected = |service: &Service| {
             phase == Phase::HostReboot || manifest.scenario.restart_services.contains(&service.name)
         };
         match phase {
@@ -287,11 +233,11 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// One that has just ended gets the time to be started again.
-    async fn check_required(&self, manifest: &Manifest) -> Result<()> {
+    async fn wait_for_required_services(&self, manifest: &Manifest) -> Result<(), AttemptError> {
         for name in &manifest.scenario.required_services {
             let service = self.services.find(name)?;
             if self.services.until_ready(service).await.is_err() {
+                // A service that has just ended gets the time to be started again.
                 tokio::time::sleep(Duration::from_millis(1_500)).await;
                 self.services.until_ready(service).await?;
             }
@@ -299,52 +245,51 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// The `success_condition` of `meta.json`.
-    async fn until_check_is(&self, wanted: bool) -> Result<()> {
+    async fn wait_until(&self, wanted: Health) -> Result<(), AttemptError> {
         let Some(meta) = &self.drill.meta else {
             return Ok(());
         };
-        let (started, patience) = (
-            Instant::now(),
-            if self.base.is_some() {
-                PROCESSES_SETTLE
-            } else {
-                CONTAINERS_SETTLE
-            },
-        );
-        let target = meta.success_target.as_deref().unwrap_or_default();
-        loop {
-            let passes = match meta.success_condition {
-                Success::ExitZero => self.script("check.sh").await.is_ok(),
-                Success::Http200 => {
-                    let url = Url::options()
-                        .base_url(self.base.as_ref())
-                        .parse(target)
-                        .map_err(|error| format!("`success_target` is not a URL: {error}"))?;
-                    Request {
-                        timeout: Duration::from_secs(4),
-                        ..Request::get(url)
-                    }
-                    .send()
-                    .await
-                    .is_ok_and(|response| response.status == 200)
-                }
-            };
-            match () {
-                () if passes == wanted => return Ok(()),
-                () if started.elapsed() > patience => {
-                    return Err(format!(
-                        "the drill's success condition {} after {} s",
-                        if wanted {
-                            "does not hold"
-                        } else {
-                            "still holds"
-                        },
-                        patience.as_secs()
-                    ));
-                }
-                () => tokio::time::sleep(Duration::from_millis(200)).await,
+        let limit = match self.drill.kind() {
+            Kind::Compose => CONTAINERS_SETTLE,
+            _ => PROCESSES_SETTLE,
+        };
+        let started = Instant::now();
+        while self.health(meta).await? != wanted {
+            if started.elapsed() > limit {
+                return Err(match wanted {
+                    Health::Healthy => AttemptError::StillBroken(limit),
+                    Health::Broken => AttemptError::StillHealthy(limit),
+                });
             }
+            tokio::time::sleep(Duration::from_millis(200)).await;
         }
+        Ok(())
+    }
+
+    async fn health(&self, meta: &Meta) -> Result<Health, AttemptError> {
+        let holds = match meta.success_condition {
+            Success::ExitZero => self
+                .workspace
+                .run_script(self.drill, "check.sh")
+                .await
+                .is_ok(),
+            Success::Http200 => {
+                let target = meta.success_target.as_deref().unwrap_or_default();
+                let url = Url::options()
+                    .base_url(self.base_url.as_ref())
+                    .parse(target)
+                    .map_err(AttemptError::SuccessTarget)?;
+                let request = Request {
+                    timeout: Duration::from_secs(4),
+                    ..Request::get(url)
+                };
+                request.send().await.is_ok_and(|it| it.status == 200)
+            }
+        };
+        Ok(if holds {
+            Health::Healthy
+        } else {
+            Health::Broken
+        })
     }
 }

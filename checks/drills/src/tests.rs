@@ -1,5 +1,6 @@
-use super::pack::Pack;
-use super::*;
+use crate::Kind;
+use crate::names::{MANIFEST, META};
+use crate::pack::Pack;
 
 fn problems(changes: &[(&str, &str, &str)]) -> String {
     let mut copy = Pack::bundled()

@@ -5,52 +5,25 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use reqwest::Method;
-use serde::{Deserialize, Serialize};
+use setpiece_checks::error::describe;
+use setpiece_checks::http::{
+    Actor, Request, RequestError, Response, SendError, Session, parse_method,
+};
+use setpiece_checks::report::{Detail, Outcome};
+use setpiece_checks::scope::{Place, Scope, url_escaped};
 use setpiece_common::redact::Redactor;
 use setpiece_common::text::shortened;
 use url::Url;
 
-use super::manifest::{Manifest, Step, StepType};
-use setpiece_checks::http::{Actor, Request, Response, Session, parse_method};
-use setpiece_checks::report::{self, Detail, Outcome, elapsed_ms};
-use setpiece_checks::scope::{Place, Scope, url_escaped};
+use crate::findings::{Failure, Findings, Phase, Stopped};
+use crate::manifest::{Manifest, Step, StepType};
 
-/// Unless a step asks for more. Beyond this, servers drop connections that they could have served.
-const USUAL_CONCURRENCY: usize = 256;
+/// Beyond this many requests at once, servers drop connections that they could have served.
+const DEFAULT_CONCURRENCY: usize = 256;
+const MOST_REDIRECTS: usize = 10;
 
 /// The ids that steps have recorded, by name. They last across phases.
-pub type State = BTreeMap<String, Vec<String>>;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Phase {
-    Preflight,
-    Immediate,
-    ServiceRestart,
-    HostReboot,
-}
-
-const PHASES: [(&str, Phase); 4] = [
-    ("preflight", Phase::Preflight),
-    ("immediate", Phase::Immediate),
-    ("service_restart", Phase::ServiceRestart),
-    ("host_reboot", Phase::HostReboot),
-];
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub category: String,
-    pub message: String,
-    pub phase: String,
-    /// From 1, if one of the verifier's steps failed.
-    pub step: Option<usize>,
-}
-
-/// What has been found so far.
-#[derive(Default)]
-pub struct Findings {
-    pub steps: Vec<report::Step>,
-    pub failure: Option<Failure>,
-}
+pub type RecordedIds = BTreeMap<String, Vec<String>>;
 
 pub struct Verifier<'a> {
     manifest: &'a Manifest,
@@ -58,72 +31,34 @@ pub struct Verifier<'a> {
     services: HashMap<String, Session>,
     scope: Scope,
     redactor: Redactor,
-    pub state: State,
-}
-
-struct Miss {
-    id: String,
-    request: Request,
-    answer: Result<Response, String>,
-}
-
-impl Phase {
-    pub fn name(self) -> &'static str {
-        PHASES[self as usize].0
-    }
-}
-
-impl std::str::FromStr for Phase {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let found = PHASES
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(&text.replace('-', "_")));
-        found.map(|(_, phase)| *phase).ok_or_else(|| {
-            format!(
-                "a phase is one of {}",
-                PHASES.map(|(name, _)| name).join(", ")
-            )
-        })
-    }
-}
-
-impl Findings {
-    pub fn pass(&mut self, name: String, started: Instant) {
-        self.steps.push(report::Step {
-            name,
-            outcome: Outcome::Passed,
-            duration_ms: elapsed_ms(started),
-            detail: Detail::default(),
-        });
-    }
-
-    /// Gives `None`, so that the caller can stop with `?`.
-    pub fn fail(
-        &mut self,
-        name: String,
-        outcome: Outcome,
-        failure: Failure,
-        detail: Detail,
-    ) -> Option<()> {
-        let detail = Detail {
-            message: Some(format!("{}: {}", failure.category, failure.message)),
-            ..detail
-        };
-        self.steps.push(report::Step {
-            name,
-            outcome,
-            duration_ms: 0.0,
-            detail,
-        });
-        self.failure = Some(failure);
-        None
-    }
+    pub recorded: RecordedIds,
 }
 
 fn seconds(given: Option<f64>, default: f64) -> Duration {
     Duration::from_secs_f64(given.unwrap_or(default))
+}
+
+/// A request that did not get the expected answer.
+struct Mismatch {
+    id: String,
+    request: Request,
+    answer: Result<Response, SendError>,
+}
+
+enum StepResult {
+    Passed,
+    Failed {
+        message: String,
+        example: Option<Box<Mismatch>>,
+    },
+}
+
+impl StepResult {
+    /// The first of the mismatches is shown in the report.
+    fn failed(message: String, mismatches: Vec<Mismatch>) -> Self {
+        let example = mismatches.into_iter().next().map(Box::new);
+        Self::Failed { message, example }
+    }
 }
 
 impl<'a> Verifier<'a> {
@@ -131,151 +66,138 @@ impl<'a> Verifier<'a> {
     pub fn new(
         manifest: &'a Manifest,
         base: Url,
-        services: impl IntoIterator<Item = (String, Url)>,
+        service_urls: impl IntoIterator<Item = (String, Url)>,
         actor: &Actor,
-        state: State,
+        recorded: RecordedIds,
     ) -> Self {
-        let (mut redactor, nobody) = (Redactor::default(), Actor::default());
+        let mut redactor = Redactor::default();
         actor.register_secrets(&mut redactor);
-        let services = services
-            .into_iter()
-            .map(|(name, url)| {
-                (
-                    name,
-                    Session::new(url.clone(), if url == base { actor } else { &nobody }),
-                )
-            })
-            .collect();
+        let nobody = Actor::default();
+        let mut services = HashMap::new();
+        for (name, url) in service_urls {
+            let login = if url == base { actor } else { &nobody };
+            services.insert(name, Session::new(url, login));
+        }
         Self {
             manifest,
             base: Session::new(base, actor),
             services,
             scope: Scope(actor.values.clone()),
             redactor,
-            state,
+            recorded,
         }
     }
 
-    /// `None` if a step failed.
-    pub async fn run(&mut self, phase: Phase, findings: &mut Findings) -> Option<()> {
-        let steps = if phase == Phase::Preflight {
-            &self.manifest.preflight
-        } else {
-            &self.manifest.verify
+    /// Runs the phase's steps in order, until one fails.
+    pub async fn run(&mut self, phase: Phase, findings: &mut Findings) -> Result<(), Stopped> {
+        let manifest = self.manifest;
+        let steps = match phase {
+            Phase::Preflight => &manifest.preflight.steps,
+            _ => &manifest.verify.steps,
         };
-        for (step, number) in steps.steps.iter().zip(1..) {
-            let (line, step, started) = (
-                self.manifest
-                    .source
-                    .as_ref()
-                    .map(|source| source.line_at(step.span().start)),
-                step.get_ref(),
-                Instant::now(),
-            );
-            let name = format!(
-                "{} {number}: {} {}",
-                phase.name(),
-                step.method.as_deref().unwrap_or("GET").to_uppercase(),
-                step.path
-            );
-            let (outcome, category, message, miss) = match self.step(step, phase).await {
-                Ok(None) => {
+        for (spanned, number) in steps.iter().zip(1..) {
+            let step = spanned.get_ref();
+            let method = step.method.as_deref().unwrap_or("GET").to_uppercase();
+            let name = format!("{} {number}: {method} {}", phase.name(), step.path);
+            let started = Instant::now();
+            let result = match step.kind {
+                StepType::Concurrent => self.send_batch(step, phase).await,
+                StepType::Wait | StepType::Replay => self.poll(step, phase).await,
+            };
+
+            let mut detail = Detail::default();
+            let (outcome, category, message) = match result {
+                Ok(StepResult::Passed) => {
                     findings.pass(name, started);
                     continue;
                 }
-                Ok(Some((message, miss))) => (
-                    Outcome::Failed,
-                    step.failure_category
+                Ok(StepResult::Failed { message, example }) => {
+                    if let Some(example) = example {
+                        detail = self.explain(step, &example);
+                    }
+                    let category = step
+                        .failure_category
                         .as_deref()
-                        .unwrap_or("verification_failed"),
-                    message,
-                    miss,
-                ),
-                Err(message) => (Outcome::Error, "verifier_invalid", message, None),
+                        .unwrap_or("verification_failed");
+                    (Outcome::Failed, category, message)
+                }
+                Err(error) => (Outcome::Error, "verifier_invalid", describe(&error)),
             };
+            if let Some(source) = &manifest.source {
+                detail.line = Some(source.line_at(spanned.span().start));
+            }
             let failure = Failure {
                 category: category.into(),
                 message: self.redactor.text(&message),
                 phase: phase.name().into(),
                 step: Some(number),
             };
-            return findings.fail(
-                name,
-                outcome,
-                failure,
-                Detail {
-                    line,
-                    ..miss
-                        .map(|miss| self.explain(step, &miss))
-                        .unwrap_or_default()
-                },
-            );
+            return Err(findings.fail(name, outcome, failure, detail));
         }
-        Some(())
+        Ok(())
     }
 
-    /// Gives why it failed, if it did. An error means that it could not be tried.
-    async fn step(
-        &mut self,
-        step: &Step,
-        phase: Phase,
-    ) -> Result<Option<(String, Option<Miss>)>, String> {
-        if step.kind == StepType::Concurrent {
-            let prefix = step
-                .id_prefix
-                .as_deref()
-                .unwrap_or("{phase}")
-                .replace("{phase}", phase.name());
-            let (count, batch) = (
-                step.count.unwrap_or_default(),
-                uuid::Uuid::new_v4().simple().to_string(),
-            );
-            let ids: Vec<_> = (1..=count)
-                .map(|number| format!("{prefix}-{}-{number}", &batch[..12]))
-                .collect();
-            let misses = self.try_each(step, phase, &ids).await?;
-            self.state.extend(
-                step.record_failed_as
-                    .clone()
-                    .map(|name| (name, misses.iter().map(|miss| miss.id.clone()).collect())),
-            );
-            self.state
-                .extend(step.record_all_as.clone().map(|name| (name, ids)));
-            let (successes, (least, most)) = (count - misses.len(), step.bounds());
-            let message = format!(
-                "{successes} of {count} requests got the expected answer, and {least} to {most} should"
-            );
-            return Ok((!(least..=most).contains(&successes)).then(|| {
-                (
-                    message,
-                    misses.into_iter().next().filter(|_| successes < least),
-                )
-            }));
+    /// `concurrent_http`: sends one request for each of `count` new ids, and counts the successes.
+    async fn send_batch(&mut self, step: &Step, phase: Phase) -> Result<StepResult, RequestError> {
+        let prefix = step.id_prefix.as_deref().unwrap_or("{phase}");
+        let prefix = prefix.replace("{phase}", phase.name());
+        let batch = uuid::Uuid::new_v4().simple().to_string();
+        let count = step.count.unwrap_or_default();
+        let ids: Vec<_> = (1..=count)
+            .map(|number| format!("{prefix}-{}-{number}", &batch[..12]))
+            .collect();
+
+        let mismatches = self.try_each(step, phase, &ids).await?;
+        if let Some(name) = &step.record_failed_as {
+            self.recorded.insert(name.clone(), ids_of(&mismatches));
+        }
+        if let Some(name) = &step.record_all_as {
+            self.recorded.insert(name.clone(), ids);
         }
 
-        let (mut pending, patience) = match &step.ids_from {
-            Some(name) => (
-                self.state.get(name).cloned().unwrap_or_default(),
-                seconds(step.timeout_seconds, 0.0),
-            ),
+        let successes = count - mismatches.len();
+        let (least, most) = step.bounds();
+        let message = format!(
+            "{successes} of {count} requests got the expected answer, and {least} to {most} should"
+        );
+        if successes < least {
+            Ok(StepResult::failed(message, mismatches))
+        } else if successes > most {
+            Ok(StepResult::failed(message, Vec::new()))
+        } else {
+            Ok(StepResult::Passed)
+        }
+    }
+
+    /// `wait_http` and `replay_http`: repeats each request until it succeeds, or time runs out.
+    async fn poll(&self, step: &Step, phase: Phase) -> Result<StepResult, RequestError> {
+        let (mut pending, time_limit) = match &step.ids_from {
+            Some(name) => {
+                let ids = self.recorded.get(name).cloned().unwrap_or_default();
+                if ids.is_empty() {
+                    let message = format!("no ids are recorded as `{name}`");
+                    return Ok(StepResult::failed(message, Vec::new()));
+                }
+                (ids, seconds(step.timeout_seconds, 0.0))
+            }
+            // `wait_http` sends one request, which has no id.
             None => (vec![String::new()], seconds(step.timeout_seconds, 30.0)),
         };
-        if let Some(name) = step.ids_from.as_ref().filter(|_| pending.is_empty()) {
-            return Ok(Some((format!("no ids are recorded as `{name}`"), None)));
-        }
         tokio::time::sleep(seconds(step.initial_delay_seconds, 0.0)).await;
-        let (total, started) = (pending.len(), Instant::now());
+        let total = pending.len();
+        let started = Instant::now();
         loop {
-            let misses = self.try_each(step, phase, &pending).await?;
-            pending = misses.iter().map(|miss| miss.id.clone()).collect();
-            if pending.is_empty() {
-                return Ok(None);
+            let mismatches = self.try_each(step, phase, &pending).await?;
+            if mismatches.is_empty() {
+                return Ok(StepResult::Passed);
             }
-            if started.elapsed() >= patience {
+            pending = ids_of(&mismatches);
+            let time_left = time_limit.saturating_sub(started.elapsed());
+            if time_left.is_zero() {
                 let message = match step.kind {
                     StepType::Wait => format!(
                         "the expected answer did not come within {} s",
-                        patience.as_secs_f64()
+                        time_limit.as_secs_f64()
                     ),
                     _ => format!(
                         "{} of {total} recorded ids did not get the expected answer: {}",
@@ -283,48 +205,50 @@ impl<'a> Verifier<'a> {
                         shortened(&pending.join(", "), 200)
                     ),
                 };
-                return Ok(Some((message, misses.into_iter().next())));
+                return Ok(StepResult::failed(message, mismatches));
             }
-            tokio::time::sleep(
-                seconds(step.interval_seconds, 1.0).min(patience.saturating_sub(started.elapsed())),
-            )
-            .await;
+            tokio::time::sleep(seconds(step.interval_seconds, 1.0).min(time_left)).await;
         }
     }
 
+    /// Sends the step's request once for each id, and gives those that did not succeed.
     async fn try_each(
         &self,
         step: &Step,
         phase: Phase,
         ids: &[String],
-    ) -> Result<Vec<Miss>, String> {
-        let session = step
-            .service
-            .as_ref()
-            .and_then(|name| self.services.get(name))
-            .unwrap_or(&self.base);
-        let try_one = async |id: &String| {
-            let request = self
-                .request(session, step, phase, id)
-                .map_err(|error| setpiece_checks::error::describe(&error))?;
-            let answer = send(session, step, &request)
-                .await
-                .map_err(|error| setpiece_checks::error::describe(&error));
-            Ok((!matches(step, answer.as_ref().ok())).then(|| Miss {
-                id: id.clone(),
-                request,
-                answer,
-            }))
-        };
-        let tries = stream::iter(ids)
-            .map(try_one)
-            .buffer_unordered(step.concurrency.map_or(USUAL_CONCURRENCY, usize::from));
-        tries
-            .collect::<Vec<_>>()
-            .await
-            .into_iter()
-            .filter_map(Result::transpose)
-            .collect()
+    ) -> Result<Vec<Mismatch>, RequestError> {
+        let concurrency = step.concurrency.map_or(DEFAULT_CONCURRENCY, usize::from);
+        let mut tries = stream::iter(ids)
+            .map(|id| self.try_one(step, phase, id))
+            .buffer_unordered(concurrency);
+        let mut mismatches = Vec::new();
+        while let Some(result) = tries.next().await {
+            if let Some(mismatch) = result? {
+                mismatches.push(mismatch);
+            }
+        }
+        Ok(mismatches)
+    }
+
+    async fn try_one(
+        &self,
+        step: &Step,
+        phase: Phase,
+        id: &str,
+    ) -> Result<Option<Mismatch>, RequestError> {
+        let named = step.service.as_ref().and_then(|it| self.services.get(it));
+        let session = named.unwrap_or(&self.base);
+        let request = self.request(session, step, phase, id)?;
+        let answer = send(session, step, &request).await;
+        if is_expected(step, answer.as_ref().ok()) {
+            return Ok(None);
+        }
+        Ok(Some(Mismatch {
+            id: id.to_owned(),
+            request,
+            answer,
+        }))
     }
 
     fn request(
@@ -333,24 +257,16 @@ impl<'a> Verifier<'a> {
         step: &Step,
         phase: Phase,
         id: &str,
-    ) -> Result<Request, setpiece_checks::http::RequestError> {
+    ) -> Result<Request, RequestError> {
         // Ids and phases go in first, so that a value of the app's is never scanned for them.
         let fill = |template: &str, id: &str, place| {
-            self.scope.fill(
-                &template
-                    .replace("{phase}", phase.name())
-                    .replace("{id}", id),
-                place,
-            )
+            let template = template.replace("{phase}", phase.name());
+            self.scope.fill(&template.replace("{id}", id), place)
         };
-        let method = step
-            .method
-            .as_deref()
-            .map_or(Ok(Method::GET), parse_method)?;
-        let mut request = Request {
-            timeout: seconds(step.request_timeout_seconds, 5.0),
-            ..session.request(method, &fill(&step.path, &url_escaped(id), Place::Url)?)?
-        };
+        let method = parse_method(step.method.as_deref().unwrap_or("GET"))?;
+        let path = fill(&step.path, &url_escaped(id), Place::Url)?;
+        let mut request = session.request(method, &path)?;
+        request.timeout = seconds(step.request_timeout_seconds, 5.0);
         for (name, value) in &step.headers {
             request.set_header(name, &fill(value, id, Place::Text)?)?;
         }
@@ -360,70 +276,60 @@ impl<'a> Verifier<'a> {
         Ok(request)
     }
 
-    fn explain(&self, step: &Step, miss: &Miss) -> Detail {
+    fn explain(&self, step: &Step, mismatch: &Mismatch) -> Detail {
         let mut redactor = self.redactor.clone();
-        miss.request.register_secrets(&mut redactor);
-        let body = step
-            .expected_body
-            .iter()
-            .map(|body| format!("{body:?}"))
-            .chain(
-                step.body_integer_min
-                    .map(|least| format!("a number from {least} up")),
-            );
+        mismatch.request.register_secrets(&mut redactor);
+        let mut expected = step.expected_status.unwrap_or(200).to_string();
+        if let Some(body) = &step.expected_body {
+            expected += &format!(" with {body:?}");
+        }
+        if let Some(least) = step.body_integer_min {
+            expected += &format!(" with a number from {least} up");
+        }
+        let actual = match &mismatch.answer {
+            Ok(response) => response.excerpt(&redactor),
+            Err(error) => describe(error),
+        };
         Detail {
-            expected: Some(
-                std::iter::once(step.expected_status.unwrap_or(200).to_string())
-                    .chain(body)
-                    .collect::<Vec<_>>()
-                    .join(" with "),
-            ),
-            actual: Some(
-                miss.answer
-                    .as_ref()
-                    .map_or_else(String::clone, |response| response.excerpt(&redactor)),
-            ),
-            curl: Some(miss.request.curl(&redactor)),
+            expected: Some(expected),
+            actual: Some(actual),
+            curl: Some(mismatch.request.curl(&redactor)),
             ..Detail::default()
         }
     }
 }
 
+fn ids_of(mismatches: &[Mismatch]) -> Vec<String> {
+    mismatches.iter().map(|it| it.id.clone()).collect()
+}
+
 /// replaybook follows a GET's redirects. We do too, within the origin.
-async fn send(
-    session: &Session,
-    step: &Step,
-    request: &Request,
-) -> Result<Response, setpiece_checks::http::SendError> {
-    let (mut response, mut url) = (session.send(request).await?, request.url.clone());
-    for _ in 0..10 {
-        let follows = response.status.is_redirection()
-            && request.method == Method::GET
-            && step.expected_status != Some(response.status.as_u16());
-        match response
-            .header("location")
-            .and_then(|link| url.join(&link).ok())
-            .filter(|next| follows && next.origin() == url.origin())
-        {
-            Some(next) => {
-                (response, url) = (
-                    session
-                        .send(&Request {
-                            url: next.clone(),
-                            ..request.clone()
-                        })
-                        .await?,
-                    next,
-                )
-            }
-            None => break,
+async fn send(session: &Session, step: &Step, request: &Request) -> Result<Response, SendError> {
+    let mut response = session.send(request).await?;
+    let mut url = request.url.clone();
+    for _ in 0..MOST_REDIRECTS {
+        let is_wanted = step.expected_status == Some(response.status.as_u16());
+        if is_wanted || !response.status.is_redirection() || request.method != Method::GET {
+            break;
         }
+        let Some(location) = response.header("location") else {
+            break;
+        };
+        url = match url.join(&location) {
+            Ok(next) if next.origin() == url.origin() => next,
+            _ => break,
+        };
+        let redirected = Request {
+            url: url.clone(),
+            ..request.clone()
+        };
+        response = session.send(&redirected).await?;
     }
     Ok(response)
 }
 
 /// No answer counts as status 0 with an empty body.
-fn matches(step: &Step, response: Option<&Response>) -> bool {
+fn is_expected(step: &Step, response: Option<&Response>) -> bool {
     let (status, body) = response
         .map(|response| (response.status.as_u16(), response.text()))
         .unwrap_or_default();

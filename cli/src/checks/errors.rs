@@ -4,6 +4,9 @@ use setpiece_checks::input::ReadError;
 use setpiece_checks::playbook::PlaybookError;
 use setpiece_checks::source::Invalid;
 use setpiece_contracts::folder::FolderError;
+use setpiece_drills::library::{AddError, SelectError};
+use setpiece_drills::plan::UnknownFault;
+use setpiece_drills::template::NameError;
 
 use crate::exit::usage;
 use crate::output;
@@ -24,7 +27,13 @@ fn is_users_mistake(error: &anyhow::Error) -> bool {
     if let Some(error) = error.downcast_ref::<FolderError>() {
         return !matches!(error, FolderError::Write(_));
     }
+    if let Some(error) = error.downcast_ref::<AddError>() {
+        return matches!(error, AddError::Unusable(_));
+    }
     error.is::<PlaybookError>()
+        || error.is::<SelectError>()
+        || error.is::<UnknownFault>()
+        || error.is::<NameError>()
 }
 
 /// The failure to read a file, if that is what the error comes down to.

@@ -6,15 +6,11 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use setpiece_checks::files::write_whole;
-use setpiece_checks::process_tree;
-use setpiece_checks::report::Report;
-use setpiece_common::text::suggest;
-use setpiece_core::json;
-use setpiece_drills::attempt::Repairer;
+use setpiece_common::json;
+use setpiece_drills::plan::{self, PlannedAttempt};
 use setpiece_drills::results::{Attempt, Results};
-use setpiece_drills::{Drill, Kind};
+use setpiece_drills::{Kind, Repairer, child};
 
-use super::child::spawn;
 use super::packs::PackArgs;
 use crate::args::duration;
 use crate::checks::instances::InstanceArgs;
@@ -37,7 +33,7 @@ struct Common {
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
-    borrow: InstanceArgs,
+    instances: InstanceArgs,
 }
 
 #[derive(clap::Args)]
@@ -89,51 +85,11 @@ pub struct TestArgs {
     common: Common,
 }
 
-pub struct Planned<'a> {
-    pub drill: &'a Drill,
-    pub fault: usize,
-    label: String,
-    pub repairer: Repairer,
-}
-
-impl Common {
-    /// The numbers of the faults that may be used.
-    fn faults(&self, drill: &Drill) -> Result<Vec<usize>> {
-        let faults = drill.faults();
-        let Some(wanted) = &self.fault else {
-            return Ok((0..faults.len().max(1)).collect());
-        };
-        let unknown = || {
-            usage(format!(
-                "`{}` has no fault `{wanted}`{}",
-                drill.copy.id,
-                suggest(wanted, faults.iter().map(|fault| fault.name.as_str()))
-            ))
-        };
-        Ok(vec![
-            faults
-                .iter()
-                .position(|fault| fault.name == *wanted)
-                .ok_or_else(unknown)?,
-        ])
-    }
-}
-
-fn draw<T>(choices: &[T]) -> &T {
-    &choices[uuid::Uuid::new_v4().as_u128() as u32 as usize % choices.len()]
-}
-
 pub async fn play(args: PlayArgs, globals: &Globals) -> Result<Code> {
     let drills = args.common.packs.select(args.drill.as_slice())?;
-    let drill = draw(&drills);
     output::note("Starting the system, and breaking it…");
-    let planned = Planned {
-        drill,
-        fault: *draw(&args.common.faults(drill)?),
-        label: "player".into(),
-        repairer: Repairer::Player,
-    };
-    carry_out(vec![planned], &args.common, args.time_limit, 1, globals).await
+    let planned = plan::for_player(&drills, args.common.fault.as_deref())?;
+    carry_out(&[planned], &args.common, args.time_limit, 1, globals).await
 }
 
 pub async fn run(mut args: RunArgs, globals: &Globals) -> Result<Code> {
@@ -141,156 +97,133 @@ pub async fn run(mut args: RunArgs, globals: &Globals) -> Result<Code> {
         return Err(usage("give one `--label` for each `--repair`, or none"));
     }
     let drills = args.common.packs.select(&args.drills)?;
-    let mut planned = Vec::new();
-    for drill in drills
-        .iter()
-        .flat_map(|drill| std::iter::repeat_n(drill, args.repeat.into()))
-    {
-        // Every repairer meets the same cause.
-        let fault = *draw(&args.common.faults(drill)?);
-        planned.extend(args.repair.iter().enumerate().map(|(number, line)| {
-            // Not the command itself, which may hold a key. Its hash keeps two commands' results apart.
-            let label = args.label.get(number).cloned().unwrap_or_else(|| {
-                format!("repairer-{}", &setpiece_core::ids::sha256_hex(line)[..6])
-            });
-            Planned {
-                drill,
-                fault,
-                label,
-                repairer: Repairer::Command(line.clone()),
-            }
-        }));
+    let fault = args.common.fault.as_deref();
+    let planned = plan::for_commands(&drills, fault, &args.repair, &args.label, args.repeat)?;
+    if args.common.output.is_none() {
+        let now = chrono::Utc::now().format("%Y%m%dT%H%M%S%.3fZ");
+        args.common.output = Some(format!("drill-results-{now}.json").into());
     }
-    args.common.output.get_or_insert_with(|| {
-        format!(
-            "drill-results-{}.json",
-            chrono::Utc::now().format("%Y%m%dT%H%M%S%.3fZ")
-        )
-        .into()
-    });
-    carry_out(planned, &args.common, args.time_limit, args.jobs, globals).await
+    carry_out(&planned, &args.common, args.time_limit, args.jobs, globals).await
 }
 
 pub async fn test(args: TestArgs, globals: &Globals) -> Result<Code> {
     let drills = args.common.packs.select(&args.drills)?;
-    let mut planned = Vec::new();
-    for drill in &drills {
-        planned.extend(args.common.faults(drill)?.into_iter().map(|fault| Planned {
-            drill,
-            fault,
-            label: "oracle".into(),
-            repairer: Repairer::Oracle,
-        }));
-    }
-    carry_out(planned, &args.common, Duration::ZERO, args.jobs, globals).await
+    let planned = plan::for_oracle(&drills, args.common.fault.as_deref())?;
+    carry_out(&planned, &args.common, Duration::ZERO, args.jobs, globals).await
 }
 
 async fn carry_out(
-    planned: Vec<Planned<'_>>,
+    planned: &[PlannedAttempt<'_>],
     common: &Common,
     time_limit: Duration,
     jobs: u16,
     globals: &Globals,
 ) -> Result<Code> {
-    process_tree::adopt_orphans();
     let mut signals = Signals::catch()?;
-    // Containers have fixed ports and names.
-    let jobs = if planned.iter().any(|it| it.drill.kind() == Kind::Compose) {
-        1
-    } else {
-        jobs
-    };
+    // Containers have fixed ports and names, so only one drill's can run at a time.
+    let has_containers = planned.iter().any(|it| it.drill.kind() == Kind::Compose);
+    let jobs = if has_containers { 1 } else { jobs };
+    let mut results = Results::default();
+    common.store(&results)?;
+
+    let mut attempts = Vec::new();
+    for one in planned {
+        attempts.push(attempt(one, common, time_limit, globals, signals.fork()));
+    }
+    let mut ended = stream::iter(attempts).buffer_unordered(jobs.into());
+    // A failure to store must not cut short the attempts that are still running.
+    let mut stored = Ok(());
+    while let Some(attempt) = ended.next().await {
+        if let Some(attempt) = attempt {
+            if !globals.json {
+                output::print(&attempt.check);
+            }
+            results.attempts.push(attempt);
+        }
+        stored = common.store(&results);
+    }
+    stored?;
+    if let Some(path) = &common.output {
+        output::note(format_args!("The results are in {}.", path.display()));
+    }
+
     let is_test = planned
         .iter()
         .all(|it| matches!(it.repairer, Repairer::Oracle));
-    let mut results = Results {
-        attempts: Vec::new(),
+    let report = if is_test {
+        results.report_on_drills()
+    } else {
+        results.report()
     };
-    common
-        .output
-        .iter()
-        .try_for_each(|path| store(&results, path))?;
-
-    let forks: Vec<_> = planned
-        .iter()
-        .map(|planned| (planned, signals.fork()))
-        .collect();
-    let attempt = async |(planned, mut signals): (&Planned, Signals)| {
-        signals.unless_interrupted(std::future::ready(())).await?;
-        let in_process =
-            async |actor, signals: &mut Signals| spawn(planned, time_limit, actor, signals).await;
-        let attempt = common
-            .borrow
-            .with_actor(globals, &mut signals, in_process)
-            .await
-            .flatten();
-        Some(Attempt {
-            repairer: planned.label.clone(),
-            ..attempt.unwrap_or_else(|error| {
-                Attempt::not_carried_out(&planned.drill.copy, format!("{error:#}"))
-            })
-        })
-    };
-    let mut ended = stream::iter(forks)
-        .map(attempt)
-        .buffer_unordered(jobs.into());
-    let mut stored = Ok(());
-    while let Some(attempt) = ended.next().await {
-        attempt
-            .iter()
-            .filter(|_| !globals.json)
-            .for_each(|attempt| output::print(&attempt.check));
-        results.attempts.extend(attempt);
-        stored = common
-            .output
-            .iter()
-            .try_for_each(|path| store(&results, path));
+    let json = globals.json.then(|| json::text(&results));
+    let code = common.report.finish(&report, json)?;
+    // A player's Ctrl-C was meant for their shell.
+    if !planned.iter().any(is_played) && has_signal_come(&mut signals).await {
+        return Ok(signals.exit_code());
     }
-    drop(ended);
-    stored?;
-
-    common
-        .output
-        .iter()
-        .for_each(|path| output::note(format_args!("The results are in {}.", path.display())));
-    let mut report = Report::new(
-        results
-            .attempts
-            .iter()
-            .map(|attempt| attempt.check.clone())
-            .collect(),
-    );
-    // When the drill is what is being tested, a fault that does not bite is its failure.
-    if is_test
-        && results
-            .attempts
-            .iter()
-            .filter_map(|attempt| attempt.failure.as_ref())
-            .any(|failure| !matches!(failure.phase.as_str(), "start" | "attempt"))
-    {
-        report.outcome = setpiece_checks::report::Outcome::Failed;
-    }
-    let code = common
-        .report
-        .finish(&report, globals.json.then(|| json::text(&results)))?;
-    let is_played = planned
-        .iter()
-        .any(|it| matches!(it.repairer, Repairer::Player));
-    Ok(
-        if is_played
-            || signals
-                .unless_interrupted(std::future::ready(()))
-                .await
-                .is_some()
-        {
-            code
-        } else {
-            signals.exit_code()
-        },
-    )
+    Ok(code)
 }
 
-/// After each attempt, and whole, so that an interrupted run keeps what it has.
-fn store(results: &Results, path: &Path) -> Result<()> {
-    Ok(write_whole(path, json::text(results))?)
+/// Gives `None` if a signal came before the attempt began.
+async fn attempt(
+    planned: &PlannedAttempt<'_>,
+    common: &Common,
+    time_limit: Duration,
+    globals: &Globals,
+    mut signals: Signals,
+) -> Option<Attempt> {
+    if has_signal_come(&mut signals).await {
+        return None;
+    }
+    let in_child = async |actor, signals: &mut Signals| {
+        let next_stop = async || {
+            if is_played(planned) {
+                next_untyped_signal(signals).await;
+            } else {
+                signals.next().await;
+            }
+        };
+        Ok(child::spawn(planned, time_limit, actor, next_stop).await?)
+    };
+    let result = common
+        .instances
+        .with_actor(globals, &mut signals, in_child)
+        .await;
+    let mut attempt = match result.flatten() {
+        Ok(attempt) => attempt,
+        Err(error) => Attempt::not_carried_out(&planned.drill.copy, format!("{error:#}")),
+    };
+    attempt.repairer = planned.label.clone();
+    Some(attempt)
+}
+
+/// `drill attempt`: the process that `child::spawn` starts.
+pub async fn work_as_child(job_file: &Path) -> Result<()> {
+    let mut signals = Signals::catch()?;
+    setpiece_core::process::allow_many_sockets();
+    Ok(child::work(job_file, next_untyped_signal(&mut signals)).await?)
+}
+
+fn is_played(planned: &PlannedAttempt) -> bool {
+    matches!(planned.repairer, Repairer::Player)
+}
+
+/// What a player types is for their shell, and does not end the attempt.
+async fn next_untyped_signal(signals: &mut Signals) {
+    while signals.next().await.is_typed {}
+}
+
+async fn has_signal_come(signals: &mut Signals) -> bool {
+    let nothing = std::future::ready(());
+    signals.unless_interrupted(nothing).await.is_none()
+}
+
+impl Common {
+    /// This follows each attempt, so that an interrupted run keeps what it has.
+    fn store(&self, results: &Results) -> Result<()> {
+        if let Some(path) = &self.output {
+            write_whole(path, json::text(results))?;
+        }
+        Ok(())
+    }
 }

@@ -5,11 +5,15 @@ use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::json;
+use setpiece_checks::files::write_whole;
 use setpiece_checks::http::{Actor, parse_base_url};
+use setpiece_checks::input::read_source;
 use setpiece_checks::report::{Check, Report};
+use setpiece_common::json;
 use setpiece_drills::MANIFEST;
+use setpiece_drills::findings::{Findings, Phase};
 use setpiece_drills::manifest::Manifest;
-use setpiece_drills::verifier::{Findings, Phase, State, Verifier};
+use setpiece_drills::verifier::{RecordedIds, Verifier};
 use url::Url;
 
 use crate::checks::instances::InstanceArgs;
@@ -18,7 +22,6 @@ use crate::exit::{Code, usage};
 use crate::globals::Globals;
 use crate::output;
 use crate::signals::Signals;
-use setpiece_checks::input::read_source;
 
 #[derive(clap::Args)]
 pub struct VerifyArgs {
@@ -35,7 +38,7 @@ pub struct VerifyArgs {
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
-    borrow: InstanceArgs,
+    instances: InstanceArgs,
 }
 
 pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
@@ -46,13 +49,7 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
     };
     let source = read_source(&file)?;
     let manifest = Manifest::read(&source)?;
-    if manifest
-        .preflight
-        .steps
-        .iter()
-        .chain(&manifest.verify.steps)
-        .any(|step| step.get_ref().service.is_some())
-    {
+    if manifest.has_steps_for_services() {
         return Err(usage(format!(
             "{} has steps that name a service, and there is only one base URL here",
             source.name
@@ -68,25 +65,26 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
         .state
         .clone()
         .unwrap_or_else(|| format!(".drill-state.{id}.json").into());
-    let state: State = if args.phase != Phase::Preflight && state_file.exists() {
+    let recorded: RecordedIds = if args.phase != Phase::Preflight && state_file.exists() {
         read_source(&state_file)?.json()?
     } else {
-        State::new()
+        RecordedIds::new()
     };
     setpiece_core::process::allow_many_sockets();
 
-    let (mut signals, mut findings, started) =
-        (Signals::catch()?, Findings::default(), Instant::now());
+    let mut signals = Signals::catch()?;
+    let mut findings = Findings::default();
+    let started = Instant::now();
     let run = async |actor: Actor, signals: &mut Signals| {
-        let mut verifier = Verifier::new(&manifest, args.base_url.clone(), [], &actor, state);
+        let mut verifier = Verifier::new(&manifest, args.base_url.clone(), [], &actor, recorded);
         signals
             .unless_interrupted(verifier.run(args.phase, &mut findings))
             .await;
-        verifier.state
+        verifier.recorded
     };
-    let check = match args.borrow.with_actor(globals, &mut signals, run).await {
-        Ok(state) => {
-            setpiece_checks::files::write_whole(&state_file, setpiece_core::json::text(&state))?;
+    let check = match args.instances.with_actor(globals, &mut signals, run).await {
+        Ok(recorded) => {
+            write_whole(&state_file, json::text(&recorded))?;
             Check::new(&id, &source.name, started, findings.steps)
         }
         Err(error) => Check::not_carried_out(&id, &source.name, error),
@@ -98,10 +96,11 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
         output::print(&check);
     }
     let report = Report::new(vec![check]);
-    args.report.finish(
-        &report,
-        globals.json.then(|| {
-            json!({ "outcome": report.outcome, "failure": findings.failure, "checks": report.checks }).to_string()
-        }),
-    )
+    let json = json!({
+        "outcome": report.outcome,
+        "failure": findings.failure,
+        "checks": report.checks,
+    });
+    args.report
+        .finish(&report, globals.json.then(|| json.to_string()))
 }

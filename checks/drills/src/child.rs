@@ -1,0 +1,128 @@
+//! The process that one attempt runs in, from both sides.
+//!
+//! The parent writes the job to a file and starts `setpiece drill attempt FILE`. The child writes
+//! its answer beside that file. Each of the two cleans up if the other is killed.
+
+use std::io;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, getppid};
+use setpiece_checks::error::describe;
+use setpiece_checks::http::Actor;
+use setpiece_checks::process_tree;
+use setpiece_common::json;
+
+use crate::attempt;
+use crate::job::{Job, Repairer};
+use crate::plan::PlannedAttempt;
+use crate::results::Attempt;
+
+const ANSWER_FILE: &str = "answer";
+const PARENT_POLL: Duration = Duration::from_millis(100);
+
+/// The attempts' processes. Any other child was adopted from one that was killed.
+static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+
+/// What the child writes: the attempt, or why it could not be set up.
+type Answer = Result<Attempt, String>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ChildError {
+    #[error("the attempt's process ended early ({0})")]
+    EndedEarly(ExitStatus),
+    #[error("{0}")]
+    NotSetUp(String),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+}
+
+fn children() -> MutexGuard<'static, Vec<Pid>> {
+    CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes one attempt in a new process, and waits for it. Each time that `next_stop` returns, the
+/// process is asked to clean up and end.
+pub async fn spawn(
+    planned: &PlannedAttempt<'_>,
+    time_limit: Duration,
+    actor: Actor,
+    mut next_stop: impl AsyncFnMut(),
+) -> Result<Attempt, ChildError> {
+    // If the child is killed, what it has started must come to this process to be ended.
+    process_tree::adopt_orphans();
+    let scratch = tempfile::Builder::new().prefix("drill-").tempdir()?;
+    let exchange = tempfile::tempdir()?;
+    let job = Job {
+        drill: planned.drill.copy.clone(),
+        fault: planned.fault,
+        repairer: planned.repairer.clone(),
+        time_limit,
+        actor,
+        scratch: scratch.path().canonicalize()?,
+    };
+    let job_file = exchange.path().join("job");
+    std::fs::write(&job_file, json::text(&(std::process::id(), &job)))?;
+
+    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    command.args(["drill", "attempt"]).arg(&job_file);
+    // Only a player needs the terminal.
+    if !matches!(job.repairer, Repairer::Player) {
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .process_group(0);
+    }
+    let mut child = command.spawn()?;
+    let pid = Pid::from_raw(child.id().expect("a new child has an id") as i32);
+    children().push(pid);
+    let status = loop {
+        tokio::select! {
+            status = child.wait() => break status?,
+            () = next_stop() => {
+                _ = kill(pid, Signal::SIGTERM);
+            }
+        }
+    };
+
+    let Ok(answer) = std::fs::read(job_file.with_file_name(ANSWER_FILE)) else {
+        process_tree::kill_all_but(&children());
+        return Err(ChildError::EndedEarly(status));
+    };
+    serde_json::from_slice::<Answer>(&answer)?.map_err(ChildError::NotSetUp)
+}
+
+/// The other side of `spawn`. The attempt ends early at `stop`, or when the parent is gone.
+pub async fn work(job_file: &Path, stop: impl Future<Output = ()>) -> Result<(), ChildError> {
+    let (parent, job): (i32, Job) = serde_json::from_slice(&std::fs::read(job_file)?)?;
+    // The file holds the answer to the drill, so the repairer must not find it.
+    std::fs::remove_file(job_file)?;
+
+    let is_orphan = || getppid().as_raw() != parent;
+    let orphaned = async {
+        while !is_orphan() {
+            tokio::time::sleep(PARENT_POLL).await;
+        }
+    };
+    let stop = async {
+        tokio::select! {
+            () = stop => {}
+            () = orphaned => {}
+        }
+    };
+    let result = attempt::run(&job, stop).await;
+
+    if is_orphan() {
+        std::fs::remove_dir_all(&job.scratch)?;
+        std::fs::remove_dir_all(job_file.parent().unwrap_or(job_file))?;
+    } else {
+        let answer: Answer = result.map_err(|error| describe(&error));
+        std::fs::write(job_file.with_file_name(ANSWER_FILE), json::text(&answer))?;
+    }
+    Ok(())
+}

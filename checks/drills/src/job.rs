@@ -1,0 +1,31 @@
+//! All that an attempt's process is told.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use setpiece_checks::http::Actor;
+
+use crate::drill::DrillCopy;
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub drill: DrillCopy,
+    /// An index into the drill's faults.
+    pub fault: usize,
+    pub repairer: Repairer,
+    pub time_limit: Duration,
+    pub actor: Actor,
+    /// An empty folder.
+    pub scratch: PathBuf,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Repairer {
+    /// The drill's own repair.
+    Oracle,
+    /// A line for a shell. It gets the briefing on standard input.
+    Command(String),
+    /// Someone at this terminal.
+    Player,
+}
