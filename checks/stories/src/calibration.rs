@@ -5,14 +5,16 @@ use std::fmt;
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use setpiece_checks::error::describe;
 
-use super::Story;
-use super::config::Require;
-use super::judge::Judge;
-use super::model::Tokens;
-use super::stats::{Estimate, Tally};
-use super::trajectory::{Leg, Trajectory};
-use super::verdict::{Finding, is_satisfactory};
+use crate::chat::Tokens;
+use crate::error::ModelError;
+use crate::judge::Judge;
+use crate::judge_config::Require;
+use crate::stats::{Estimate, Tally};
+use crate::story::Story;
+use crate::trajectory::{Leg, Trajectory};
+use crate::verdict::{Finding, is_satisfactory};
 use setpiece_checks::source::Source;
 
 const CASES: &str = include_str!("../calibration.yaml");
@@ -35,7 +37,7 @@ struct Case {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Trial {
+pub struct CaseResult {
     pub name: String,
     pub should_satisfy: bool,
     pub is_satisfactory: Option<bool>,
@@ -61,7 +63,7 @@ pub struct Calibration {
     pub statements: u64,
     pub statements_misread: u64,
     pub tokens: Tokens,
-    pub cases: Vec<Trial>,
+    pub cases: Vec<CaseResult>,
 }
 
 pub fn suites() -> Vec<Suite> {
@@ -79,23 +81,17 @@ impl Suite {
     }
 
     fn should_satisfy(&self, case: &Case) -> bool {
-        let finding = |(claim, is_true): (_, &bool)| Finding {
-            claim,
-            is_true: *is_true,
-            event: None,
-            quote: String::new(),
-            reason: String::new(),
-        };
-        is_satisfactory(
-            &self
-                .story
-                .claims()
-                .into_iter()
-                .zip(&case.truth)
-                .map(finding)
-                .collect::<Vec<_>>(),
-            Require::All,
-        )
+        let mut findings = Vec::new();
+        for (claim, &is_true) in self.story.claims().into_iter().zip(&case.truth) {
+            findings.push(Finding {
+                claim,
+                is_true,
+                event: None,
+                quote: String::new(),
+                reason: String::new(),
+            });
+        }
+        is_satisfactory(&findings, Require::All)
     }
 }
 
@@ -105,7 +101,7 @@ impl Judge<'_> {
         &self,
         suites: &[Suite],
         jobs: usize,
-        watcher: impl Fn(&Trial),
+        on_progress: impl Fn(&CaseResult),
     ) -> Calibration {
         let cases = suites.iter().flat_map(|suite| {
             suite
@@ -115,7 +111,7 @@ impl Judge<'_> {
         });
         let cases: Vec<_> = stream::iter(cases)
             .buffered(jobs)
-            .inspect(watcher)
+            .inspect(on_progress)
             .collect()
             .await;
         let count = |should, is| {
@@ -125,7 +121,9 @@ impl Judge<'_> {
                 .count()
         };
         let mut tokens = Tokens::default();
-        cases.iter().for_each(|trial| tokens += trial.tokens);
+        for case in &cases {
+            tokens += case.tokens;
+        }
         Calibration {
             agreement: cases
                 .iter()
@@ -143,30 +141,28 @@ impl Judge<'_> {
         }
     }
 
-    /// An outage says nothing of how well the model judges.
-    pub fn check_for(&self, suites: &[Suite]) -> super::Result<()> {
-        suites.iter().try_for_each(|suite| self.check(&suite.story))
+    /// Fails after an outage, which says nothing of how well the model judges.
+    pub fn check_reachable_for(&self, suites: &[Suite]) -> Result<(), ModelError> {
+        for suite in suites {
+            self.check_reachable(&suite.story)?;
+        }
+        Ok(())
     }
 
-    async fn try_case(&self, suite: &Suite, case: &Case) -> Trial {
+    async fn try_case(&self, suite: &Suite, case: &Case) -> CaseResult {
         let leg = Leg {
             story: suite.story.id.clone(),
             events: case.events.clone(),
             ..Leg::default()
         };
         let mut tokens = Tokens::default();
-        let judgment = self
-            .judge(
-                &suite.story,
-                &Trajectory {
-                    legs: vec![leg],
-                    ..Trajectory::default()
-                },
-                &mut tokens,
-            )
-            .await;
+        let trajectory = Trajectory {
+            legs: vec![leg],
+            ..Trajectory::default()
+        };
+        let judgment = self.judge(&suite.story, &trajectory, &mut tokens).await;
         let findings = || judgment.iter().flat_map(|judgment| &judgment.findings);
-        Trial {
+        CaseResult {
             name: format!("{}: {}", *suite.story.id, case.name),
             should_satisfy: suite.should_satisfy(case),
             is_satisfactory: judgment
@@ -179,13 +175,13 @@ impl Judge<'_> {
                 .map(|(it, _)| it.clone())
                 .collect(),
             statements: findings().count() as u64,
-            error: judgment.as_ref().err().cloned(),
+            error: judgment.as_ref().err().map(|error| describe(error)),
             tokens,
         }
     }
 }
 
-impl fmt::Display for Trial {
+impl fmt::Display for CaseResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let label = match self.is_satisfactory {
             None => "no verdict",
@@ -194,9 +190,10 @@ impl fmt::Display for Trial {
             Some(false) => "FALSE FAILURE",
         };
         write!(f, "{label:<15}{}", self.name)?;
-        self.error
-            .iter()
-            .try_for_each(|cause| write!(f, ": {cause}"))
+        if let Some(cause) = &self.error {
+            write!(f, ": {cause}")?;
+        }
+        Ok(())
     }
 }
 

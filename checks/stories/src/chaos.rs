@@ -6,11 +6,11 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
+use setpiece_checks::http::{DEFAULT_TIMEOUT, UnknownMethod, parse_method};
 use url::Url;
 
-use super::config::Share;
-use super::{Result, in_any_case};
-use setpiece_checks::http::{DEFAULT_TIMEOUT, parse_method};
+use crate::any_case::in_any_case;
+use crate::share::Share;
 
 const LONGEST_DELAY_MS: u64 = 600_000;
 
@@ -45,31 +45,50 @@ pub struct Injected {
     pub request: String,
 }
 
-/// One trajectory's luck. The same seed and the same requests give the same faults.
-pub struct Dice {
+/// Decides which faults hit one trajectory's requests. The same seed and requests give the same faults.
+pub struct FaultInjector {
     random: ChaCha8Rng,
     /// Those of the current leg, each with the service that it is for.
     pub faults: Vec<(Url, Fault)>,
     pub injected: Vec<Injected>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum FaultError {
+    #[error("`code` goes with the type `error`")]
+    MisplacedCode,
+    #[error("`code` is a status from 400 to 599")]
+    CodeOutOfRange,
+    #[error("`delay_ms` goes with the types `latency` and `timeout`")]
+    MisplacedDelay,
+    #[error("`delay_ms` is over the limit of {LONGEST_DELAY_MS}")]
+    DelayTooLong,
+    #[error(transparent)]
+    Method(#[from] UnknownMethod),
+}
+
 impl Fault {
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<(), FaultError> {
         if let Some((Some(method), _)) = self.route() {
-            parse_method(method).map_err(|error| setpiece_checks::error::describe(&error))?;
+            parse_method(method)?;
         }
-        let is_delayed = matches!(self.kind, Kind::Latency | Kind::Timeout);
-        Err(match (self.code, self.delay_ms) {
-            (Some(_), _) if self.kind != Kind::Error => "`code` goes with the type `error`".into(),
-            (Some(..400 | 600..), _) => "`code` is a status from 400 to 599".into(),
-            (_, Some(_)) if !is_delayed => {
-                "`delay_ms` goes with the types `latency` and `timeout`".into()
+        if let Some(code) = self.code {
+            if self.kind != Kind::Error {
+                return Err(FaultError::MisplacedCode);
             }
-            (_, Some(delay)) if delay > LONGEST_DELAY_MS => {
-                format!("`delay_ms` is over the limit of {LONGEST_DELAY_MS}")
+            if !(400..600).contains(&code) {
+                return Err(FaultError::CodeOutOfRange);
             }
-            _ => return Ok(()),
-        })
+        }
+        if let Some(delay) = self.delay_ms {
+            if !matches!(self.kind, Kind::Latency | Kind::Timeout) {
+                return Err(FaultError::MisplacedDelay);
+            }
+            if delay > LONGEST_DELAY_MS {
+                return Err(FaultError::DelayTooLong);
+            }
+        }
+        Ok(())
     }
 
     pub fn delay(&self) -> Duration {
@@ -85,6 +104,7 @@ impl Fault {
         self.code.unwrap_or(500)
     }
 
+    /// The method, if there is one, and the path of a target such as `POST /orders`.
     fn route(&self) -> Option<(Option<&str>, &str)> {
         let target = self.target.as_deref()?;
         let (method, path) = target.split_at(target.find('/')?);
@@ -101,20 +121,19 @@ impl Fault {
         };
         let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
         let mut segments = path.split('/').filter(|segment| !segment.is_empty());
-        let fits = |wanted: &str| {
-            segments
-                .next()
-                .is_some_and(|given| given == wanted || wanted.starts_with(['*', '{']))
-        };
+        for wanted in route.split('/').filter(|segment| !segment.is_empty()) {
+            let Some(given) = segments.next() else {
+                return false;
+            };
+            if given != wanted && !wanted.starts_with(['*', '{']) {
+                return false;
+            }
+        }
         wanted_method.is_none_or(|wanted| wanted.eq_ignore_ascii_case(method))
-            && route
-                .split('/')
-                .filter(|segment| !segment.is_empty())
-                .all(fits)
     }
 }
 
-impl Dice {
+impl FaultInjector {
     pub fn new(seed: u32, story: &str, number: u32) -> Self {
         let seed = digest(&SHA256, format!("{seed} {story} {number}").as_bytes());
         let random = ChaCha8Rng::from_seed(seed.as_ref().try_into().expect("SHA-256 has 32 bytes"));
@@ -126,25 +145,34 @@ impl Dice {
     }
 
     /// The faults that hit a request: any delays, and then at most one other.
-    pub fn roll(&mut self, service: &Url, method: &str, path: &str) -> Vec<Fault> {
+    pub fn faults_for(&mut self, service: &Url, method: &str, path: &str) -> Vec<Fault> {
         let inner_path = path
             .strip_prefix(service.path().trim_end_matches('/'))
             .unwrap_or(path);
-        let hits = self.faults.iter().filter(|(url, fault)| {
-            url == service
-                && (fault.covers(method, path) || fault.covers(method, inner_path))
-                && self
-                    .random
-                    .random_bool(fault.probability.map_or(0.0, |share| share.0))
-        });
-        let (mut hits, others): (Vec<_>, Vec<_>) = hits
-            .map(|(_, fault)| fault.clone())
-            .partition(|fault| fault.kind == Kind::Latency);
-        hits.extend(others.into_iter().next());
-        self.injected.extend(hits.iter().map(|fault| Injected {
-            kind: fault.kind,
-            request: format!("{method} {path}"),
-        }));
+        let mut hits = Vec::new();
+        let mut first_other = None;
+        for (url, fault) in &self.faults {
+            let is_covered = fault.covers(method, path) || fault.covers(method, inner_path);
+            if url != service || !is_covered {
+                continue;
+            }
+            let probability = fault.probability.map_or(0.0, |share| share.0);
+            if !self.random.random_bool(probability) {
+                continue;
+            }
+            if fault.kind == Kind::Latency {
+                hits.push(fault.clone());
+            } else if first_other.is_none() {
+                first_other = Some(fault.clone());
+            }
+        }
+        hits.extend(first_other);
+        for fault in &hits {
+            self.injected.push(Injected {
+                kind: fault.kind,
+                request: format!("{method} {path}"),
+            });
+        }
         hits
     }
 }

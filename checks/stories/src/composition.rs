@@ -6,8 +6,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::catalog::Catalog;
-use super::{Composition, Story};
+use crate::catalog::Catalog;
+use crate::story::{Composition, Story};
 use setpiece_checks::source::{Invalid, Problem};
 
 /// In one composed story, at all depths.
@@ -24,7 +24,7 @@ pub struct Plan<'a> {
 }
 
 /// A story with no parts, and the composed stories around it.
-pub(super) struct Scene<'a> {
+pub(super) struct LeafStory<'a> {
     pub story: &'a Story,
     pub within: Vec<&'a Story>,
 }
@@ -38,41 +38,44 @@ impl Catalog {
     }
 
     /// The story and its parts at all depths, parts first. Its composition must have been checked.
-    pub fn family<'a>(&'a self, story: &'a Story) -> Vec<&'a Story> {
+    pub fn with_parts<'a>(&'a self, story: &'a Story) -> Vec<&'a Story> {
         self.spans(story)
             .into_iter()
             .map(|(story, _)| story)
             .collect()
     }
 
-    pub(super) fn scenes<'a>(&'a self, story: &'a Story) -> Vec<Scene<'a>> {
+    /// The stories with no parts that a sequence acts out, in order.
+    pub(super) fn leaves<'a>(&'a self, story: &'a Story) -> Vec<LeafStory<'a>> {
         if story.composed_from.is_empty() {
-            return vec![Scene {
+            return vec![LeafStory {
                 story,
                 within: Vec::new(),
             }];
         }
-        let mut scenes: Vec<_> = self
+        let mut leaves: Vec<_> = self
             .parts(story)
-            .flat_map(|part| self.scenes(part))
+            .flat_map(|part| self.leaves(part))
             .collect();
-        scenes.iter_mut().for_each(|scene| scene.within.push(story));
-        scenes
+        for leaf in &mut leaves {
+            leaf.within.push(story);
+        }
+        leaves
     }
 
-    /// The family, each with the numbers of the scenes that it covers.
+    /// The story and its parts at all depths, each with the indexes of the leaves that it covers.
     pub(super) fn spans<'a>(&'a self, story: &'a Story) -> Vec<(&'a Story, Range<usize>)> {
-        let mut spans: Vec<(_, Range<usize>)> = Vec::new();
-        let end = |spans: &[(_, Range<usize>)]| spans.last().map(|(_, range)| range.end);
+        let mut spans = Vec::new();
+        let mut end = 0;
         for part in self.parts(story) {
-            let start = end(&spans).unwrap_or(0);
-            spans.extend(
-                self.spans(part)
-                    .into_iter()
-                    .map(|(story, range)| (story, start + range.start..start + range.end)),
-            );
+            let start = end;
+            for (inner, range) in self.spans(part) {
+                end = start + range.end;
+                spans.push((inner, start + range.start..end));
+            }
         }
-        spans.push((story, 0..end(&spans).unwrap_or(1)));
+        // A story with no parts is one leaf itself.
+        spans.push((story, 0..end.max(1)));
         spans
     }
 
@@ -144,33 +147,33 @@ impl Catalog {
             .copied()
             .filter(|story| !started.contains(&*story.id))
             .collect();
-        let stories = once_each(roots.iter().flat_map(|story| self.family(story)));
+        let stories = once_each(roots.iter().flat_map(|story| self.with_parts(story)));
         let gaps: Vec<_> = stories
             .iter()
             .flat_map(|story| story.gaps.clone())
             .collect();
-        if gaps.is_empty() {
-            Ok(Plan {
-                roots,
-                scored,
-                stories,
-            })
-        } else {
-            Err(Invalid(gaps))
-        }
+        Invalid::if_any(gaps)?;
+        Ok(Plan {
+            roots,
+            scored,
+            stories,
+        })
     }
 
     /// The story, after the parts that run on their own.
     pub(super) fn members<'a>(&'a self, story: &'a Story) -> Vec<&'a Story> {
-        self.parts(story)
-            .filter(|_| story.is_group())
-            .flat_map(|part| self.members(part))
-            .chain([story])
-            .collect()
+        let mut members = Vec::new();
+        if story.is_group() {
+            for part in self.parts(story) {
+                members.extend(self.members(part));
+            }
+        }
+        members.push(story);
+        members
     }
 }
 
-pub fn once_each<'a>(stories: impl IntoIterator<Item = &'a Story>) -> Vec<&'a Story> {
+pub(crate) fn once_each<'a>(stories: impl IntoIterator<Item = &'a Story>) -> Vec<&'a Story> {
     let mut seen = HashSet::new();
     stories
         .into_iter()

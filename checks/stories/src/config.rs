@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{Story, in_any_case};
+use crate::any_case::in_any_case;
+use crate::judge_config::{JudgeConfig, Require};
+use crate::share::Share;
+use crate::story::Story;
 
 pub const MOST_RUNS: u32 = 10_000;
 
@@ -55,68 +58,26 @@ pub struct Defaults {
     _chaos_profile: IgnoredAny,
 }
 
-#[derive(Default, Clone, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct JudgeConfig {
-    pub model: Option<String>,
-    pub temperature: Option<f64>,
-    /// Added to the judge's own instructions.
-    pub system_prompt: Option<String>,
-    pub require: Option<Require>,
-    /// An anti-pattern is fatal with it and without.
-    #[serde(rename = "strict_mode", skip_serializing)]
-    pub _strict_mode: IgnoredAny,
-}
-
-/// How many criteria a satisfactory trajectory meets.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(remote = "Self", rename_all = "lowercase")]
-pub enum Require {
-    #[default]
-    All,
-    Any,
-}
-
-in_any_case!(Storage, Require);
-
-/// From 0 to 1.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Share(pub f64);
+in_any_case!(Storage);
 
 #[derive(Deserialize)]
 #[serde(try_from = "u32")]
 struct Runs(u32);
 
-impl TryFrom<f64> for Share {
-    type Error = String;
-
-    fn try_from(share: f64) -> Result<Self, String> {
-        (0.0..=1.0)
-            .contains(&share)
-            .then_some(Self(share))
-            .ok_or(format!("{share} is not from 0 to 1; write 80% as 0.8"))
-    }
-}
+#[derive(Debug, thiserror::Error)]
+#[error("a story has from 1 to {MOST_RUNS} trajectories")]
+struct RunsOutOfRange;
 
 impl TryFrom<u32> for Runs {
-    type Error = String;
+    type Error = RunsOutOfRange;
 
-    fn try_from(runs: u32) -> Result<Self, String> {
-        (1..=MOST_RUNS)
-            .contains(&runs)
-            .then_some(Self(runs))
-            .ok_or(format!("a story has from 1 to {MOST_RUNS} trajectories"))
+    fn try_from(runs: u32) -> Result<Self, RunsOutOfRange> {
+        if (1..=MOST_RUNS).contains(&runs) {
+            Ok(Self(runs))
+        } else {
+            Err(RunsOutOfRange)
+        }
     }
-}
-
-/// Whether a key or a reference, in any letter case, is the story's `id` or its `domain/id`.
-pub(super) fn names(key: &str, story: &Story) -> bool {
-    let key = key.trim().to_lowercase();
-    key.split_once('/')
-        .map_or(key == *story.id, |(domain, id)| {
-            domain == *story.domain && id == *story.id
-        })
 }
 
 fn of_domain<'a, T>(map: &'a BTreeMap<String, T>, story: &Story) -> Option<&'a T> {
@@ -141,7 +102,7 @@ impl Config {
         } = &self.thresholds;
         let own = scenarios
             .iter()
-            .find(|(key, _)| names(key, story))
+            .find(|(key, _)| story.is_named(key))
             .map(|(_, share)| share);
         own.or(of_domain(domains, story))
             .or(global_minimum.as_ref())
@@ -167,24 +128,15 @@ impl Config {
             of_domain(&self.judge_overrides, story),
             Some(&defaults),
         ];
-        // The plugin's files name a family of models, which no API takes for a model's name.
-        let is_model = |name: &String| !["opus", "sonnet", "haiku"].contains(&name.as_str());
-        let levels = levels.into_iter().flatten().map(|it| JudgeConfig {
-            model: it.model.clone().filter(is_model),
-            ..it.clone()
-        });
-        levels.fold(JudgeConfig::default(), JudgeConfig::or)
-    }
-}
-
-impl JudgeConfig {
-    pub(super) fn or(self, other: Self) -> Self {
-        Self {
-            model: self.model.or(other.model),
-            temperature: self.temperature.or(other.temperature),
-            system_prompt: self.system_prompt.or(other.system_prompt),
-            require: self.require.or(other.require),
-            ..self
+        let mut merged = JudgeConfig::default();
+        for level in levels.into_iter().flatten() {
+            let mut level = level.clone();
+            // The plugin's files name a family of models, which no API takes for a model's name.
+            if matches!(level.model.as_deref(), Some("opus" | "sonnet" | "haiku")) {
+                level.model = None;
+            }
+            merged = merged.or(level);
         }
+        merged
     }
 }

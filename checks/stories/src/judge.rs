@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-
-use super::catalog::Catalog;
-use super::config::{JudgeConfig, Require};
-use super::model::{Chat, Model, Tokens, object_schema, quoted};
-use super::trajectory::{Leg, Trajectory};
-use super::veil::Veil;
-use super::verdict::{Answer, Claim, Finding, Judgment, is_satisfactory};
-use super::{Result, Story, fingerprint};
 use setpiece_checks::scope::Scope;
+
+use crate::catalog::Catalog;
+use crate::chat::{Chat, Tokens, object_schema, quoted};
+use crate::error::{JudgeError, ModelError, UnusableAnswer};
+use crate::fingerprint::fingerprint;
+use crate::judge_config::{JudgeConfig, Require};
+use crate::model::Model;
+use crate::redactor::ModelRedactor;
+use crate::story::Story;
+use crate::trajectory::{Leg, Trajectory};
+use crate::verdict::{Answer, Claim, Finding, Judgment, is_satisfactory};
 
 const INSTRUCTIONS: &str = include_str!("../prompts/judge.md");
 
@@ -44,21 +47,21 @@ impl Judge<'_> {
     }
 
     /// Whether the models that it needs for the story still answer.
-    pub fn check(&self, story: &Story) -> Result<()> {
-        self.catalog
-            .family(story)
-            .iter()
-            .try_for_each(|it| self.model.check(&self.model_for(it)))
+    pub fn check_reachable(&self, story: &Story) -> Result<(), ModelError> {
+        for part in self.catalog.with_parts(story) {
+            self.model.check_reachable(&self.model_for(part))?;
+        }
+        Ok(())
     }
 
-    /// Of all that a story's verdicts depend on, but for the trajectories.
+    /// A hash of all that a story's verdicts depend on, but for the trajectories.
     pub fn fingerprint(&self, story: &Story) -> String {
-        let family = self
+        let parts = self
             .catalog
-            .family(story)
+            .with_parts(story)
             .into_iter()
             .map(|it| (it.version(), it.fingerprint(), self.settings(it)));
-        fingerprint(&(INSTRUCTIONS, family.collect::<Vec<_>>()))
+        fingerprint(&(INSTRUCTIONS, parts.collect::<Vec<_>>()))
     }
 
     /// In a sequence each part is judged on its own events, and all must be satisfactory. A group's
@@ -68,17 +71,15 @@ impl Judge<'_> {
         story: &Story,
         trajectory: &Trajectory,
         tokens: &mut Tokens,
-    ) -> Result<Judgment> {
-        let legs: Vec<_> = trajectory.numbered().collect();
+    ) -> Result<Judgment, JudgeError> {
+        let legs = trajectory.numbered();
         let spans = if story.is_group() {
             vec![(story, 0..legs.len())]
         } else {
             self.catalog.spans(story)
         };
-        let (scope, veil) = (
-            Scope(trajectory.values.clone()),
-            Veil::of(story, self.catalog),
-        );
+        let scope = Scope(trajectory.values.clone());
+        let redactor = ModelRedactor::of(story, self.catalog);
         let mut judgment = Judgment {
             is_satisfactory: true,
             findings: Vec::new(),
@@ -87,10 +88,10 @@ impl Judge<'_> {
             .into_iter()
             .filter(|(story, _)| story.has_statements())
         {
-            let legs = legs
-                .get(span)
-                .ok_or("the trajectory lacks a part of the story")?;
-            let findings = self.find(story, legs, &scope, &veil, tokens).await?;
+            let legs = legs.get(span).ok_or(JudgeError::MissingPart)?;
+            let findings = self
+                .findings(story, legs, &scope, &redactor, tokens)
+                .await?;
             judgment.is_satisfactory &=
                 is_satisfactory(&findings, self.settings(story).require.unwrap_or_default());
             judgment.findings.extend(findings);
@@ -98,14 +99,14 @@ impl Judge<'_> {
         Ok(judgment)
     }
 
-    async fn find(
+    async fn findings(
         &self,
         story: &Story,
         legs: &[(usize, &Leg)],
         scope: &Scope,
-        veil: &Veil,
+        redactor: &ModelRedactor,
         tokens: &mut Tokens,
-    ) -> Result<Vec<Finding>> {
+    ) -> Result<Vec<Finding>, JudgeError> {
         // The model is not told which statements are the good ones, so it has no side to lean to.
         let statements = story.filled_statements(scope)?;
         let mut record = String::from("Events:");
@@ -115,9 +116,9 @@ impl Judge<'_> {
                 record += &format!("\nIn the part {}:", quoted(&leg.story));
             }
             for (number, event) in (*first..).zip(&leg.events) {
-                record += lines
-                    .entry(number)
-                    .or_insert(format!("\nEvent {number}: {}", quoted(event)));
+                let line = format!("\nEvent {number}: {}", quoted(event));
+                record += &line;
+                lines.insert(number, line);
             }
             if !leg.chaos_injected.is_empty() {
                 record += &format!(
@@ -126,33 +127,26 @@ impl Judge<'_> {
                 );
             }
         }
-        let settings = self.settings(story);
+        let own_instructions = self.settings(story).system_prompt.unwrap_or_default();
+        let instructions = format!("{own_instructions}\n\n{INSTRUCTIONS}");
         let question = Question {
-            instructions: format!(
-                "{}\n\n{INSTRUCTIONS}",
-                settings.system_prompt.as_deref().unwrap_or_default()
-            )
-            .trim()
-            .into(),
-            shape: (
-                "judgment",
-                [
-                    ("event", "integer"),
-                    ("quote", "string"),
-                    ("reason", "string"),
-                    ("is_true", "boolean"),
-                ]
-                .map(|(key, kind)| (key, json!({ "type": kind })))
-                .into(),
-            ),
+            instructions: instructions.trim().into(),
+            answer_name: "judgment",
+            fields: vec![
+                ("event", json!({ "type": "integer" })),
+                ("quote", json!({ "type": "string" })),
+                ("reason", json!({ "type": "string" })),
+                ("is_true", json!({ "type": "boolean" })),
+            ],
             briefing: story.filled_briefing(scope)?,
             record,
             statements,
         };
-        self.ask_of_each(story, question, veil, tokens, |claim, answer: Answer| {
-            answer.verify(claim, &lines)
-        })
-        .await
+        let verify = |claim, answer: Answer| answer.verify(claim, &lines);
+        let findings = self
+            .ask_of_each(story, question, redactor, tokens, verify)
+            .await?;
+        Ok(findings)
     }
 
     /// Asks the same about each of a story's statements, in one call.
@@ -160,13 +154,14 @@ impl Judge<'_> {
         &self,
         story: &Story,
         question: Question,
-        veil: &Veil,
+        redactor: &ModelRedactor,
         tokens: &mut Tokens,
-        accept: impl Fn(Claim, T) -> Result<U>,
-    ) -> Result<Vec<U>> {
+        accept: impl Fn(Claim, T) -> Result<U, UnusableAnswer>,
+    ) -> Result<Vec<U>, ModelError> {
         let Question {
             instructions,
-            shape: (name, fields),
+            answer_name,
+            fields,
             briefing,
             record,
             statements,
@@ -175,37 +170,38 @@ impl Judge<'_> {
             .map(|number| format!("statement_{number}"))
             .collect();
         let schema = object_schema(keys.iter().map(|key| (key, object_schema(fields.clone()))));
-        let mut chat = Chat::new(&self.model_for(story), instructions, name, schema);
+        let mut chat = Chat::new(&self.model_for(story), instructions, answer_name, schema);
         chat.temperature = self.settings(story).temperature;
 
         let listed: Vec<_> = keys
             .iter()
             .zip(statements)
-            .map(|(key, text)| format!("{key}: {}", quoted(&veil.text(&text))))
+            .map(|(key, text)| format!("{key}: {}", quoted(&redactor.text(&text))))
             .collect();
-        let parts = [
-            format!("The user: {}", quoted(&veil.known_in(briefing))),
-            record,
-            format!("Statements:\n{}", listed.join("\n")),
-        ];
-        parts
-            .into_iter()
-            .filter(|part| !part.is_empty())
-            .for_each(|part| chat.say(part));
+        chat.say(format!(
+            "The user: {}",
+            quoted(&redactor.known_in(briefing))
+        ));
+        if !record.is_empty() {
+            chat.say(record);
+        }
+        chat.say(format!("Statements:\n{}", listed.join("\n")));
 
         let accept_all = |mut answers: BTreeMap<String, T>| {
-            let each = |(key, claim): (_, Claim)| {
-                let answer = answers.remove(key).ok_or(format!("it lacks `{key}`"))?;
-                accept(
-                    Claim {
-                        text: veil.text(&claim.text),
-                        ..claim
-                    },
-                    answer,
-                )
-                .map_err(|cause| format!("for {key}, {cause}"))
-            };
-            keys.iter().zip(story.claims()).map(each).collect()
+            let mut accepted = Vec::new();
+            for (key, mut claim) in keys.iter().zip(story.claims()) {
+                let Some(answer) = answers.remove(key) else {
+                    return Err(UnusableAnswer::MissingKey(key.clone()));
+                };
+                claim.text = redactor.text(&claim.text);
+                accepted.push(accept(claim, answer).map_err(|problem| {
+                    UnusableAnswer::ForStatement {
+                        key: key.clone(),
+                        problem: Box::new(problem),
+                    }
+                })?);
+            }
+            Ok(accepted)
         };
         self.model.ask(&mut chat, tokens, accept_all).await
     }
@@ -213,8 +209,9 @@ impl Judge<'_> {
 
 pub(super) struct Question {
     pub instructions: String,
-    /// The answer's name, and what it has for each statement.
-    pub shape: (&'static str, Vec<(&'static str, Value)>),
+    pub answer_name: &'static str,
+    /// What the answer has for each statement, with each field's schema.
+    pub fields: Vec<(&'static str, Value)>,
     pub briefing: Value,
     pub record: String,
     pub statements: Vec<String>,

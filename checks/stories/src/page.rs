@@ -1,16 +1,14 @@
 //! A run as one HTML file, with no script and nothing to load.
 
-use std::io;
-
 use askama::Template;
-use serde_json::Value;
+use setpiece_checks::error::describe;
 use setpiece_common::json::plain;
 
-use super::history::{History, Point};
-use super::score::{Score, Summary};
-use super::stats::{Estimate, percent};
-use super::store::{Record, Run, time_of};
-use super::trajectory::Trajectory;
+use crate::history::History;
+use crate::score::{Score, Summary};
+use crate::stats::{Estimate, percent};
+use crate::store::{Record, Run, time_of};
+use crate::trajectory::Trajectory;
 use setpiece_checks::report::Outcome;
 
 const RUNS_IN_CHART: usize = 40;
@@ -45,64 +43,78 @@ struct Line {
     fields: Vec<(String, String)>,
 }
 
-pub fn render(run: &Run, summary: &Summary, history: &History) -> io::Result<String> {
+pub fn render(run: &Run, summary: &Summary, history: &History) -> Result<String, askama::Error> {
     Page {
         run,
         summary,
         history,
     }
     .render()
-    .map_err(askama::Error::into_io_error)
 }
 
+/// How far from the top of the chart a share is drawn.
 fn y(share: f64) -> f64 {
     ((1.0 - share) * HEIGHT * 10.0).round() / 10.0
 }
 
-fn tone(outcome: Outcome) -> &'static str {
-    ["plain", "good", "warn", "bad"][outcome as usize]
+fn badge_class(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Skipped => "plain",
+        Outcome::Passed => "good",
+        Outcome::Error => "warn",
+        Outcome::Failed => "bad",
+    }
 }
 
 impl Page<'_> {
     fn dots(&self, score: &Score) -> Vec<Dot> {
-        let points = self.history.of(&score.mark.id);
-        let points = &points[..points.partition_point(|point| point.run <= self.summary.run)];
-        let points = &points[points.len().saturating_sub(RUNS_IN_CHART)..];
-        let x = |index: usize| ((index as f64 + 0.5) * WIDTH / points.len() as f64).round();
-        let dot = |(index, Point { run, mark, .. }): (usize, &Point)| {
-            let (estimate, before) = (
-                mark.satisfaction?,
-                index.checked_sub(1).map(|index| &points[index].mark),
-            );
-            let from = before
-                .filter(|before| before.series == mark.series)
-                .and_then(|before| before.satisfaction);
-            Some(Dot {
+        let all = self.history.of(&score.figures.id);
+        let end = all.partition_point(|entry| entry.run <= self.summary.run);
+        let entries = &all[end.saturating_sub(RUNS_IN_CHART)..end];
+        let x = |index: usize| ((index as f64 + 0.5) * WIDTH / entries.len() as f64).round();
+
+        let mut dots = Vec::new();
+        for (index, entry) in entries.iter().enumerate() {
+            let figures = &entry.figures;
+            let Some(estimate) = figures.satisfaction else {
+                continue;
+            };
+            let mut dot = Dot {
                 x: x(index),
                 estimate,
-                is_enough: mark.is_enough(estimate),
-                version: before
-                    .is_none_or(|before| before.version != mark.version)
-                    .then_some(mark.version),
-                from: from.map(|from| (x(index - 1), y(from.value))),
+                is_enough: figures.is_enough(estimate),
+                version: Some(figures.version),
+                from: None,
                 title: format!(
                     "{}, version {}, judged by {}: {estimate}",
-                    time_of(run),
-                    mark.version,
-                    mark.judge
+                    time_of(&entry.run),
+                    figures.version,
+                    figures.judge
                 ),
-            })
-        };
-        points.iter().enumerate().filter_map(dot).collect()
+            };
+            if index > 0 {
+                let before = &entries[index - 1].figures;
+                if before.version == figures.version {
+                    dot.version = None;
+                }
+                if before.series == figures.series
+                    && let Some(satisfaction) = before.satisfaction
+                {
+                    dot.from = Some((x(index - 1), y(satisfaction.value)));
+                }
+            }
+            dots.push(dot);
+        }
+        dots
     }
 
     /// Read one at a time, as they are written out.
     fn records(&self, score: &Score) -> impl Iterator<Item = (u32, Record)> {
         let read = |number| {
             self.run
-                .record(&score.mark.id, number)
+                .record(&score.figures.id, number)
                 .unwrap_or_else(|error| Record {
-                    error: Some(error.to_string()),
+                    error: Some(describe(&error)),
                     ..Record::default()
                 })
         };
@@ -112,23 +124,24 @@ impl Page<'_> {
 }
 
 fn lines(trajectory: &Trajectory) -> Vec<Line> {
-    let legs = trajectory.numbered().flat_map(|(first, leg)| {
-        leg.events
-            .iter()
-            .enumerate()
-            .map(move |(index, event)| (first, leg, index, event))
-    });
-    let line = |(first, leg, index, event): (usize, &super::trajectory::Leg, usize, &Value)| Line {
-        number: first + index,
-        story: (index == 0 && trajectory.legs.len() > 1).then(|| leg.story.clone()),
-        thought: leg.thoughts.get(index).cloned(),
-        fields: match event.as_object() {
-            Some(fields) => fields
-                .iter()
-                .map(|(name, value)| (name.replace('_', " "), plain(value)))
-                .collect(),
-            None => vec![(String::new(), plain(event))],
-        },
-    };
-    legs.map(line).collect()
+    let mut lines = Vec::new();
+    for (first, leg) in trajectory.numbered() {
+        for (index, event) in leg.events.iter().enumerate() {
+            let has_heading = index == 0 && trajectory.legs.len() > 1;
+            let fields = match event.as_object() {
+                Some(fields) => fields
+                    .iter()
+                    .map(|(name, value)| (name.replace('_', " "), plain(value)))
+                    .collect(),
+                None => vec![(String::new(), plain(event))],
+            };
+            lines.push(Line {
+                number: first + index,
+                story: has_heading.then(|| leg.story.clone()),
+                thought: leg.thoughts.get(index).cloned(),
+                fields,
+            });
+        }
+    }
+    lines
 }

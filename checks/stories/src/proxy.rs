@@ -1,89 +1,128 @@
 //! A proxy on loopback that stands for one service in one trajectory, and injects its faults.
 
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{self, Ipv4Addr, Shutdown};
+use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use axum::Router;
+use axum::body::Body;
+use axum::extract::connect_info::Connected;
+use axum::extract::{self, ConnectInfo, State};
+use axum::http::StatusCode;
+use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use axum::response::{IntoResponse, Response};
+use axum::serve::IncomingStream;
 use bytes::Bytes;
-use futures_util::stream::{self, BoxStream, StreamExt};
-use http_body_util::{BodyExt, Limited, StreamBody};
-use hyper::body::{Frame, Incoming};
-use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use futures_util::stream::{self, StreamExt};
+use setpiece_checks::http::{BODY_BYTES, Request, path_under};
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
-use super::chaos::{Dice, Kind};
-use setpiece_checks::http::{BODY_BYTES, Request, path_under};
+use crate::chaos::{FaultInjector, Kind};
 
 pub const HOST: &str = "127.0.0.1";
-/// The client's own patience should end first.
+/// It is long, since the client's own time limit should end first.
 const UPSTREAM_TIMEOUT: Duration = Duration::from_secs(600);
-
-type Reply = hyper::Response<StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>>;
+/// Headers that concern one connection, and so are not passed on.
+const HOP_BY_HOP: [&str; 7] = [
+    "host",
+    "connection",
+    "keep-alive",
+    "transfer-encoding",
+    "te",
+    "upgrade",
+    "expect",
+];
 
 /// It stops, with its connections, when it is dropped.
 pub struct Proxy {
     /// What to use in place of the service's URL.
     pub url: Url,
-    _serving: AbortOnDropHandle<()>,
+    _stop: DropGuard,
 }
 
 struct Relay {
     service: Url,
     own: Url,
-    dice: Arc<Mutex<Dice>>,
+    injector: Arc<Mutex<FaultInjector>>,
+    stop: CancellationToken,
+}
+
+/// A second handle on a client's socket. A handler must return a response, so this is the only way
+/// for it to hang up with none, which is how some faults show.
+#[derive(Clone)]
+struct Connection(Option<Arc<net::TcpStream>>);
+
+impl Connected<IncomingStream<'_, TcpListener>> for Connection {
+    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
+        _ = stream.io().set_nodelay(true);
+        let handle = stream.io().as_fd().try_clone_to_owned().ok();
+        Self(handle.map(|handle| Arc::new(handle.into())))
+    }
+}
+
+impl Connection {
+    fn hang_up(&self) {
+        if let Some(socket) = &self.0 {
+            _ = socket.shutdown(Shutdown::Both);
+        }
+    }
 }
 
 impl Proxy {
-    pub async fn start(service: &Url, dice: Arc<Mutex<Dice>>) -> io::Result<Self> {
+    pub async fn start(service: &Url, injector: Arc<Mutex<FaultInjector>>) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let url: Url = format!("http://{}{}", listener.local_addr()?, service.path())
-            .parse()
-            .map_err(io::Error::other)?;
-        let relay = Arc::new(Relay {
+        let address = format!("http://{}{}", listener.local_addr()?, service.path());
+        let url = Url::parse(&address).map_err(io::Error::other)?;
+        let stop = CancellationToken::new();
+        let relay = Relay {
             service: service.clone(),
             own: url.clone(),
-            dice,
-        });
-        let serving = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((socket, _)) = listener.accept().await {
-                let relay = relay.clone();
-                _ = socket.set_nodelay(true);
-                connections.spawn(async move {
-                    let service = service_fn(|request| relay.answer(request));
-                    // An error closes the connection, which is how some faults show.
-                    _ = hyper::server::conn::http1::Builder::new()
-                        .serve_connection(TokioIo::new(socket), service)
-                        .await;
-                });
-            }
-        });
+            injector,
+            stop: stop.clone(),
+        };
+        let app = Router::new()
+            .fallback(handle)
+            .with_state(Arc::new(relay))
+            .into_make_service_with_connect_info::<Connection>();
+        let server =
+            axum::serve(listener, app).with_graceful_shutdown(stop.clone().cancelled_owned());
+        tokio::spawn(server.into_future());
         Ok(Self {
             url,
-            _serving: AbortOnDropHandle::new(serving),
+            _stop: stop.drop_guard(),
         })
     }
 }
 
+async fn handle(
+    State(relay): State<Arc<Relay>>,
+    ConnectInfo(connection): ConnectInfo<Connection>,
+    request: extract::Request,
+) -> Response {
+    if let Some(Ok(response)) = relay.stop.run_until_cancelled(relay.answer(request)).await {
+        return response;
+    }
+    connection.hang_up();
+    StatusCode::BAD_GATEWAY.into_response()
+}
+
 impl Relay {
-    async fn answer(&self, request: hyper::Request<Incoming>) -> io::Result<Reply> {
+    /// An error means that the client is to get no answer.
+    async fn answer(&self, request: extract::Request) -> io::Result<Response> {
         let (head, body) = request.into_parts();
-        let body = Limited::new(body, BODY_BYTES)
-            .collect()
+        let body = axum::body::to_bytes(body, BODY_BYTES)
             .await
-            .map_err(io::Error::other)?
-            .to_bytes();
+            .map_err(io::Error::other)?;
         let faults = self
-            .dice
+            .injector
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .roll(&self.service, head.method.as_str(), head.uri.path());
+            .faults_for(&self.service, head.method.as_str(), head.uri.path());
+        let mut is_cut = false;
         for fault in &faults {
             match fault.kind {
                 Kind::Latency => tokio::time::sleep(fault.delay()).await,
@@ -91,8 +130,8 @@ impl Relay {
                     tokio::time::sleep(fault.delay()).await;
                     return Err(io::ErrorKind::TimedOut.into());
                 }
-                Kind::Error => return refusal(fault.status()),
-                Kind::PartialResponse => {}
+                Kind::Error => return error_response(fault.status()),
+                Kind::PartialResponse => is_cut = true,
             }
         }
 
@@ -100,98 +139,72 @@ impl Relay {
         let mut url = self.service.clone();
         url.set_path(head.uri.path());
         url.set_query(head.uri.query());
-        let headers = passed_on(
-            head.headers,
-            &[header::ORIGIN, header::REFERER],
-            &self.own,
-            &self.service,
-        );
+        let links = [header::ORIGIN, header::REFERER];
         let request = Request {
             method: head.method,
             url,
-            headers,
+            headers: passed_on(head.headers, &links, &self.own, &self.service),
             body,
             timeout: UPSTREAM_TIMEOUT,
         };
-        let response = request.send().await.map_err(io::Error::other)?;
+        let upstream = request.send().await.map_err(io::Error::other)?;
 
-        let is_cut = faults
-            .iter()
-            .any(|fault| fault.kind == Kind::PartialResponse);
-        let mut reply = reply(response.body, is_cut)?;
-        *reply.status_mut() = response.status;
-        reply.headers_mut().extend(passed_on(
-            response.headers,
+        let length = upstream.body.len();
+        let body = if is_cut {
+            first_half(upstream.body)?
+        } else {
+            Body::from(upstream.body)
+        };
+        let mut response = Response::new(body);
+        *response.status_mut() = upstream.status;
+        let headers = response.headers_mut();
+        // Even a body that is cut promises its whole length.
+        headers.insert(header::CONTENT_LENGTH, length.into());
+        headers.extend(passed_on(
+            upstream.headers,
             &[header::LOCATION],
             &self.service,
             &self.own,
         ));
-        Ok(reply)
+        Ok(response)
     }
 }
 
-/// Without what concerns one connection, and with these headers' links leading `to` in place of `from`.
+/// The headers without those of one connection, and with `links` leading `to` in place of `from`.
 fn passed_on(mut headers: HeaderMap, links: &[HeaderName], from: &Url, to: &Url) -> HeaderMap {
-    for name in [
-        "host",
-        "connection",
-        "keep-alive",
-        "transfer-encoding",
-        "te",
-        "upgrade",
-        "expect",
-    ] {
+    for name in HOP_BY_HOP {
         headers.remove(name);
     }
-    let (from, to) = (
-        from.origin().ascii_serialization(),
-        to.origin().ascii_serialization(),
-    );
+    let from = from.origin().ascii_serialization();
+    let to = to.origin().ascii_serialization();
     for name in links {
-        let rest = headers
-            .get(name)
-            .and_then(|link| path_under(link.to_str().ok()?, &from));
-        if let Some(link) = rest.and_then(|rest| HeaderValue::try_from(format!("{to}{rest}")).ok())
+        if let Some(link) = headers.get(name).and_then(|link| link.to_str().ok())
+            && let Some(rest) = path_under(link, &from)
+            && let Ok(rewritten) = HeaderValue::try_from(format!("{to}{rest}"))
         {
-            headers.insert(name, link);
+            headers.insert(name, rewritten);
         }
     }
     headers
 }
 
-fn refusal(status: u16) -> io::Result<Reply> {
-    let status = hyper::StatusCode::from_u16(status).map_err(io::Error::other)?;
-    let mut reply = reply(
-        serde_json::json!({ "error": status.to_string() })
-            .to_string()
-            .into(),
-        false,
-    )?;
-    *reply.status_mut() = status;
-    reply.headers_mut().insert(
-        header::CONTENT_TYPE,
-        HeaderValue::from_static("application/json"),
-    );
-    Ok(reply)
+fn error_response(status: u16) -> io::Result<Response> {
+    let status = StatusCode::from_u16(status).map_err(io::Error::other)?;
+    let body = serde_json::json!({ "error": status.to_string() });
+    Ok((status, axum::Json(body)).into_response())
 }
 
-/// One that is cut promises the whole body and ends half way. If there is no body, nothing is sent.
-fn reply(body: Bytes, is_cut: bool) -> io::Result<Reply> {
-    let broken = || io::Error::from(io::ErrorKind::ConnectionAborted);
-    if is_cut && body.is_empty() {
-        return Err(broken());
+/// A body that breaks off half way. An empty one has no half, so there nothing at all is sent.
+fn first_half(body: Bytes) -> io::Result<Body> {
+    let broken = io::Error::from(io::ErrorKind::ConnectionAborted);
+    if body.is_empty() {
+        return Err(broken);
     }
-    let sent = body.slice(..if is_cut { body.len() / 2 } else { body.len() });
-    let ending = stream::iter(is_cut.then(broken)).then(async |error| {
-        // hyper writes out what it has only when the body makes it wait.
+    let half = stream::iter([Ok(body.slice(..body.len() / 2))]);
+    let ending = stream::once(async {
+        // The server writes out what it has only when the body makes it wait.
         tokio::task::yield_now().await;
-        Err(error)
+        Err(broken)
     });
-    let mut reply = Reply::new(StreamBody::new(
-        stream::iter([Ok(Frame::data(sent))]).chain(ending).boxed(),
-    ));
-    reply
-        .headers_mut()
-        .insert(header::CONTENT_LENGTH, body.len().into());
-    Ok(reply)
+    Ok(Body::from_stream(half.chain(ending)))
 }

@@ -18,33 +18,45 @@ pub enum Next {
     Fail,
 }
 
-/// `response` is a refusal, or `None` if no answer came.
-pub fn after(response: Option<&Response>, retries_made: u32) -> Next {
-    let backoff = FIRST_PAUSE
-        .saturating_mul(1 << retries_made.min(16))
-        .min(LONGEST_PAUSE)
-        .mul_f64(rand::random_range(0.75..=1.0));
+/// The pause before the next try. It doubles each time, and is up to a quarter shorter at random so
+/// that calls which failed together do not come back together.
+pub fn backoff(retries_made: u32) -> Duration {
+    let doubled = FIRST_PAUSE.saturating_mul(1 << retries_made.min(16));
+    let jitter = rand::random_range(0.75..=1.0);
+    doubled.min(LONGEST_PAUSE).mul_f64(jitter)
+}
+
+/// What to do after a refusal, or after no answer at all. A pause that the server asks for wins
+/// over `backoff`.
+pub fn after(response: Option<&Response>, backoff: Duration) -> Next {
     let Some(response) = response else {
         return Next::RetryAfter(backoff);
     };
-    let is_passing = match response.header("x-should-retry").as_deref() {
-        Some("true") => true,
-        Some("false") => false,
-        // Spent credit is a 429 too, and no wait brings it back.
-        _ if response
-            .json()
-            .is_some_and(|body| body["error"]["code"] == "insufficient_quota") =>
-        {
-            false
-        }
-        _ => matches!(response.status.as_u16(), 408 | 409 | 429 | 500..),
-    };
-    match asked_pause(response) {
-        _ if !is_passing && matches!(response.status.as_u16(), 400 | 413 | 422) => Next::Fail,
-        Some(pause) if pause > LONGEST_ASKED => Next::GiveUp,
-        pause if is_passing => Next::RetryAfter(pause.unwrap_or(backoff)),
-        _ => Next::GiveUp,
+    if !is_transient(response) {
+        return match response.status.as_u16() {
+            400 | 413 | 422 => Next::Fail,
+            _ => Next::GiveUp,
+        };
     }
+    match asked_pause(response) {
+        Some(pause) if pause > LONGEST_ASKED => Next::GiveUp,
+        Some(pause) => Next::RetryAfter(pause),
+        None => Next::RetryAfter(backoff),
+    }
+}
+
+fn is_transient(response: &Response) -> bool {
+    match response.header("x-should-retry").as_deref() {
+        Some("true") => return true,
+        Some("false") => return false,
+        _ => {}
+    }
+    // Spent credit is a 429 too, and no wait brings it back.
+    let body = response.json().unwrap_or_default();
+    if body["error"]["code"] == "insufficient_quota" {
+        return false;
+    }
+    matches!(response.status.as_u16(), 408 | 409 | 429 | 500..)
 }
 
 fn asked_pause(response: &Response) -> Option<Duration> {
@@ -78,7 +90,7 @@ mod tests {
                 headers,
                 body: body.into(),
             }),
-            0,
+            backoff(0),
         )
     }
 
@@ -110,7 +122,7 @@ mod tests {
         );
         for (pause, least, most) in [
             (next(408, &[("retry-after", "-1")], ""), 375, 500),
-            (after(None, 99), 6_000, 8_000),
+            (after(None, backoff(99)), 6_000, 8_000),
         ] {
             assert!(
                 matches!(pause, Next::RetryAfter(pause) if (least..=most).contains(&pause.as_millis()))

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::judge::{Judge, Question};
-use super::model::Tokens;
-use super::veil::Veil;
-use super::verdict::Claim;
-use super::{Result, Story};
+use crate::chat::Tokens;
+use crate::error::ModelError;
+use crate::judge::{Judge, Question};
+use crate::redactor::ModelRedactor;
+use crate::story::Story;
+use crate::verdict::Claim;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,8 +35,24 @@ pub struct Advice {
     pub opinion: Opinion,
 }
 
+impl std::fmt::Display for Flaw {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::None => "none",
+            Self::TooVague => "too vague",
+            Self::TooRigid => "too rigid",
+            Self::Entangled => "entangled",
+            Self::NotUserCentred => "not user-centred",
+        })
+    }
+}
+
 impl Judge<'_> {
-    pub async fn review(&self, story: &Story, tokens: &mut Tokens) -> Result<Vec<Advice>> {
+    pub async fn review(
+        &self,
+        story: &Story,
+        tokens: &mut Tokens,
+    ) -> Result<Vec<Advice>, ModelError> {
         let flaws = [
             Flaw::None,
             Flaw::TooVague,
@@ -46,14 +63,12 @@ impl Judge<'_> {
         let text = json!({ "type": "string" });
         let question = Question {
             instructions: include_str!("../prompts/review.md").into(),
-            shape: (
-                "review",
-                vec![
-                    ("reason", text.clone()),
-                    ("flaw", json!({ "type": "string", "enum": flaws })),
-                    ("rewrite", text),
-                ],
-            ),
+            answer_name: "review",
+            fields: vec![
+                ("reason", text.clone()),
+                ("flaw", json!({ "type": "string", "enum": flaws })),
+                ("rewrite", text),
+            ],
             briefing: story.briefing(),
             record: String::new(),
             statements: story.claims().into_iter().map(|claim| claim.text).collect(),
@@ -61,7 +76,7 @@ impl Judge<'_> {
         self.ask_of_each(
             story,
             question,
-            &Veil::of(story, self.catalog),
+            &ModelRedactor::of(story, self.catalog),
             tokens,
             |claim, opinion| Ok(Advice { claim, opinion }),
         )

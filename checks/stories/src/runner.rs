@@ -2,51 +2,89 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
+use std::error::Error;
 use std::time::Instant;
 
 use futures_util::future::{LocalBoxFuture, join_all};
 use futures_util::{FutureExt, StreamExt, stream};
+use setpiece_checks::error::describe;
+use setpiece_checks::report::elapsed_ms;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::history::History;
-use super::judge::Judge;
-use super::model::Tokens;
-use super::score::{Score, Summary};
-use super::stats::Tally;
-use super::store::{Record, Run, Script};
-use super::trajectory::Trajectory;
-use super::verdict::Judgment;
-use super::{Composition, Plan, Result, Story, fingerprint};
-use setpiece_checks::report::elapsed_ms;
+use crate::chat::Tokens;
+use crate::composition::Plan;
+use crate::error::{ActError, JudgeError};
+use crate::fingerprint::fingerprint;
+use crate::history::History;
+use crate::judge::Judge;
+use crate::score::{Score, Summary};
+use crate::stats::Tally;
+use crate::store::{Record, Run, StoreError};
+use crate::story::{Composition, Story};
+use crate::trajectory::Trajectory;
+use crate::verdict::Judgment;
 
-pub const INTERRUPTED: &str = "interrupted";
-/// If a story's first trajectories all fail to come about, the rest would too.
-const FALSE_STARTS: u32 = 3;
+/// If this many of a story's first trajectories all fail to come about, the rest would too.
+const MOST_FAILED_STARTS: u32 = 3;
+
+/// Why a trajectory has no verdict.
+#[derive(Debug, thiserror::Error)]
+pub enum TrajectoryError {
+    #[error("interrupted")]
+    Interrupted,
+    #[error("not tried, since the first ones all failed")]
+    NotTried,
+    #[error("run {0} did not record it")]
+    NotRecorded(String),
+    #[error("`{story}` has no trajectory {number}")]
+    PartMissing { story: String, number: u32 },
+    /// The source could not get what acting needs, such as an instance.
+    #[error(transparent)]
+    Setup(Box<dyn Error + Send + Sync>),
+    #[error(transparent)]
+    Act(#[from] ActError),
+    #[error(transparent)]
+    Judge(#[from] JudgeError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// How one story's trajectories have begun.
+#[derive(Clone, Copy)]
+enum Starts {
+    /// None has come about yet, and this many have failed to.
+    OnlyFailures(u32),
+    OneSucceeded,
+}
 
 /// Where trajectories come from.
-pub trait Performer {
+pub trait TrajectorySource {
+    /// Whether it acts stories out. If so, a story whose first trajectories all fail is given up.
     const IS_LIVE: bool = true;
 
-    fn perform(
+    fn trajectory(
         &self,
         story: &Story,
         number: u32,
         tokens: &mut Tokens,
-    ) -> impl Future<Output = Result<Trajectory>>;
+    ) -> impl Future<Output = Result<Trajectory, TrajectoryError>>;
 }
 
 /// An earlier run gives those that it recorded.
-impl Performer for Run {
+impl TrajectorySource for Run {
     const IS_LIVE: bool = false;
 
-    async fn perform(&self, story: &Story, number: u32, _: &mut Tokens) -> Result<Trajectory> {
-        let record = self
-            .record(&story.id, number)
-            .map_err(|error| error.to_string())?;
+    async fn trajectory(
+        &self,
+        story: &Story,
+        number: u32,
+        _: &mut Tokens,
+    ) -> Result<Trajectory, TrajectoryError> {
+        let record = self.record(&story.id, number)?;
         record
             .trajectory
-            .ok_or_else(|| format!("run {} did not record it", self.manifest.id))
+            .ok_or_else(|| TrajectoryError::NotRecorded(self.manifest.id.clone()))
     }
 }
 
@@ -59,16 +97,16 @@ pub enum Progress<'a> {
 pub struct Runner<'a, P> {
     pub plan: &'a Plan<'a>,
     pub judge: &'a Judge<'a>,
-    pub performer: &'a P,
+    pub source: &'a P,
     pub run: &'a Run,
     pub history: &'a History,
     /// The most trajectories at once, and so the most instances and calls to the model.
     pub jobs: usize,
     pub stop: &'a CancellationToken,
-    pub watcher: &'a dyn Fn(Progress),
+    pub on_progress: &'a dyn Fn(Progress),
 }
 
-struct Underway<'a, P> {
+struct RunState<'a, P> {
     runner: &'a Runner<'a, P>,
     slots: Semaphore,
     /// A story that is a part of two groups runs once.
@@ -78,6 +116,7 @@ struct Underway<'a, P> {
 }
 
 impl Plan<'_> {
+    /// How many trajectories are judged in all, with `runs` for each story.
     pub fn trajectories(&self, runs: u32) -> u64 {
         self.scored
             .iter()
@@ -86,68 +125,54 @@ impl Plan<'_> {
             * u64::from(runs)
     }
 
+    /// A hash of the criteria and the judge's settings. A run is resumed only with the same one.
     pub fn judging(&self, judge: &Judge) -> String {
-        fingerprint(
-            &self
-                .roots
-                .iter()
-                .map(|story| judge.fingerprint(story))
-                .collect::<Vec<_>>(),
-        )
+        let each: Vec<_> = self
+            .roots
+            .iter()
+            .map(|story| judge.fingerprint(story))
+            .collect();
+        fingerprint(&each)
     }
 }
 
-impl From<&Story> for Script {
-    fn from(story: &Story) -> Self {
-        let path = std::path::absolute(&story.file).unwrap_or_default();
-        Self {
-            id: story.id.clone(),
-            path,
-            fingerprint: story.script_fingerprint(),
-        }
-    }
-}
-
-impl<P: Performer> Runner<'_, P> {
+impl<P: TrajectorySource> Runner<'_, P> {
     pub async fn run(&self) -> Summary {
-        let baseline = |story: &&Story| {
-            self.history
-                .baseline(&story.id, &self.series(story), &self.run.manifest.acted_in)
-        };
-        let underway = Underway {
+        let mut state = RunState {
             runner: self,
             slots: Semaphore::new(self.jobs),
-            scores: self
-                .plan
-                .scored
-                .iter()
-                .map(|story| (story.id.as_str(), OnceCell::new()))
-                .collect(),
-            baselines: self
-                .plan
-                .scored
-                .iter()
-                .filter_map(|story| Some((story.id.as_str(), baseline(story)?)))
-                .collect(),
+            scores: HashMap::new(),
+            baselines: HashMap::new(),
             tokens: Cell::default(),
         };
+        let acted_in = &self.run.manifest.acted_in;
+        for story in &self.plan.scored {
+            let id = story.id.as_str();
+            state.scores.insert(id, OnceCell::new());
+            if let Some(baseline) = self.history.baseline(id, &self.series(story), acted_in) {
+                state.baselines.insert(id, baseline);
+            }
+        }
+
         stream::iter(&self.plan.roots)
-            .for_each_concurrent(self.jobs, |story| underway.score(story).map(drop))
+            .for_each_concurrent(self.jobs, |story| state.score(story).map(drop))
             .await;
-        let skipped = |story| {
-            let score = self.blank_score(story);
-            (self.watcher)(Progress::Scored(&score));
-            score
-        };
-        let scores = self.plan.scored.iter().map(|story| {
-            underway.scores[story.id.as_str()]
-                .get()
-                .cloned()
-                .unwrap_or_else(|| skipped(story))
-        });
-        Summary::new(&self.run.manifest, scores.collect(), underway.tokens.get())
+
+        let mut scores = Vec::new();
+        for story in &self.plan.scored {
+            if let Some(score) = state.scores[story.id.as_str()].get() {
+                scores.push(score.clone());
+            } else {
+                // It is a part of a conditional story that ended before it.
+                let skipped = self.blank_score(story);
+                (self.on_progress)(Progress::Scored(&skipped));
+                scores.push(skipped);
+            }
+        }
+        Summary::new(&self.run.manifest, scores, state.tokens.get())
     }
 
+    /// A hash that is the same for scores that can be compared.
     fn series(&self, story: &Story) -> String {
         let setup = &self.run.manifest.setup;
         fingerprint(&(&setup.actor, &setup.scenario, self.judge.fingerprint(story)))
@@ -163,43 +188,26 @@ impl<P: Performer> Runner<'_, P> {
     }
 }
 
-impl<'a, P: Performer> Underway<'a, P> {
+impl<'a, P: TrajectorySource> RunState<'a, P> {
     fn score(&'a self, story: &'a Story) -> LocalBoxFuture<'a, Score> {
         async move {
             self.scores[story.id.as_str()]
-                .get_or_init(|| self.work_out(story))
+                .get_or_init(|| self.compute_score(story))
                 .await
                 .clone()
         }
         .boxed_local()
     }
 
-    async fn work_out(&'a self, story: &'a Story) -> Score {
-        let (runner, started) = (self.runner, Instant::now());
+    async fn compute_score(&'a self, story: &'a Story) -> Score {
+        let runner = self.runner;
+        let started = Instant::now();
         let parts = self.parts(story).await;
         let mut score = runner.blank_score(story);
-        if !story.is_group() || story.has_statements() && parts.iter().all(Score::is_whole) {
-            let false_starts = Cell::new(Some(0));
-            let numbers = stream::iter(1..=runner.run.manifest.setup.runs);
-            let mut ended = numbers
-                .map(|number| {
-                    self.trajectory(story, number, &false_starts)
-                        .map(move |it| (number, it))
-                })
-                .buffer_unordered(runner.jobs);
-            while let Some((number, (record, judgment))) = ended.next().await {
-                let mut tokens = self.tokens.get();
-                tokens += record.tokens;
-                self.tokens.set(tokens);
-                (runner.watcher)(Progress::Trajectory(tokens));
-                score.faults_injected += record
-                    .trajectory
-                    .iter()
-                    .flat_map(|it| &it.legs)
-                    .map(|leg| leg.chaos_injected.len())
-                    .sum::<usize>();
-                score.count(number, judgment);
-            }
+        // A group's own criteria are judged on its parts' trajectories, so those must all be there.
+        let can_judge_group = story.has_statements() && parts.iter().all(Score::is_whole);
+        if !story.is_group() || can_judge_group {
+            self.count_trajectories(story, &mut score).await;
         }
         score.conclude(
             &parts,
@@ -207,8 +215,34 @@ impl<'a, P: Performer> Underway<'a, P> {
             self.baselines.len(),
         );
         score.duration_ms = elapsed_ms(started);
-        (runner.watcher)(Progress::Scored(&score));
+        (runner.on_progress)(Progress::Scored(&score));
         score
+    }
+
+    async fn count_trajectories(&self, story: &Story, score: &mut Score) {
+        let starts = &Cell::new(Starts::OnlyFailures(0));
+        let mut ended = stream::iter(1..=self.runner.run.manifest.setup.runs)
+            .map(|number| async move {
+                let mut record = Record::default();
+                let judgment = self.settle(story, number, &mut record, starts).await;
+                (number, record, judgment)
+            })
+            .buffer_unordered(self.runner.jobs);
+        while let Some((number, record, judgment)) = ended.next().await {
+            let mut tokens = self.tokens.get();
+            tokens += record.tokens;
+            self.tokens.set(tokens);
+            (self.runner.on_progress)(Progress::Trajectory(tokens));
+            if let Some(trajectory) = &record.trajectory {
+                for leg in &trajectory.legs {
+                    score.faults_injected += leg.chaos_injected.len();
+                }
+            }
+            match judgment {
+                Ok(judgment) => score.count_verdict(number, judgment),
+                Err(error) => score.count_error(describe(&error)),
+            }
+        }
     }
 
     async fn parts(&'a self, story: &'a Story) -> Vec<Score> {
@@ -231,114 +265,99 @@ impl<'a, P: Performer> Underway<'a, P> {
         }
     }
 
-    async fn trajectory(
-        &self,
-        story: &Story,
-        number: u32,
-        false_starts: &Cell<Option<u32>>,
-    ) -> (Record, Result<Judgment>) {
-        let _slot = self.slots.acquire().await;
-        let mut record = match self.runner.run.record(&story.id, number) {
-            Ok(record) => record,
-            Err(error) => return (Record::default(), Err(error.to_string())),
-        };
-        let judgment = match (record.judgment.clone(), self.obstacle(story, false_starts)) {
-            (Some(judgment), _) => Ok(judgment),
-            (None, Err(obstacle)) => Err(obstacle),
-            (None, Ok(())) => {
-                let judgment = self.advance(story, number, &mut record, false_starts).await;
-                (record.judgment, record.error) = (judgment.clone().ok(), judgment.clone().err());
-                self.keep(story, number, &record).await.and(judgment)
-            }
-        };
-        if record.trajectory.is_some() {
-            false_starts.set(None);
-        }
-        (record, judgment)
-    }
-
-    fn obstacle(&self, story: &Story, false_starts: &Cell<Option<u32>>) -> Result<()> {
-        if self.runner.stop.is_cancelled() {
-            return Err(INTERRUPTED.into());
-        }
-        self.runner.judge.check(story)?;
-        let is_hopeless = P::IS_LIVE && false_starts.get() >= Some(FALSE_STARTS);
-        if is_hopeless {
-            Err("not tried, since the first ones all failed".into())
-        } else {
-            Ok(())
-        }
-    }
-
-    async fn advance(
+    /// Loads what is stored of one trajectory into `record`, and does what it still lacks.
+    async fn settle(
         &self,
         story: &Story,
         number: u32,
         record: &mut Record,
-        false_starts: &Cell<Option<u32>>,
-    ) -> Result<Judgment> {
-        let Runner {
-            performer,
-            judge,
-            stop,
-            ..
-        } = self.runner;
+        starts: &Cell<Starts>,
+    ) -> Result<Judgment, TrajectoryError> {
+        let _slot = self.slots.acquire().await;
+        let run = self.runner.run;
+        *record = run.record(&story.id, number)?;
+        if record.trajectory.is_some() {
+            starts.set(Starts::OneSucceeded);
+        }
+        if let Some(judgment) = &record.judgment {
+            return Ok(judgment.clone());
+        }
+        self.check_worth_trying(story, starts.get())?;
+
+        let judgment = self.act_and_judge(story, number, record, starts).await;
+        record.judgment = judgment.as_ref().ok().cloned();
+        record.error = judgment.as_ref().err().map(|error| describe(error));
+        run.save_record(&story.id, number, record).await?;
+        judgment
+    }
+
+    fn check_worth_trying(&self, story: &Story, starts: Starts) -> Result<(), TrajectoryError> {
+        if self.runner.stop.is_cancelled() {
+            return Err(TrajectoryError::Interrupted);
+        }
+        self.runner
+            .judge
+            .check_reachable(story)
+            .map_err(JudgeError::Model)?;
+        if P::IS_LIVE && matches!(starts, Starts::OnlyFailures(MOST_FAILED_STARTS..)) {
+            return Err(TrajectoryError::NotTried);
+        }
+        Ok(())
+    }
+
+    async fn act_and_judge(
+        &self,
+        story: &Story,
+        number: u32,
+        record: &mut Record,
+        starts: &Cell<Starts>,
+    ) -> Result<Judgment, TrajectoryError> {
+        let runner = self.runner;
         if record.trajectory.is_none() {
             let made = if story.is_group() {
                 self.side_by_side(story, number)
             } else {
-                performer.perform(story, number, &mut record.tokens).await
+                runner
+                    .source
+                    .trajectory(story, number, &mut record.tokens)
+                    .await
             };
-            false_starts.set(
-                false_starts
-                    .get()
-                    .filter(|_| made.is_err())
-                    .map(|failures| failures + 1),
-            );
+            if made.is_ok() {
+                starts.set(Starts::OneSucceeded);
+            } else if let Starts::OnlyFailures(failures) = starts.get() {
+                starts.set(Starts::OnlyFailures(failures + 1));
+            }
             record.trajectory = Some(made?);
-            self.keep(story, number, record).await?;
+            // It is stored before it is judged, so that a resumed run need not act it out again.
+            runner.run.save_record(&story.id, number, record).await?;
         }
         let trajectory = record
             .trajectory
             .as_ref()
             .expect("it was there, or has just been made");
-        stop.run_until_cancelled(judge.judge(story, trajectory, &mut record.tokens))
-            .await
-            .unwrap_or(Err(INTERRUPTED.into()))
+        let judging = runner.judge.judge(story, trajectory, &mut record.tokens);
+        match runner.stop.run_until_cancelled(judging).await {
+            Some(judgment) => Ok(judgment?),
+            None => Err(TrajectoryError::Interrupted),
+        }
     }
 
     /// What a group's own criteria are judged on: its parts' trajectories of this number.
-    fn side_by_side(&self, group: &Story, number: u32) -> Result<Trajectory> {
+    fn side_by_side(&self, group: &Story, number: u32) -> Result<Trajectory, TrajectoryError> {
         let mut all = Trajectory::default();
-        for part in self
-            .runner
-            .judge
-            .catalog
-            .members(group)
-            .into_iter()
-            .filter(|part| !part.is_group())
-        {
-            let record = self
-                .runner
-                .run
-                .record(&part.id, number)
-                .map_err(|error| error.to_string())?;
-            let Trajectory { values, legs, .. } = record
-                .trajectory
-                .ok_or(format!("`{}` has no trajectory {number}", *part.id))?;
+        let members = self.runner.judge.catalog.members(group);
+        for part in members.into_iter().filter(|part| !part.is_group()) {
+            let record = self.runner.run.record(&part.id, number)?;
+            let Trajectory { values, legs, .. } =
+                record.trajectory.ok_or(TrajectoryError::PartMissing {
+                    story: part.id.clone(),
+                    number,
+                })?;
             if all.legs.is_empty() {
                 all.values = values;
             }
             all.legs.extend(legs);
         }
         Ok(all)
-    }
-
-    async fn keep(&self, story: &Story, number: u32, record: &Record) -> Result<()> {
-        self.runner
-            .run
-            .keep(&story.id, number, record)
-            .await
-            .map_err(|error| error.to_string())
     }
 }

@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use setpiece_checks::report::{Check, Detail, Outcome, Report, Step};
 use setpiece_common::text::shortened;
 
-use super::history::Mark;
-use super::model::Tokens;
-use super::stats::{Comparison, Estimate, Tally, percent};
-use super::store::Manifest;
-use super::verdict::{Finding, Judgment};
-use super::{Result, Story};
-use setpiece_checks::report::{Check, Detail, Outcome, Report, Step};
+use crate::chat::Tokens;
+use crate::history::Figures;
+use crate::manifest::Manifest;
+use crate::stats::{Comparison, Estimate, Tally, percent};
+use crate::story::Story;
+use crate::verdict::{Finding, Judgment};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Score {
     #[serde(flatten)]
-    pub mark: Mark,
+    pub figures: Figures,
     pub domain: String,
     pub file: String,
     pub outcome: Outcome,
     pub meets_threshold: bool,
-    /// A group's.
+    /// For a group, each part's id and outcome.
     pub parts: Vec<(String, Outcome)>,
     /// The most frequent first.
     pub shortfalls: Vec<Shortfall>,
@@ -55,15 +55,14 @@ pub struct Summary {
 }
 
 impl Score {
-    /// Of a story that has not run.
+    /// The score of a story that has not run.
     pub(super) fn new(story: &Story, series: String, judge: String, threshold: f64) -> Self {
-        let (id, version, fingerprint) = (story.id.clone(), story.version(), story.fingerprint());
         Self {
-            mark: Mark {
-                id,
-                version,
+            figures: Figures {
+                id: story.id.clone(),
+                version: story.version(),
                 status: story.status,
-                fingerprint,
+                fingerprint: story.fingerprint(),
                 series,
                 judge,
                 tally: Tally::default(),
@@ -83,37 +82,41 @@ impl Score {
         }
     }
 
-    pub(super) fn count(&mut self, trajectory: u32, judgment: Result<Judgment>) {
-        let judgment = match judgment {
-            Ok(judgment) => judgment,
-            Err(cause) => return *self.errors.entry(cause).or_default() += 1,
-        };
-        self.mark.tally.judged += 1;
-        self.mark.tally.satisfactory += u64::from(judgment.is_satisfactory);
-        for finding in judgment
-            .findings
-            .into_iter()
-            .filter(|finding| finding.is_bad() && !judgment.is_satisfactory)
-        {
-            match self
-                .shortfalls
-                .iter_mut()
-                .find(|known| known.finding.claim == finding.claim)
-            {
-                Some(known) if known.trajectory < trajectory => known.times += 1,
-                Some(known) => {
-                    *known = Shortfall {
-                        times: known.times + 1,
-                        trajectory,
-                        finding,
-                    }
-                }
-                None => self.shortfalls.push(Shortfall {
-                    times: 1,
-                    trajectory,
-                    finding,
-                }),
+    pub(super) fn count_error(&mut self, cause: String) {
+        *self.errors.entry(cause).or_default() += 1;
+    }
+
+    pub(super) fn count_verdict(&mut self, trajectory: u32, judgment: Judgment) {
+        self.figures.tally.judged += 1;
+        if judgment.is_satisfactory {
+            self.figures.tally.satisfactory += 1;
+            return;
+        }
+        for finding in judgment.findings {
+            if finding.is_bad() {
+                self.count_shortfall(trajectory, finding);
             }
+        }
+    }
+
+    fn count_shortfall(&mut self, trajectory: u32, finding: Finding) {
+        let known = self
+            .shortfalls
+            .iter_mut()
+            .find(|known| known.finding.claim == finding.claim);
+        let Some(known) = known else {
+            self.shortfalls.push(Shortfall {
+                times: 1,
+                trajectory,
+                finding,
+            });
+            return;
+        };
+        known.times += 1;
+        // Trajectories end in any order, and the one with the lowest number is shown.
+        if trajectory <= known.trajectory {
+            known.trajectory = trajectory;
+            known.finding = finding;
         }
     }
 
@@ -124,9 +127,10 @@ impl Score {
         baseline: Option<Tally>,
         stories_compared: usize,
     ) {
-        let (tally, unjudged) = (self.mark.tally, self.errors.values().sum::<u64>());
+        let tally = self.figures.tally;
+        let unjudged: u64 = self.errors.values().sum();
         let is_enough =
-            |estimate: Option<Estimate>| estimate.is_none_or(|it| self.mark.is_enough(it));
+            |estimate: Option<Estimate>| estimate.is_none_or(|it| self.figures.is_enough(it));
         let at_best = Tally {
             satisfactory: tally.satisfactory + unjudged,
             judged: tally.judged + unjudged,
@@ -135,37 +139,41 @@ impl Score {
         let satisfaction = Estimate::mean(
             parts
                 .iter()
-                .filter_map(|part| part.mark.satisfaction)
+                .filter_map(|part| part.figures.satisfaction)
                 .chain(tally.estimate()),
         );
-        let falls_short = !is_enough(at_best.estimate()) || is_whole && !is_enough(satisfaction);
+        let falls_short = !is_enough(at_best.estimate()) || (is_whole && !is_enough(satisfaction));
 
-        self.mark.satisfaction = satisfaction;
+        self.figures.satisfaction = satisfaction;
         self.meets_threshold =
             is_whole && !falls_short && parts.iter().all(|part| part.meets_threshold);
-        self.mark.comparison = baseline
-            .filter(|_| unjudged == 0 && tally.judged > 0)
-            .map(|baseline| tally.compare(baseline, stories_compared));
+        self.figures.comparison = match baseline {
+            Some(baseline) if unjudged == 0 && tally.judged > 0 => {
+                Some(tally.compare(baseline, stories_compared))
+            }
+            _ => None,
+        };
         self.parts = parts
             .iter()
-            .map(|part| (part.mark.id.clone(), part.outcome))
+            .map(|part| (part.figures.id.clone(), part.outcome))
             .collect();
         self.shortfalls
             .sort_by_key(|it| (std::cmp::Reverse(it.times), it.finding.claim.line));
-        let own = match () {
-            () if falls_short || self.regression().is_some() => Outcome::Failed,
-            () if unjudged > 0 => Outcome::Error,
-            () => Outcome::Passed,
+        self.outcome = if falls_short || self.regression().is_some() {
+            Outcome::Failed
+        } else if unjudged > 0 {
+            Outcome::Error
+        } else {
+            Outcome::Passed
         };
-        self.outcome = parts
-            .iter()
-            .map(|part| part.outcome)
-            .fold(own, Outcome::max);
+        for part in parts {
+            self.outcome = self.outcome.max(part.outcome);
+        }
     }
 
     /// Every trajectory has a verdict, and every part has run.
     pub(super) fn is_whole(&self) -> bool {
-        self.mark.satisfaction.is_some()
+        self.figures.satisfaction.is_some()
             && self.errors.is_empty()
             && self
                 .parts
@@ -174,7 +182,7 @@ impl Score {
     }
 
     pub fn regression(&self) -> Option<String> {
-        let Comparison { baseline, p, .. } = self.mark.regression()?;
+        let Comparison { baseline, p, .. } = self.figures.regression()?;
         Some(format!(
             "a regression from {} ({baseline}) in earlier runs, p = {p:.1e}",
             percent(baseline.estimate()?.value)
@@ -182,12 +190,12 @@ impl Score {
     }
 
     pub fn headline(&self) -> String {
-        let Mark {
+        let Figures {
             tally,
             satisfaction,
             threshold,
             ..
-        } = &self.mark;
+        } = &self.figures;
         let basis = if self.parts.is_empty() {
             format!("{tally} satisfactory,")
         } else {
@@ -204,67 +212,52 @@ impl Score {
 
     /// All but the headline, a line or two for each thing.
     pub fn remarks(&self) -> Vec<String> {
-        let parts: Vec<_> = self
-            .parts
-            .iter()
-            .map(|(id, outcome)| format!("{id} {outcome}"))
-            .collect();
-        let own =
-            (self.mark.tally.judged > 0).then(|| format!("its own criteria {}", self.mark.tally));
-        let parts = (!parts.is_empty()).then(|| {
-            format!(
-                "parts: {}",
-                parts.into_iter().chain(own).collect::<Vec<_>>().join(", ")
-            )
-        });
-        let shortfalls = self.shortfalls.iter().map(
-            |Shortfall {
-                 times,
-                 trajectory,
-                 finding,
-             }| {
-                let event = finding
-                    .event
-                    .map(|event| format!(", event {event}"))
-                    .unwrap_or_default();
-                let evidence = shortened(&finding.evidence().replace('\n', " "), 300);
-                format!(
-                    "{} in {times}: {}\n  trajectory {trajectory}{event}: {evidence}",
-                    finding.label(),
-                    finding.claim.text
-                )
-            },
-        );
-        // Causes that name an instance all differ.
-        let errors = self.errors.iter().take(3).map(|(cause, times)| {
-            format!("no verdict for {times}: {}", cause.replace('\n', "\n  "))
-        });
-        let more =
-            (self.errors.len() > 3).then(|| format!("and {} more causes", self.errors.len() - 3));
-        let faults = (self.faults_injected > 0)
-            .then(|| format!("faults injected: {}", self.faults_injected));
-        self.regression()
-            .into_iter()
-            .chain(parts)
-            .chain(faults)
-            .chain(shortfalls)
-            .chain(errors)
-            .chain(more)
-            .collect()
+        let mut remarks = Vec::new();
+        if let Some(regression) = self.regression() {
+            remarks.push(regression);
+        }
+        if !self.parts.is_empty() {
+            let mut parts = Vec::new();
+            for (id, outcome) in &self.parts {
+                parts.push(format!("{id} {outcome}"));
+            }
+            if self.figures.tally.judged > 0 {
+                parts.push(format!("its own criteria {}", self.figures.tally));
+            }
+            remarks.push(format!("parts: {}", parts.join(", ")));
+        }
+        if self.faults_injected > 0 {
+            remarks.push(format!("faults injected: {}", self.faults_injected));
+        }
+        for shortfall in &self.shortfalls {
+            remarks.push(shortfall.to_string());
+        }
+        // Causes that name an instance all differ, so only a few are shown.
+        const CAUSES_SHOWN: usize = 3;
+        for (cause, times) in self.errors.iter().take(CAUSES_SHOWN) {
+            let cause = cause.replace('\n', "\n  ");
+            remarks.push(format!("no verdict for {times}: {cause}"));
+        }
+        if self.errors.len() > CAUSES_SHOWN {
+            let more = self.errors.len() - CAUSES_SHOWN;
+            remarks.push(format!("and {more} more causes"));
+        }
+        remarks
     }
 
     fn check(&self) -> Check {
         let detail =
             Detail::with_message([vec![self.headline()], self.remarks()].concat().join("\n"));
-        let (outcome, duration_ms) = (self.outcome, self.duration_ms);
+        let outcome = self.outcome;
+        let duration_ms = self.duration_ms;
         let step = Step {
-            name: self.mark.id.clone(),
+            name: self.figures.id.clone(),
             outcome,
             duration_ms,
             detail,
         };
         Check {
-            name: format!("{}/{}", self.domain, self.mark.id),
+            name: format!("{}/{}", self.domain, self.figures.id),
             file: self.file.clone(),
             outcome,
             duration_ms,
@@ -280,25 +273,42 @@ impl fmt::Display for Score {
             "{:<8}{}/{} v{}: {}",
             self.outcome,
             self.domain,
-            self.mark.id,
-            self.mark.version,
+            self.figures.id,
+            self.figures.version,
             self.headline()
         )?;
-        self.remarks()
-            .iter()
-            .try_for_each(|remark| write!(f, "\n        {}", remark.replace('\n', "\n        ")))
+        for remark in self.remarks() {
+            write!(f, "\n        {}", remark.replace('\n', "\n        "))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let finding = &self.finding;
+        let label = finding.label();
+        writeln!(f, "{label} in {}: {}", self.times, finding.claim.text)?;
+        write!(f, "  trajectory {}", self.trajectory)?;
+        if let Some(event) = finding.event {
+            write!(f, ", event {event}")?;
+        }
+        let evidence = finding.evidence().replace('\n', " ");
+        write!(f, ": {}", shortened(&evidence, 300))
     }
 }
 
 impl Summary {
     pub(super) fn new(manifest: &Manifest, stories: Vec<Score>, tokens: Tokens) -> Self {
         let mut domains = BTreeMap::<_, Vec<_>>::new();
-        stories.iter().for_each(|score| {
-            domains
-                .entry(score.domain.clone())
-                .or_default()
-                .extend(score.mark.tally.estimate())
-        });
+        for score in &stories {
+            if let Some(estimate) = score.figures.tally.estimate() {
+                domains
+                    .entry(score.domain.clone())
+                    .or_default()
+                    .push(estimate);
+            }
+        }
         Self {
             run: manifest.id.clone(),
             outcome: stories
@@ -325,15 +335,15 @@ impl Summary {
     }
 
     /// For the history, which takes no score that lacks verdicts.
-    pub fn marks(&self) -> Vec<Mark> {
+    pub fn figures(&self) -> Vec<Figures> {
         let is_settled = |score: &&Score| {
             score.errors.is_empty() && score.parts.iter().all(|(_, it)| *it != Outcome::Error)
         };
         self.stories
             .iter()
             .filter(is_settled)
-            .filter(|score| score.mark.satisfaction.is_some())
-            .map(|score| score.mark.clone())
+            .filter(|score| score.figures.satisfaction.is_some())
+            .map(|score| score.figures.clone())
             .collect()
     }
 }

@@ -56,11 +56,15 @@ impl std::iter::Sum for Tally {
 impl Tally {
     /// Wilson's interval, which holds up for few trajectories and near 0 and 1.
     pub fn estimate(self) -> Option<Estimate> {
-        let (hits, all) = (self.satisfactory as f64, self.judged as f64);
+        if self.judged == 0 {
+            return None;
+        }
+        let hits = self.satisfactory as f64;
+        let all = self.judged as f64;
         let centre = (hits + Z * Z / 2.0) / (all + Z * Z);
         let reach = Z / (all + Z * Z) * (hits * (all - hits) / all + Z * Z / 4.0).sqrt();
         let value = hits / all;
-        (self.judged > 0).then(|| Estimate {
+        Some(Estimate {
             value,
             low: (centre - reach).max(0.0).min(value),
             high: (centre + reach).min(1.0).max(value),
@@ -69,10 +73,14 @@ impl Tally {
 
     /// Fisher's exact test, one-sided. The stories that one run compares share its allowance of false alarms.
     pub fn compare(self, baseline: Self, stories_compared: usize) -> Comparison {
-        let [[a, b], [c, d]] =
-            [self, baseline].map(|it| [it.satisfactory, it.judged.saturating_sub(it.satisfactory)]);
-        let p =
-            fishers_exact(&[a, b, c, d], Alternative::Less).expect("any four counts make a table");
+        let unsatisfactory = |it: Self| it.judged.saturating_sub(it.satisfactory);
+        let table = [
+            self.satisfactory,
+            unsatisfactory(self),
+            baseline.satisfactory,
+            unsatisfactory(baseline),
+        ];
+        let p = fishers_exact(&table, Alternative::Less).expect("any four counts make a table");
         Comparison {
             baseline,
             p,
@@ -85,8 +93,11 @@ impl Estimate {
     /// Its interval is the mean of theirs, which errs on the wide side.
     pub fn mean(estimates: impl IntoIterator<Item = Self>) -> Option<Self> {
         let all: Vec<_> = estimates.into_iter().collect();
+        if all.is_empty() {
+            return None;
+        }
         let mean = |part: fn(&Self) -> f64| all.iter().map(part).sum::<f64>() / all.len() as f64;
-        (!all.is_empty()).then(|| Self {
+        Some(Self {
             value: mean(|it| it.value),
             low: mean(|it| it.low),
             high: mean(|it| it.high),

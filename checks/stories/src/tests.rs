@@ -4,11 +4,11 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use super::Story;
-use super::catalog::Catalog;
-use super::history::{History, Point};
-use super::score::Score;
-use super::stats::Tally;
+use crate::catalog::Catalog;
+use crate::history::{History, HistoryEntry};
+use crate::score::Score;
+use crate::stats::Tally;
+use crate::story::Story;
 use setpiece_checks::source::Source;
 
 const STORY: &str = "id: pay
@@ -242,15 +242,15 @@ fn alarms(stories: usize, trajectories: u64, chances: &[f64], trials: u32) -> Ve
             let (run, mut is_alarm) = (format!("{number:02}"), false);
             for history in &mut histories {
                 let mut score = blank.clone();
-                score.mark.tally = (0..trajectories)
+                score.figures.tally = (0..trajectories)
                     .map(|_| random.random_bool(*chance))
                     .collect();
                 score.conclude(&[], history.baseline("pay", "series", &run), stories);
                 is_alarm |= score.regression().is_some();
-                history.add(Point {
+                history.add(HistoryEntry {
                     acted_in: run.clone(),
                     run: run.clone(),
-                    mark: score.mark,
+                    figures: score.figures,
                 });
             }
             shares[number] += f64::from(is_alarm) / f64::from(trials);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::chaos::Injected;
+use crate::chaos::Injected;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,9 +27,13 @@ pub struct Leg {
 
 impl Trajectory {
     /// Each leg with the number of its first event.
-    pub fn numbered(&self) -> impl Iterator<Item = (usize, &Leg)> {
-        self.legs.iter().scan(1, |next, leg| {
-            Some((std::mem::replace(next, *next + leg.events.len()), leg))
-        })
+    pub fn numbered(&self) -> Vec<(usize, &Leg)> {
+        let mut numbered = Vec::new();
+        let mut first = 1;
+        for leg in &self.legs {
+            numbered.push((first, leg));
+            first += leg.events.len();
+        }
+        numbered
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::config::Require;
-use super::{Result, Story};
+use crate::error::UnusableAnswer;
+use crate::judge_config::Require;
+use crate::story::Story;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +47,11 @@ pub(super) struct Answer {
 
 impl Answer {
     /// Made-up evidence is nonsense. Words are compared one by one, since models tidy the JSON that they quote.
-    pub fn verify(self, claim: Claim, lines: &BTreeMap<usize, String>) -> Result<Finding> {
+    pub fn verify(
+        self,
+        claim: Claim,
+        lines: &BTreeMap<usize, String>,
+    ) -> Result<Finding, UnusableAnswer> {
         let Self {
             event,
             quote,
@@ -60,22 +65,23 @@ impl Answer {
         let is_real = words
             .map(str::to_lowercase)
             .all(|word| line.as_ref().is_some_and(|line| line.contains(&word)));
-        match () {
-            () if line.is_none() && event > 0 => Err(format!(
-                "it cites event {event}, and there is none of that number"
-            )),
-            () if is_true && (line.is_none() || quote.trim().is_empty()) => {
-                Err("it calls a statement true, and quotes no event".into())
-            }
-            () if !is_real => Err("it quotes words that are not in the event that it cites".into()),
-            () => Ok(Finding {
-                claim,
-                is_true,
-                event: line.map(|_| event),
-                quote,
-                reason,
-            }),
+        // Event 0 is how the model says that no event shows the statement.
+        if line.is_none() && event > 0 {
+            return Err(UnusableAnswer::UnknownEvent(event));
         }
+        if is_true && (line.is_none() || quote.trim().is_empty()) {
+            return Err(UnusableAnswer::NoQuote);
+        }
+        if !is_real {
+            return Err(UnusableAnswer::FalseQuote);
+        }
+        Ok(Finding {
+            claim,
+            is_true,
+            event: if line.is_some() { Some(event) } else { None },
+            quote,
+            reason,
+        })
     }
 }
 
@@ -93,8 +99,12 @@ impl Finding {
     }
 
     pub fn label(&self) -> &'static str {
-        [["unmet", "met"], ["avoided", "anti-pattern"]][usize::from(self.claim.is_anti_pattern)]
-            [usize::from(self.is_true)]
+        match (self.claim.is_anti_pattern, self.is_true) {
+            (false, false) => "unmet",
+            (false, true) => "met",
+            (true, false) => "avoided",
+            (true, true) => "anti-pattern",
+        }
     }
 }
 
@@ -116,6 +126,11 @@ pub(super) fn is_satisfactory(findings: &[Finding], require: Require) -> bool {
     let (anti_patterns, criteria): (Vec<_>, Vec<_>) =
         findings.iter().partition(|it| it.claim.is_anti_pattern);
     let met = criteria.iter().filter(|it| it.is_true).count();
-    !anti_patterns.iter().any(|it| it.is_true)
-        && (met == criteria.len() || require == Require::Any && met > 0)
+    if anti_patterns.iter().any(|it| it.is_true) {
+        return false;
+    }
+    match require {
+        Require::All => met == criteria.len(),
+        Require::Any => met > 0 || criteria.is_empty(),
+    }
 }

@@ -7,6 +7,9 @@ use setpiece_contracts::folder::FolderError;
 use setpiece_drills::library::{AddError, SelectError};
 use setpiece_drills::plan::UnknownFault;
 use setpiece_drills::template::NameError;
+use setpiece_stories::draft::DraftError;
+use setpiece_stories::library::LibraryError;
+use setpiece_stories::storage::InitError;
 
 use crate::exit::usage;
 use crate::output;
@@ -27,6 +30,9 @@ fn is_users_mistake(error: &anyhow::Error) -> bool {
     if let Some(error) = error.downcast_ref::<FolderError>() {
         return !matches!(error, FolderError::Write(_));
     }
+    if let Some(error) = error.downcast_ref::<DraftError>() {
+        return !matches!(error, DraftError::Write(_));
+    }
     if let Some(error) = error.downcast_ref::<AddError>() {
         return matches!(error, AddError::Unusable(_));
     }
@@ -34,11 +40,21 @@ fn is_users_mistake(error: &anyhow::Error) -> bool {
         || error.is::<SelectError>()
         || error.is::<UnknownFault>()
         || error.is::<NameError>()
+        || error.is::<LibraryError>()
 }
 
 /// The failure to read a file, if that is what the error comes down to.
 fn read_error(error: &anyhow::Error) -> Option<&ReadError> {
     if let Some(FolderError::Read(read)) = error.downcast_ref() {
+        return Some(read);
+    }
+    if let Some(LibraryError::Read(read)) = error.downcast_ref() {
+        return Some(read);
+    }
+    if let Some(DraftError::Library(LibraryError::Read(read))) = error.downcast_ref() {
+        return Some(read);
+    }
+    if let Some(InitError::Read(read)) = error.downcast_ref() {
         return Some(read);
     }
     error.downcast_ref()

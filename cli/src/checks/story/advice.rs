@@ -3,27 +3,26 @@
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use setpiece_core::json;
-use setpiece_stories::Story;
+use setpiece_checks::error::describe;
+use setpiece_common::json;
 use setpiece_stories::calibration::suites;
 use setpiece_stories::catalog::Catalog;
-use setpiece_stories::config::{Require, Share};
 use setpiece_stories::judge::Judge;
-use setpiece_stories::model::Tokens;
+use setpiece_stories::library::{Library, read_config};
 use setpiece_stories::review::{Advice, Flaw};
 use setpiece_stories::store::Store;
+use setpiece_stories::{Require, Share, Story, Tokens};
 
-use super::library::{Library, read_config};
-use super::{JudgeArgs, model};
-use crate::exit::{self, Code};
+use super::args::JudgeArgs;
+use super::model::model_from_env;
+use crate::exit::{self, Code, usage};
 use crate::output;
 
-pub fn share(text: &str) -> Result<f64, String> {
-    Share::try_from(
-        text.parse::<f64>()
-            .map_err(|_| "give a number from 0 to 1")?,
-    )
-    .map(|share| share.0)
+pub fn share(text: &str) -> Result<f64> {
+    let number: f64 = text
+        .parse()
+        .map_err(|_| usage("give a number from 0 to 1"))?;
+    Ok(Share::try_from(number)?.0)
 }
 
 pub async fn review(
@@ -33,12 +32,12 @@ pub async fn review(
     as_json: bool,
 ) -> Result<Code> {
     let library = Library::open(store, names)?;
-    let (mut stories, model) = (library.all_chosen()?, model()?);
+    let mut stories = library.chosen()?;
+    let model = model_from_env()?;
     stories.retain(|story| story.has_statements());
-    anyhow::ensure!(
-        !stories.is_empty(),
-        exit::Usage("there are no criteria to review yet".into())
-    );
+    if stories.is_empty() {
+        return Err(usage("there are no criteria to review yet"));
+    }
     let judge = Judge {
         model: &model,
         catalog: &library.catalog,
@@ -50,20 +49,33 @@ pub async fn review(
         (story, judge.review(story, &mut tokens).await, tokens)
     };
     let mut reviews = stream::iter(stories).map(review).buffered(args.jobs());
-    let (mut listed, mut used, mut has_flaws, mut has_errors) =
-        (Vec::new(), Tokens::default(), false, false);
+    let mut listed = Vec::new();
+    let mut used = Tokens::default();
+    let mut has_flaws = false;
+    let mut has_errors = false;
     while let Some((story, review, tokens)) = reviews.next().await {
         bar.inc(1);
         used += tokens;
-        has_errors |= review.is_err();
-        has_flaws |= review
-            .iter()
-            .flatten()
-            .any(|advice| advice.opinion.flaw != Flaw::None);
-        listed.push(json!({ "id": *story.id, "file": story.file, "statements": review.as_ref().ok(), "error": review.as_ref().err() }));
-        if !as_json {
-            print_review(story, &review);
+        let mut entry =
+            json!({ "id": *story.id, "file": story.file, "statements": null, "error": null });
+        match review {
+            Ok(advice) => {
+                has_flaws |= advice.iter().any(|it| it.opinion.flaw != Flaw::None);
+                entry["statements"] = json!(advice);
+                if !as_json {
+                    print_review(story, &advice);
+                }
+            }
+            Err(error) => {
+                has_errors = true;
+                let cause = describe(&error);
+                if !as_json {
+                    output::print(format_args!("{}: not reviewed: {cause}", story.file));
+                }
+                entry["error"] = cause.into();
+            }
         }
+        listed.push(entry);
     }
     drop(bar);
     if as_json {
@@ -78,19 +90,13 @@ pub async fn review(
     })
 }
 
-fn print_review(story: &Story, review: &Result<Vec<Advice>, String>) {
-    let all = match review {
-        Ok(all) => all,
-        Err(cause) => return output::print(format_args!("{}: not reviewed: {cause}", story.file)),
-    };
+fn print_review(story: &Story, all: &[Advice]) {
     let flawed: Vec<_> = all
         .iter()
         .filter(|advice| advice.opinion.flaw != Flaw::None)
         .collect();
     for Advice { claim, opinion } in &flawed {
-        let flaw = json::plain(&json!(opinion.flaw))
-            .replace("user_", "user-")
-            .replace('_', " ");
+        let flaw = opinion.flaw;
         output::print(format_args!(
             "{}:{}: {flaw}: {}\n  {}\n  try: {}",
             story.file, claim.line, claim.text, opinion.reason, opinion.rewrite
@@ -108,29 +114,31 @@ pub async fn calibrate(store: &Store, least: f64, args: &JudgeArgs, as_json: boo
     let mut catalog = Catalog::new([], read_config(store)?.as_ref())?;
     // The cases' domains are not the user's, even if they have the same names.
     catalog.config.judge_overrides.clear();
-    let (model, suites) = (model()?, suites());
+    let model = model_from_env()?;
+    let suites = suites();
     let judge = Judge {
         model: &model,
         catalog: &catalog,
         overrides: args.overrides(Some(Require::All)),
     };
     let bar = output::bar(suites.iter().map(|suite| suite.case_count() as u64).sum());
-    let calibration = judge.calibrate(&suites, args.jobs(), |trial| {
+    let calibration = judge.calibrate(&suites, args.jobs(), |case| {
         bar.inc(1);
-        if !as_json && judge.check_for(&suites).is_ok() {
-            output::print(trial);
+        if !as_json && judge.check_reachable_for(&suites).is_ok() {
+            output::print(case);
         }
     });
     let calibration = calibration.await;
     drop(bar);
-    judge.check_for(&suites).map_err(anyhow::Error::msg)?;
+    judge.check_reachable_for(&suites)?;
     if as_json {
         output::print_exactly(json::text(&calibration))
     } else {
         output::print(&calibration)
     }
-    Ok(match calibration.agreement {
-        _ if calibration.no_verdict == calibration.cases.len() => exit::NOT_CARRIED_OUT,
-        agreement => exit::unless(agreement.is_some_and(|agreement| agreement.value >= least)),
-    })
+    if calibration.no_verdict == calibration.cases.len() {
+        return Ok(exit::NOT_CARRIED_OUT);
+    }
+    let is_enough = calibration.agreement.is_some_and(|it| it.value >= least);
+    Ok(exit::unless(is_enough))
 }

@@ -1,55 +1,38 @@
-//! `story new`, `check`, `ls` and `history`. None of them sends anything.
+//! `story init`, `new`, `check`, `ls` and `history`. None of them sends anything.
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use setpiece_checks::files::write_whole;
-use setpiece_checks::scope::{Place, Scope};
 use setpiece_checks::source::Invalid;
-use setpiece_core::json;
+use setpiece_common::json;
+use setpiece_stories::config::Storage;
+use setpiece_stories::draft::{self, Draft};
+use setpiece_stories::library::Library;
 use setpiece_stories::stats::percent;
 use setpiece_stories::store::{Store, time_of};
-use setpiece_stories::{Story, is_kebab_case};
+use setpiece_stories::{Story, storage};
 
-use super::library::Library;
-use super::storage::{make_folder, storage_doubt};
-use crate::checks::errors::print_problems;
 use crate::exit::usage;
 use crate::output::{self, count};
 
+pub fn init(store: &Store, wanted: Option<&str>) -> Result<()> {
+    let wanted: Option<Storage> = serde_json::from_value(json!(wanted))?;
+    let chosen = storage::init(store, wanted)?;
+    let how = match chosen {
+        Storage::Holdout => "which git ignores",
+        Storage::InRepo => "to be committed with their history",
+    };
+    output::print(format_args!(
+        "Stories go in {}, {how}. Write one with `setpiece story new DOMAIN/ID`.",
+        store.catalog().display()
+    ));
+    if let Some(warning) = storage::git_warning(store, chosen) {
+        output::warn(warning);
+    }
+    Ok(())
+}
+
 pub fn new(store: &Store, name: &str, intent: Option<String>, as_json: bool) -> Result<()> {
-    let names = name
-        .split_once('/')
-        .filter(|(domain, id)| is_kebab_case(domain) && is_kebab_case(id));
-    let (domain, id) = names.ok_or_else(|| {
-        usage("give DOMAIN/ID, each as lower-case words joined by hyphens: orders/pay-an-order")
-    })?;
-    let path = store
-        .catalog()
-        .join(domain)
-        .join(format!("{id}.scenario.yaml"));
-    let taken = Library::open(store, &[])?
-        .catalog
-        .find(id)
-        .map(|story| story.file.clone());
-    if let Some(file) = taken.or(path.exists().then(|| path.display().to_string())) {
-        return Err(usage(format!("{file} has that id already")));
-    }
-    let mut values = Scope::default();
-    for (key, value) in [
-        ("id", id),
-        ("domain", domain),
-        ("intent", &intent.unwrap_or_default()),
-    ] {
-        values.set(key, value);
-    }
-    make_folder(store)?;
-    // JSON's strings are YAML's too.
-    write_whole(
-        &path,
-        values
-            .fill(include_str!("draft.yaml"), Place::Json)
-            .map_err(anyhow::Error::msg)?,
-    )?;
+    let Draft { id, path } = draft::write(store, name, &intent.unwrap_or_default())?;
     if as_json {
         output::print_exactly(json!({ "path": path }));
     } else {
@@ -62,44 +45,36 @@ pub fn new(store: &Store, name: &str, intent: Option<String>, as_json: bool) -> 
 }
 
 pub fn check(store: &Store, names: &[String], as_json: bool) -> Result<()> {
-    let check = || -> Result<_> {
-        let (library, history) = (Library::open(store, names)?, store.history()?);
-        let stories = library.all_chosen()?;
-        let broken: Vec<_> = stories
-            .iter()
-            .filter_map(|story| library.catalog.check_composition(story).err())
-            .collect();
-        anyhow::ensure!(broken.is_empty(), Invalid(broken));
-        let doubts = |story: &&Story| {
-            [
-                story.gaps.clone(),
-                story.warnings.clone(),
-                Vec::from_iter(history.stale_version(story)),
-            ]
-            .concat()
-        };
-        let warnings: Vec<_> = stories
-            .iter()
-            .flat_map(doubts)
-            .chain(library.catalog.warnings.clone())
-            .collect();
-        storage_doubt(store, library.catalog.config.storage)
-            .into_iter()
-            .for_each(output::warn);
-        if as_json {
-            output::print_exactly(
-                json!({ "ok": true, "stories": stories.iter().map(|it| describe(it)).collect::<Value>(), "warnings": warnings }),
-            );
-        } else {
-            warnings.iter().for_each(output::warn);
-            output::print(format_args!(
-                "No problem in {}.",
-                count(stories.len(), "story file")
-            ));
+    let library = Library::open(store, names)?;
+    let history = store.history()?;
+    let stories = library.chosen()?;
+    let mut problems = Vec::new();
+    let mut warnings = Vec::new();
+    for story in &stories {
+        if let Err(problem) = library.catalog.check_composition(story) {
+            problems.push(problem);
         }
-        Ok(())
-    };
-    check().inspect_err(|error| print_problems(error, as_json))
+        warnings.extend(story.gaps.clone());
+        warnings.extend(story.warnings.clone());
+        warnings.extend(history.stale_version(story));
+    }
+    Invalid::if_any(problems)?;
+    warnings.extend(library.catalog.warnings.clone());
+
+    if let Some(warning) = storage::git_warning(store, library.catalog.config.storage) {
+        output::warn(warning);
+    }
+    if as_json {
+        let listed: Value = stories.iter().map(|story| describe(story)).collect();
+        output::print_exactly(json!({ "ok": true, "stories": listed, "warnings": warnings }));
+    } else {
+        for warning in warnings {
+            output::warn(warning);
+        }
+        let checked = count(stories.len(), "story file");
+        output::print(format_args!("No problem in {checked}."));
+    }
+    Ok(())
 }
 
 fn describe(story: &Story) -> Value {
@@ -118,24 +93,23 @@ fn describe(story: &Story) -> Value {
 }
 
 pub fn list(store: &Store, names: &[String], as_json: bool) -> Result<()> {
-    let (library, history) = (Library::open(store, names)?, store.history()?);
-    let mut stories = library.chosen(|_| true)?;
+    let library = Library::open(store, names)?;
+    let history = store.history()?;
+    let mut stories = library.listed()?;
     stories.sort_by_key(|story| (&*story.domain, &*story.id));
     let last = |story: &Story| {
         history
             .of(&story.id)
             .iter()
-            .rfind(|point| point.mark.version == story.version())
+            .rfind(|entry| entry.figures.version == story.version())
     };
     let threshold = |story| library.catalog.config.threshold(story);
     if as_json {
         let listed = stories.iter().map(|story| {
             let mut listed = describe(story);
-            (listed["file"], listed["threshold"], listed["last"]) = (
-                json!(story.file),
-                json!(threshold(story)),
-                json!(last(story)),
-            );
+            listed["file"] = json!(story.file);
+            listed["threshold"] = json!(threshold(story));
+            listed["last"] = json!(last(story));
             listed
         });
         output::print_exactly(listed.collect::<Value>());
@@ -143,7 +117,7 @@ pub fn list(store: &Store, names: &[String], as_json: bool) -> Result<()> {
     }
     let rows = stories.iter().map(|story| {
         let score = last(story)
-            .and_then(|point| point.mark.satisfaction)
+            .and_then(|entry| entry.figures.satisfaction)
             .map(|it| it.to_string());
         let about = story
             .intent
@@ -175,32 +149,33 @@ pub fn list(store: &Store, names: &[String], as_json: bool) -> Result<()> {
 }
 
 pub fn history(store: &Store, name: &str, as_json: bool) -> Result<()> {
-    let (library, history) = (Library::open(store, &[name.into()])?, store.history()?);
-    let [story] = library.all_chosen()?[..] else {
+    let library = Library::open(store, &[name.into()])?;
+    let history = store.history()?;
+    let [story] = library.chosen()?[..] else {
         return Err(usage(format!("`{name}` is several stories; name one")));
     };
-    let points = history.of(&story.id);
+    let entries = history.of(&story.id);
     if as_json {
-        output::print_exactly(json::text(&points));
+        output::print_exactly(json::text(&entries));
         return Ok(());
     }
-    let rows = points.iter().enumerate().map(|(index, point)| {
-        let (mark, is_first) = (
-            &point.mark,
-            index == 0 || points[index - 1].mark.version != point.mark.version,
-        );
+    let rows = entries.iter().enumerate().map(|(index, entry)| {
+        let figures = &entry.figures;
+        // What changed in a version is shown beside its first score.
+        let is_first = index == 0 || entries[index - 1].figures.version != figures.version;
         let change = story
             .changelog
             .iter()
-            .find(|change| is_first && change.version == mark.version);
+            .find(|change| is_first && change.version == figures.version);
         [
-            mark.version.to_string(),
-            point.run.clone(),
-            time_of(&point.acted_in),
-            mark.satisfaction
+            figures.version.to_string(),
+            entry.run.clone(),
+            time_of(&entry.acted_in),
+            figures
+                .satisfaction
                 .map(|it| it.to_string())
                 .unwrap_or_default(),
-            mark.tally.to_string(),
+            figures.tally.to_string(),
             change
                 .and_then(|change| change.changes.as_ref())
                 .map(json::plain)

@@ -3,20 +3,23 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use setpiece_checks::http::{Actor, parse_base_url};
+use setpiece_checks::http::{Actor, InvalidBaseUrl, parse_base_url};
+use setpiece_client::InstanceFiles;
+use setpiece_common::json;
 use setpiece_common::text::{sha256_hex, variable_name};
-use setpiece_stories::Story;
-use setpiece_stories::acting::{Acting, Command, Player, Stage, Visitor};
+use setpiece_stories::acting::{Acting, ActorKind, CommandActor, Environment, ModelActor};
 use setpiece_stories::catalog::Catalog;
-use setpiece_stories::model::{Model, Tokens};
-use setpiece_stories::runner::{INTERRUPTED, Performer};
+use setpiece_stories::model::Model;
+use setpiece_stories::runner::{TrajectoryError, TrajectorySource};
 use setpiece_stories::trajectory::Trajectory;
+use setpiece_stories::{Story, Tokens};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::args::duration;
 use crate::checks::instances::{HeldInstances, InstanceArgs, fixed_login};
+use crate::checks::openapi::read_document;
 use crate::context::Context;
 use crate::exit::usage;
 use crate::signals::Signals;
@@ -54,20 +57,19 @@ pub struct ActingArgs {
     #[arg(long, value_name = "TAG", conflicts_with = "scenario")]
     credential: Option<String>,
     #[command(flatten)]
-    pub borrow: InstanceArgs,
+    pub instances: InstanceArgs,
 }
 
-fn service(text: &str) -> Result<(String, Option<Url>), setpiece_checks::http::InvalidBaseUrl> {
-    let (name, url) = text
-        .split_once('=')
-        .map_or((text, None), |(name, url)| (name, Some(url)));
-    Ok((
-        name.trim().to_lowercase(),
-        url.map(parse_base_url).transpose()?,
-    ))
+fn service(text: &str) -> Result<(String, Option<Url>), InvalidBaseUrl> {
+    let (name, url) = match text.split_once('=') {
+        Some((name, url)) => (name, Some(parse_base_url(url)?)),
+        None => (text, None),
+    };
+    Ok((name.trim().to_lowercase(), url))
 }
 
-pub struct Troupe<'a> {
+/// Acts each trajectory out. With `--scenario`, each gets an instance of its own.
+pub struct ProvisioningActor<'a> {
     pub acting: &'a Acting<'a>,
     pub args: &'a ActingArgs,
     pub login: Actor,
@@ -79,12 +81,12 @@ pub struct Troupe<'a> {
 
 impl ActingArgs {
     pub async fn acting<'a>(&self, catalog: &'a Catalog, model: &'a Model) -> Result<Acting<'a>> {
-        let player = match &self.actor {
-            Some(line) => Player::Command(Command {
+        let actor = match &self.actor {
+            Some(line) => ActorKind::Command(CommandActor {
                 line: line.clone(),
                 time_limit: self.time_limit,
             }),
-            None if self.base_url.is_none() && self.borrow.scenario.is_none() => {
+            None if self.base_url.is_none() && self.instances.scenario.is_none() => {
                 return Err(usage(
                     "give `--scenario` for fresh data, or at least `--base-url`",
                 ));
@@ -97,12 +99,9 @@ impl ActingArgs {
             None => {
                 let mut outline = OnceCell::new();
                 if let Some(spec) = &self.openapi {
-                    outline = crate::checks::openapi::read_document(spec)
-                        .await?
-                        .outline()
-                        .into();
+                    outline = read_document(spec).await?.outline().into();
                 }
-                Player::Model(Visitor {
+                ActorKind::Model(ModelActor {
                     model,
                     steps: self.max_steps,
                     body_limit: self.max_body,
@@ -112,33 +111,29 @@ impl ActingArgs {
         };
         Ok(Acting {
             catalog,
-            player,
+            actor,
             services: self.service.iter().cloned().collect(),
             seed: 0,
         })
     }
 
+    /// The login of `--credential`, or none.
     pub fn login(&self) -> Result<Actor> {
-        let unset = |tag| {
+        let Some(tag) = &self.credential else {
+            return Ok(Actor::default());
+        };
+        fixed_login(tag).ok_or_else(|| {
             usage(format!(
                 "SETPIECE_CREDENTIAL_{} is not set",
                 variable_name(tag)
             ))
-        };
-        self.credential
-            .as_deref()
-            .map_or(Ok(Actor::default()), |tag| {
-                fixed_login(tag).ok_or_else(|| unset(tag))
-            })
+        })
     }
 
+    /// A hash of all that says where the app is.
     pub fn target(&self, app: Option<&str>) -> String {
-        sha256_hex(setpiece_core::json::text(&(
-            app,
-            &self.base_url,
-            &self.service,
-            self.borrow.source(),
-        )))
+        let place = (app, &self.base_url, &self.service, self.instances.source());
+        sha256_hex(json::text(&place))
     }
 
     /// Scores of different actors are not compared. A command is named by its hash, since it may hold a key.
@@ -147,73 +142,81 @@ impl ActingArgs {
             Some(line) => format!("command {}", &sha256_hex(line)[..6]),
             None => format!("{}, up to {} requests", model.name, self.max_steps),
         };
-        actor
-            + &self
-                .credential
-                .as_ref()
-                .map(|tag| format!(", as {tag}"))
-                .unwrap_or_default()
+        match &self.credential {
+            Some(tag) => format!("{actor}, as {tag}"),
+            None => actor,
+        }
     }
 }
 
-impl Troupe<'_> {
+impl ProvisioningActor<'_> {
     async fn act(
         &self,
         story: &Story,
         number: u32,
-        stage: &Stage,
+        environment: &Environment,
         tokens: &mut Tokens,
-    ) -> setpiece_stories::Result<Trajectory> {
-        self.stop
-            .run_until_cancelled(self.acting.perform(story, number, stage, tokens))
+    ) -> Result<Trajectory, TrajectoryError> {
+        let acting = self.acting.perform(story, number, environment, tokens);
+        match self.stop.run_until_cancelled(acting).await {
+            Some(trajectory) => Ok(trajectory?),
+            None => Err(TrajectoryError::Interrupted),
+        }
+    }
+
+    /// Brings an instance up and puts it into `environment`. The files, which a command reads the
+    /// instance from, are removed when they are dropped.
+    async fn provision(
+        &self,
+        scenario: &str,
+        story: &Story,
+        held: &mut HeldInstances<'_>,
+        environment: &mut Environment,
+    ) -> Result<Option<InstanceFiles>> {
+        environment.actor = held
+            .acquire(scenario)
             .await
-            .unwrap_or(Err(INTERRUPTED.into()))
+            .map_err(|error| anyhow!("no instance of `{scenario}`: {error:#}"))?;
+        if environment.base_url.is_none() {
+            environment.base_url = held.origin().await?;
+        }
+        if self.args.actor.is_none() {
+            return Ok(None);
+        }
+        let files = held.write_files(self.acting.proxy_host(story)).await?;
+        environment.env = files.env.clone();
+        Ok(Some(files))
     }
 }
 
-impl Performer for Troupe<'_> {
-    async fn perform(
+impl TrajectorySource for ProvisioningActor<'_> {
+    async fn trajectory(
         &self,
         story: &Story,
         number: u32,
         tokens: &mut Tokens,
-    ) -> setpiece_stories::Result<Trajectory> {
-        let mut stage = Stage {
+    ) -> Result<Trajectory, TrajectoryError> {
+        let mut environment = Environment {
             actor: self.login.clone(),
             base_url: self.args.base_url.clone(),
-            ..Stage::default()
+            env: Vec::new(),
         };
-        let Some((context, scenario)) = self.context.zip(self.args.borrow.scenario.as_ref()) else {
-            return self.act(story, number, &stage, tokens).await;
+        let (Some(context), Some(scenario)) = (self.context, &self.args.instances.scenario) else {
+            return self.act(story, number, &environment, tokens).await;
         };
-        let mut loans = HeldInstances::new(context, &self.args.borrow, None, self.signals.fork());
-        let attempt = async {
-            stage.actor = loans
-                .acquire(scenario)
-                .await
-                .map_err(|error| anyhow!("no instance of `{scenario}`: {error:#}"))?;
-            if stage.base_url.is_none() {
-                stage.base_url = loans.origin().await?;
-            }
-            let mut handover = None;
-            if self.args.actor.is_some() {
-                stage.env = handover
-                    .insert(loans.write_files(self.acting.stand_in_host(story)).await?)
-                    .env
-                    .clone();
-            }
-            self.act(story, number, &stage, tokens)
-                .await
-                .map_err(anyhow::Error::msg)
+
+        let mut held = HeldInstances::new(context, &self.args.instances, None, self.signals.fork());
+        let trajectory = match self
+            .provision(scenario, story, &mut held, &mut environment)
+            .await
+        {
+            Ok(_files) => self.act(story, number, &environment, tokens).await,
+            Err(error) => Err(TrajectoryError::Setup(error.into())),
         };
-        let trajectory = attempt.await;
-        loans.release_all().await;
-        trajectory.map_err(|error| {
-            if self.stop.is_cancelled() {
-                INTERRUPTED.into()
-            } else {
-                format!("{error:#}")
-            }
-        })
+        held.release_all().await;
+        if trajectory.is_err() && self.stop.is_cancelled() {
+            return Err(TrajectoryError::Interrupted);
+        }
+        trajectory
     }
 }

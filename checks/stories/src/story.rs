@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
+use setpiece_checks::source::{At, Invalid, Problem, Source};
 use setpiece_common::json::regex;
 
-use super::chaos::Fault;
-use super::config::JudgeConfig;
-use super::{fingerprint, in_any_case};
-use setpiece_checks::source::{At, Invalid, Problem, Source};
+use crate::any_case::in_any_case;
+use crate::chaos::Fault;
+use crate::fingerprint::fingerprint;
+use crate::judge_config::JudgeConfig;
 
 const FILE_BYTES: usize = 1 << 20;
 /// Criteria and anti-patterns together.
@@ -114,7 +115,7 @@ fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-/// In any script.
+/// Whether it is lower-case words joined by hyphens, in any script.
 pub fn is_kebab_case(name: &str) -> bool {
     static KEBAB: LazyLock<Regex> =
         LazyLock::new(|| regex(r"^[\p{L}\p{M}\p{N}]+(-[\p{L}\p{M}\p{N}]+)*$"));
@@ -138,32 +139,53 @@ impl Story {
             .intent
             .map(|intent| intent.trim().to_owned())
             .filter(|intent| !intent.is_empty());
-        story.warnings = story.doubts(source);
-        story.gaps = story
-            .missing()
-            .map(|key| {
-                source.problem(
-                    source.line_of(&format!("{key}:")),
-                    format!("`{key}` is missing or empty"),
-                )
-            })
-            .collect();
-        let mut problems = story.mistakes(source);
+        story.warnings = story.find_warnings(source);
+        for key in story.missing_keys() {
+            let line = source.line_of(&format!("{key}:"));
+            story
+                .gaps
+                .push(source.problem(line, format!("`{key}` is missing or empty")));
+        }
+        let mut problems = story.find_mistakes(source);
         if story.status != Status::Draft {
             problems.append(&mut story.gaps);
         }
-        if problems.is_empty() {
-            Ok(story)
-        } else {
-            Err(Invalid(problems))
+        Invalid::if_any(problems)?;
+        Ok(story)
+    }
+
+    /// Whether a key or a reference, in any letter case, is its `id` or its `domain/id`.
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        let name = name.trim().to_lowercase();
+        match name.split_once('/') {
+            Some((domain, id)) => domain == *self.domain && id == *self.id,
+            None => name == *self.id,
         }
+    }
+
+    /// All that an actor is told. It holds no criteria.
+    pub(crate) fn briefing(&self) -> Value {
+        let mut briefing = Map::new();
+        if let Some(persona) = &self.persona {
+            briefing.insert("persona".into(), json!(persona));
+        }
+        if let Some(context) = &self.context {
+            briefing.insert("context".into(), json!(context));
+        }
+        if !self.steps.is_empty() {
+            briefing.insert("steps".into(), json!(self.steps));
+        }
+        if let Some(intent) = &self.intent {
+            briefing.insert("intent".into(), json!(intent));
+        }
+        Value::Object(briefing)
     }
 
     pub fn version(&self) -> u32 {
         self.version.as_ref().map_or(1, |version| version.value)
     }
 
-    /// Its parts run as stories of their own.
+    /// Whether its parts run as stories of their own.
     pub fn is_group(&self) -> bool {
         matches!(
             self.composition_type,
@@ -179,8 +201,8 @@ impl Story {
         !self.chaos.is_empty()
     }
 
-    /// Of what is acted out.
-    pub fn script_fingerprint(&self) -> String {
+    /// A hash of what is acted out.
+    pub fn acting_fingerprint(&self) -> String {
         fingerprint(&json!([
             self.briefing(),
             self.chaos,
@@ -189,10 +211,10 @@ impl Story {
         ]))
     }
 
-    /// Of all that asks for a new version when it changes.
+    /// A hash of all that asks for a new version when it changes.
     pub fn fingerprint(&self) -> String {
         fingerprint(&json!([
-            self.script_fingerprint(),
+            self.acting_fingerprint(),
             self.satisfaction_criteria,
             self.anti_patterns,
             self.judge_config
@@ -208,7 +230,7 @@ impl Story {
     }
 
     /// A composed story leaves the rest to its parts.
-    fn missing(&self) -> impl Iterator<Item = &'static str> {
+    fn missing_keys(&self) -> impl Iterator<Item = &'static str> + use<> {
         let keys = if self.composed_from.is_empty() && self.composition_type.is_none() {
             vec![
                 ("version", self.version.is_none()),
@@ -231,89 +253,85 @@ impl Story {
             .map(|(key, _)| key)
     }
 
-    fn mistakes(&self, source: &Source) -> Vec<Problem> {
-        let rules = [
-            (
-                !is_kebab_case(&self.id),
+    fn find_mistakes(&self, source: &Source) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let mut refuse = |line, message: &str| problems.push(source.problem(line, message));
+        if !is_kebab_case(&self.id) {
+            refuse(
                 self.id.line,
-                "`id` is lower-case words joined by hyphens, such as pay-an-order".to_owned(),
-            ),
-            (
-                self.domain.is_empty() || self.domain.contains('/'),
+                "`id` is lower-case words joined by hyphens, such as pay-an-order",
+            );
+        }
+        if self.domain.is_empty() || self.domain.contains('/') {
+            refuse(
                 self.domain.line,
-                "`domain` is a name with no slash, such as orders".into(),
-            ),
-            (self.version() == 0, source.line_of("version:"), "`version` starts at 1".into()),
-            (
-                self.satisfaction_criteria.len() + self.anti_patterns.len() > STATEMENTS,
+                "`domain` is a name with no slash, such as orders",
+            );
+        }
+        if self.version() == 0 {
+            refuse(source.line_of("version:"), "`version` starts at 1");
+        }
+        if self.satisfaction_criteria.len() + self.anti_patterns.len() > STATEMENTS {
+            refuse(
                 source.line_of("satisfaction_criteria:"),
-                format!("criteria and anti-patterns are over the limit of {STATEMENTS}; split the story"),
-            ),
-            (
-                self.is_group() && !self.chaos.is_empty(),
+                &format!(
+                    "criteria and anti-patterns are over the limit of {STATEMENTS}; split the story"
+                ),
+            );
+        }
+        if self.is_group() && self.has_chaos() {
+            refuse(
                 source.line_of("chaos:"),
-                "the parts of a parallel or conditional story run on their own, so put `chaos` in them".into(),
-            ),
-        ];
-        let broken = rules
-            .into_iter()
-            .filter(|(is_broken, ..)| *is_broken)
-            .map(|(_, line, message)| (line, message));
-        let faults = self
-            .chaos
-            .iter()
-            .filter_map(|fault| Some((fault.line, fault.check().err()?)));
-        // The quotes were forgotten in `- Order #2 is paid`.
+                "the parts of a parallel or conditional story run on their own, so put `chaos` in them",
+            );
+        }
+        for fault in &self.chaos {
+            if let Err(error) = fault.check() {
+                refuse(fault.line, &error.to_string());
+            }
+        }
         let lines: Vec<_> = source.text.lines().collect();
-        let cut = self
-            .satisfaction_criteria
-            .iter()
-            .chain(&self.anti_patterns)
-            .filter(|statement| {
-                let rest = lines
-                    .get((statement.line as usize).saturating_sub(1))
-                    .and_then(|line| line.split_once(&format!("{} #", statement.0)));
-                rest.is_some_and(|(_, comment)| comment.starts_with(|c: char| !c.is_whitespace()))
-            });
-        let cut = cut.map(|statement| {
-            (
-                statement.line,
-                "YAML drops the rest of this sentence from ` #` on; put quotes around it"
-                    .to_owned(),
-            )
-        });
-        broken
-            .chain(faults)
-            .chain(cut)
-            .map(|(line, message)| source.problem(line, message))
-            .collect()
+        for statement in self.satisfaction_criteria.iter().chain(&self.anti_patterns) {
+            if is_cut_by_comment(statement, &lines) {
+                refuse(
+                    statement.line,
+                    "YAML drops the rest of this sentence from ` #` on; put quotes around it",
+                );
+            }
+        }
+        problems
     }
 
-    fn doubts(&self, source: &Source) -> Vec<Problem> {
-        let idle = self
-            .chaos
-            .iter()
-            .filter(|fault| fault.probability.is_none());
-        let idle = idle.map(|fault| {
-            (
-                fault.line,
-                "this fault has no `probability`, so it is switched off; 1 is every request",
-            )
-        });
-        let for_twins = self
-            .context
-            .as_ref()
-            .and_then(|context| context.get("service_config"));
-        let for_twins = for_twins
-            .filter(|config| config.to_string().contains("\"chaos\":"))
-            .map(|_| {
-                (
-                    source.line_of("service_config:"),
-                    "chaos under `context` is not injected; move it to `chaos`",
-                )
-            });
-        idle.chain(for_twins)
-            .map(|(line, message)| source.problem(line, message))
-            .collect()
+    fn find_warnings(&self, source: &Source) -> Vec<Problem> {
+        let mut warnings = Vec::new();
+        for fault in &self.chaos {
+            if fault.probability.is_none() {
+                warnings.push(source.problem(
+                    fault.line,
+                    "this fault has no `probability`, so it is switched off; 1 is every request",
+                ));
+            }
+        }
+        if let Some(context) = &self.context
+            && let Some(config) = context.get("service_config")
+            && config.to_string().contains("\"chaos\":")
+        {
+            warnings.push(source.problem(
+                source.line_of("service_config:"),
+                "chaos under `context` is not injected; move it to `chaos`",
+            ));
+        }
+        warnings
+    }
+}
+
+/// Whether the quotes were forgotten, as in `- Order #2 is paid`. A real comment has a space after `#`.
+fn is_cut_by_comment(statement: &At<Statement>, lines: &[&str]) -> bool {
+    let Some(line) = lines.get((statement.line as usize).saturating_sub(1)) else {
+        return false;
+    };
+    match line.split_once(&format!("{} #", statement.0)) {
+        Some((_, comment)) => comment.starts_with(|c: char| !c.is_whitespace()),
+        None => false,
     }
 }

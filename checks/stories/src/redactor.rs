@@ -11,15 +11,16 @@ use setpiece_common::json::{self, regex};
 use setpiece_common::redact::{Redactor, is_attribute, is_sensitive};
 use setpiece_common::text::tokens;
 
-use super::Story;
-use super::catalog::Catalog;
-use setpiece_checks::http::Actor;
+use crate::catalog::Catalog;
+use crate::story::Story;
+use setpiece_checks::http::{Actor, cookie_pairs};
 
 /// In running text, a shorter value is more likely to be a part of a sentence.
 const SHORTEST_IN_TEXT: usize = 6;
 
+/// Replaces each credential with a handle, which the model can use in a request and never read.
 #[derive(Clone)]
-pub struct Veil(Redactor);
+pub struct ModelRedactor(Redactor);
 
 /// Which values a name makes secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,11 +46,14 @@ impl Secrecy {
                 r"(?i)(secret|token|credential|authorization|^auth|cookie|jwt|(api|access|private|secret|signing)[-_]?key)s?$",
             )
         });
-        match () {
-            () if PASSWORD.is_match(name) => Self::All,
-            () if CODE.is_match(name) => Self::Codes,
-            () if is_sensitive(name) => Self::Tokens,
-            () => Self::None,
+        if PASSWORD.is_match(name) {
+            Self::All
+        } else if CODE.is_match(name) {
+            Self::Codes
+        } else if is_sensitive(name) {
+            Self::Tokens
+        } else {
+            Self::None
         }
     }
 
@@ -60,17 +64,19 @@ impl Secrecy {
         static TIME: LazyLock<Regex> = LazyLock::new(|| regex(r"^\d{4}-\d\d-\d\d([T ]|$)"));
         let is_code = || !WORDS.is_match(value) && !TIME.is_match(value);
         // A story's token, or a handle, stands for a credential and is none itself.
-        tokens(value).next().is_none()
-            && match self {
-                Self::None => false,
-                Self::Tokens => value.len() >= 16 && !value.contains([' ', '@']) && is_code(),
-                Self::Codes => is_code(),
-                Self::All => !value.is_empty(),
-            }
+        if tokens(value).next().is_some() {
+            return false;
+        }
+        match self {
+            Self::None => false,
+            Self::Tokens => value.len() >= 16 && !value.contains([' ', '@']) && is_code(),
+            Self::Codes => is_code(),
+            Self::All => !value.is_empty(),
+        }
     }
 }
 
-impl std::ops::Deref for Veil {
+impl std::ops::Deref for ModelRedactor {
     type Target = Redactor;
 
     fn deref(&self) -> &Redactor {
@@ -78,30 +84,22 @@ impl std::ops::Deref for Veil {
     }
 }
 
-impl Veil {
+impl ModelRedactor {
     /// It knows the credentials that are written into the story, and always gives them the same handles.
     pub fn of(story: &Story, catalog: &Catalog) -> Self {
-        let mut veil = Self(Redactor::with_handles());
-        catalog
-            .family(story)
-            .iter()
-            .for_each(|story| veil.learn(story.briefing()));
-        veil
+        let mut redactor = Self(Redactor::with_handles());
+        for story in catalog.with_parts(story) {
+            redactor.learn(story.briefing());
+        }
+        redactor
     }
 
     /// All of a login is secret, whatever it looks like.
     pub fn learn_login(&mut self, actor: &Actor) {
-        let values = actor
-            .values
-            .get("auth")
-            .map(|auth| ("auth".to_owned(), auth.clone()))
-            .into_iter()
-            .collect();
-        Actor {
-            values,
-            ..actor.clone()
-        }
-        .register_secrets(&mut self.0);
+        // Its other values are the app's data, which the judge has to read.
+        let mut login = actor.clone();
+        login.values.retain(|name, _| name == "auth");
+        login.register_secrets(&mut self.0);
     }
 
     pub fn learn(&mut self, mut document: Value) {
@@ -115,11 +113,10 @@ impl Veil {
 
     /// From a `Set-Cookie` or a `Cookie` header. `theme=dark` is no credential, and the name `sid` gives none away.
     pub fn learn_cookies(&mut self, header: &str) {
-        for (name, value) in header.split(';').filter_map(|pair| pair.split_once('=')) {
-            if !["expires", "max-age", "domain", "path", "samesite"]
-                .contains(&&*name.trim().to_lowercase())
-            {
-                self.learn_in_text(Secrecy::Codes, value.trim());
+        const ATTRIBUTES: [&str; 5] = ["expires", "max-age", "domain", "path", "samesite"];
+        for (name, value) in cookie_pairs(header) {
+            if !ATTRIBUTES.contains(&name.to_lowercase().as_str()) {
+                self.learn_in_text(Secrecy::Codes, &value);
             }
         }
     }
@@ -127,32 +124,33 @@ impl Veil {
     fn hide_named(&mut self, value: &mut Value, secrecy: Secrecy) {
         match value {
             Value::Object(entries) => {
-                // As headers and form fields are often listed.
+                // Headers and form fields are often listed as `{"name": …, "value": …}`.
                 let named = entries
                     .get("name")
                     .and_then(Value::as_str)
                     .map_or(Secrecy::None, Secrecy::of);
                 for (key, value) in entries {
-                    let inherited = if is_attribute(key) {
+                    let mut inherited = if is_attribute(key) {
                         Secrecy::None
                     } else {
                         secrecy.min(Secrecy::Codes)
                     };
-                    let inherited = if key == "value" {
-                        inherited.max(named)
-                    } else {
-                        inherited
-                    };
-                    value
-                        .as_str()
-                        .filter(|_| key.to_lowercase().ends_with("cookie"))
-                        .inspect(|it| self.learn_cookies(it));
+                    if key == "value" {
+                        inherited = inherited.max(named);
+                    }
+                    if let Value::String(header) = value
+                        && key.to_lowercase().ends_with("cookie")
+                    {
+                        self.learn_cookies(header);
+                    }
                     self.hide_named(value, inherited.max(Secrecy::of(key)));
                 }
             }
-            Value::Array(items) => items
-                .iter_mut()
-                .for_each(|item| self.hide_named(item, secrecy)),
+            Value::Array(items) => {
+                for item in items {
+                    self.hide_named(item, secrecy);
+                }
+            }
             Value::String(text) if secrecy.covers(text) => {
                 self.0.learn_text(text);
                 *text = self.0.hide(text);
@@ -166,7 +164,7 @@ impl Veil {
         }
     }
 
-    /// In links, forms, pages, scripts and logs.
+    /// Learns the credentials in running text: links, forms, pages, scripts and logs.
     fn learn_named_in(&mut self, text: &str) {
         static PAIR: LazyLock<Regex> = LazyLock::new(|| {
             let name = r"[\w-]*(?:pass|pw|pin|otp|secret|token|credential|session|auth|jwt|key|hash)[\w-]*";
@@ -190,25 +188,27 @@ impl Veil {
             };
             self.learn_in_text(Secrecy::of(&found[1]).min(most), &found[3]);
         }
-        BEARER
-            .captures_iter(text)
-            .chain(LOGIN.captures_iter(text))
-            .for_each(|found| self.learn_in_text(Secrecy::Codes, &found[1]));
-        COOKIES
-            .captures_iter(text)
-            .for_each(|found| self.learn_cookies(&found[1]));
+        for found in BEARER.captures_iter(text).chain(LOGIN.captures_iter(text)) {
+            self.learn_in_text(Secrecy::Codes, &found[1]);
+        }
+        for found in COOKIES.captures_iter(text) {
+            self.learn_cookies(&found[1]);
+        }
         for tag in TAG.find_iter(text) {
-            let is_label = |found: &regex::Captures| found[1].len() == "name".len();
-            let (labels, values): (Vec<_>, Vec<_>) =
-                ATTRIBUTE.captures_iter(tag.as_str()).partition(is_label);
-            let secrecy = labels
-                .iter()
-                .map(|label| Secrecy::of(&label[2]))
-                .max()
-                .unwrap_or(Secrecy::None);
-            values
-                .iter()
-                .for_each(|value| self.learn_in_text(secrecy, &value[2]));
+            // A tag's `name` and `type` say how secret its `value` or `content` is.
+            let mut secrecy = Secrecy::None;
+            let mut values = Vec::new();
+            for attribute in ATTRIBUTE.captures_iter(tag.as_str()) {
+                let (_, [name, value]) = attribute.extract();
+                if matches!(name.to_lowercase().as_str(), "name" | "type") {
+                    secrecy = secrecy.max(Secrecy::of(value));
+                } else {
+                    values.push(value);
+                }
+            }
+            for value in values {
+                self.learn_in_text(secrecy, value);
+            }
         }
     }
 
@@ -234,7 +234,7 @@ mod tests {
     use super::*;
 
     fn masked(document: &Value) -> Value {
-        Veil(Redactor::with_handles()).mask(document.clone())
+        ModelRedactor(Redactor::with_handles()).mask(document.clone())
     }
 
     #[test]

@@ -1,0 +1,100 @@
+//! A conversation with the model, and how text from elsewhere is put into one.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use setpiece_common::json::{self, regex};
+
+/// How many tokens the model has read and written.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+}
+
+impl std::ops::AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self {
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+        };
+    }
+}
+
+impl std::fmt::Display for Tokens {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} tokens in, {} out", self.input, self.output)
+    }
+}
+
+/// A conversation in which every answer has one shape.
+pub(super) struct Chat {
+    pub model: String,
+    pub temperature: Option<f64>,
+    format: Value,
+    messages: Vec<(&'static str, String)>,
+}
+
+impl Chat {
+    pub fn new(model: &str, instructions: String, shape: &str, schema: Value) -> Self {
+        let format = json!({ "type": "json_schema", "json_schema": { "name": shape, "strict": true, "schema": schema } });
+        Self {
+            model: model.into(),
+            temperature: None,
+            format,
+            messages: vec![("system", instructions)],
+        }
+    }
+
+    pub fn add_answer(&mut self, text: String) {
+        self.messages.push(("assistant", text));
+    }
+
+    /// The body of a request for the next answer.
+    pub fn request_body(&self, temperature: Option<f64>) -> Value {
+        let messages: Value = self
+            .messages
+            .iter()
+            .map(|(role, content)| json!({ "role": role, "content": content }))
+            .collect();
+        let mut body =
+            json!({ "model": self.model, "messages": messages, "response_format": self.format });
+        if let Some(temperature) = temperature {
+            body["temperature"] = temperature.into();
+        }
+        body
+    }
+
+    /// Adds to the user's turn, since some chat templates refuse two turns of the user in a row.
+    pub fn say(&mut self, text: String) {
+        match self.messages.last_mut() {
+            Some(("user", said)) => *said += &format!("\n\n{text}"),
+            _ => self.messages.push(("user", text)),
+        }
+    }
+}
+
+/// The schema of an object as strict mode wants it: every key is required, and there is no other.
+pub(super) fn object_schema<K: Into<String>>(
+    properties: impl IntoIterator<Item = (K, Value)>,
+) -> Value {
+    let properties: Map<_, _> = properties
+        .into_iter()
+        .map(|(key, schema)| (key.into(), schema))
+        .collect();
+    json!({ "type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false })
+}
+
+/// JSON on one line, which text from the app cannot break out of. Servers such as llama.cpp take a chat
+/// template's own markers for real wherever they stand, so those are escaped too.
+pub(super) fn quoted(value: &impl Serialize) -> String {
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r"<[|｜]|</?(s|think|tool_\w+|\w+_of_turn)>|<</?SYS|\[/?(INST|SYSTEM_PROMPT|TOOL_\w+)\]",
+        )
+    });
+    let escaped = |found: &Captures| format!("\\u{:04x}{}", found[0].as_bytes()[0], &found[0][1..]);
+    MARKER.replace_all(&json::text(value), escaped).into_owned()
+}
