@@ -1,0 +1,51 @@
+//! Everything that Setpiece stores, on SQLite or PostgreSQL. Only this crate and the migrations
+//! know SQL. Most of what it offers are methods of [`Store`], grouped into files by subject.
+
+#![warn(missing_docs)]
+
+mod app_change;
+mod apps;
+mod caches;
+mod call_log;
+mod calls;
+mod catalog;
+mod database;
+mod deployments;
+mod entity;
+mod error;
+mod instance_row;
+mod instances;
+mod keys;
+mod lanes;
+mod model;
+mod open;
+mod patterns;
+mod pools;
+mod processes;
+pub mod queue;
+mod recipes;
+mod replies;
+mod reseal;
+mod retention;
+mod samples;
+mod selection;
+mod settings;
+mod snapshots;
+mod store;
+mod tokens;
+
+pub use call_log::{CallError, CallLog, CallRecord, UnstoredCalls};
+pub use calls::ShownCall;
+pub use deployments::{NewDeployment, Removal};
+pub use error::{Error, Result, Trouble};
+pub use instances::instance_not_found;
+pub use model::{
+    Access, App, AppInfo, Caller, DEFAULT, Deployment, Pattern, Pool, Scenario, app_not_found,
+};
+pub use pools::AllPoolCounters;
+pub use processes::{LEASE, Lapsed, LeaseState, Process};
+pub use selection::Selection;
+pub use settings::{DatabaseUrl, Settings};
+pub use snapshots::{Snapshot, Uploaded};
+pub use store::Store;
+pub use tokens::Token;
