@@ -1,0 +1,88 @@
+//! Reading instances for lists and chores. They are written by the queue alone.
+
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use setpiece_core::lifecycle::{Instance, QueueName};
+use setpiece_core::settings::HEARTBEAT_INTERVAL;
+use setpiece_core::{AppId, InstanceId, Refusal, Timestamp};
+
+use crate::entity::instance::{Column, Entity};
+use crate::error::Result;
+use crate::instance_row::from_row;
+use crate::selection::Selection;
+use crate::store::Store;
+
+/// The refusal for an instance that does not exist, or that the caller may not see.
+pub fn instance_not_found(id: InstanceId) -> setpiece_core::Error {
+    let message = format!("there is no instance {id}; finished ones are kept only for a while");
+    Refusal::NotFound.because("instance_not_found", message)
+}
+
+impl Store {
+    /// The instance with this id. With `app_id`, another app's instance is not found.
+    pub async fn instance(&self, id: InstanceId, app_id: Option<AppId>) -> Result<Instance> {
+        let wanted = Selection::all().and(Column::Id.eq(id.key())).app(app_id);
+        let found = self.instances(wanted, 1).await?.pop();
+        Ok(found.ok_or_else(|| instance_not_found(id))?)
+    }
+
+    /// The instance that this app has under this idempotency key.
+    pub async fn instance_with_key(&self, app_id: AppId, key: &str) -> Result<Option<Instance>> {
+        let with_key = Entity::find()
+            .filter(Column::AppId.eq(app_id.0))
+            .filter(Column::IdempotencyKey.eq(key));
+        with_key
+            .one(&self.db.read())
+            .await?
+            .map(from_row)
+            .transpose()
+    }
+
+    /// Up to `limit` of the selected instances, newest first.
+    pub async fn instances(&self, selection: Selection, limit: u64) -> Result<Vec<Instance>> {
+        let newest = Entity::find()
+            .filter(selection.0)
+            .order_by_desc(Column::Id)
+            .limit(limit);
+        newest
+            .all(&self.db.read())
+            .await?
+            .into_iter()
+            .map(from_row)
+            .collect()
+    }
+
+    /// Whether a process or an embedded run has gone quiet, and is about to be taken for dead.
+    pub async fn awaits_recovery(&self) -> Result<bool> {
+        let quiet_runs = Selection::silent(self.now() - 3 * HEARTBEAT_INTERVAL).embedded();
+        Ok(self.has_lapsed_lease().await? || self.has_any(quiet_runs).await?)
+    }
+
+    /// Whether there is work for a sweep, and no worker to do it.
+    pub async fn needs_sweep(&self) -> Result<bool> {
+        let processes = self.live_processes().await?;
+        if processes.iter().any(|process| process.works_downs) {
+            return Ok(false);
+        }
+        Ok(self.has_any(Selection::overdue(self.now())).await?
+            || self.awaits_recovery().await?
+            || self.is_pruning_overdue().await?)
+    }
+
+    /// When the teardown that has waited longest was asked for.
+    pub async fn oldest_teardown(&self, app_id: Option<AppId>) -> Result<Option<Timestamp>> {
+        let waiting = Selection::all()
+            .and(Column::Line.is_not_null())
+            .and(Column::Line.eq(QueueName::Downs as i16))
+            .app(app_id);
+        let oldest = Entity::find()
+            .select_only()
+            .expr(Column::DownAskedAt.min())
+            .filter(waiting.0);
+        let millis: Option<Option<i64>> = oldest.into_tuple().one(&self.db.read()).await?;
+        Ok(millis.flatten().map(Timestamp::from_millis))
+    }
+
+    async fn has_any(&self, selection: Selection) -> Result<bool> {
+        Ok(!self.instances(selection, 1).await?.is_empty())
+    }
+}

@@ -1,0 +1,149 @@
+//! Which instances to read.
+
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QuerySelect, QueryTrait};
+use setpiece_core::lifecycle::{JobKind, QueueName, Status};
+use setpiece_core::{AppId, DeploymentId, InstanceId, Timestamp};
+
+use crate::entity::instance::Column;
+use crate::entity::process;
+
+/// A condition on instances. Each step keeps to what one of the table's indexes covers. The steps
+/// that take an `Option` do nothing with `None`.
+#[derive(Clone)]
+pub struct Selection(pub(crate) Condition);
+
+impl Selection {
+    /// Every instance.
+    pub fn all() -> Self {
+        Self(Condition::all())
+    }
+
+    /// Those with data in use or with a job.
+    pub fn open() -> Self {
+        Self::all().and(Column::FinishedAt.is_null())
+    }
+
+    /// Those that `setpiece leaks` lists.
+    pub fn leaks() -> Self {
+        Self::all().and(Column::LeakedAt.is_not_null())
+    }
+
+    /// Those that a `down` can still do something for.
+    pub fn removable() -> Self {
+        Self::all().and(Column::Status.ne(Status::DownSuccess as i16))
+    }
+
+    /// Those whose lifetime is over, and whose teardown no one has asked for.
+    pub fn expired(now: Timestamp) -> Self {
+        Self::in_use().and(Column::ExpiresAt.lte(now.as_millis()))
+    }
+
+    /// Those whose last heartbeat came before this time, and whose teardown no one has asked for.
+    pub fn silent(since: Timestamp) -> Self {
+        Self::in_use().and(Column::HeartbeatAt.lt(since.as_millis()))
+    }
+
+    /// Those whose `down` waits for a worker or for its next try.
+    pub fn waiting_teardowns() -> Self {
+        Self::open()
+            .and(Column::Job.eq(JobKind::Down as i16))
+            .and(Column::Line.is_not_null())
+    }
+
+    /// Those that a caller asked for before this time, and whose `up` still waits for a worker.
+    pub fn waiting_ups(asked_before: Timestamp) -> Self {
+        let first_later = InstanceId::first_at(asked_before);
+        Self::open()
+            .and(Column::Id.lt(first_later.key()))
+            .and(Column::Line.eq(QueueName::Ups as i16))
+    }
+
+    /// Those whose job is claimed by a process that has no lease any more.
+    pub fn claimed_by_the_dead() -> Self {
+        Self::open().and(has_no_lease(Column::Worker))
+    }
+
+    /// Those whose job is owned by an embedded command that has no lease any more.
+    pub fn owned_by_the_dead() -> Self {
+        Self::open().and(has_no_lease(Column::Owner))
+    }
+
+    /// Those that wait in this deployment's warm pools, or are on their way there.
+    pub fn pooled(deployment_id: DeploymentId) -> Self {
+        Self::in_use()
+            .and(Column::Pooled.eq(true))
+            .deployment(Some(deployment_id))
+    }
+
+    pub(crate) fn overdue(now: Timestamp) -> Self {
+        let due_teardown = Condition::all()
+            .add(Column::Line.eq(QueueName::Downs as i16))
+            .add(Column::DueAt.lte(now.as_millis()))
+            .add(Column::Owner.is_null());
+        Self::open().and(Condition::any().add(Self::expired(now).0).add(due_teardown))
+    }
+
+    fn in_use() -> Self {
+        Self::open().and(Column::DownAskedAt.is_null())
+    }
+
+    /// Only those that an embedded command asked for.
+    pub fn embedded(self) -> Self {
+        self.and(Column::Embedded.eq(true))
+    }
+
+    /// Only this app's.
+    pub fn app(self, id: Option<AppId>) -> Self {
+        self.and_if(id.map(|id| Column::AppId.eq(id.0)))
+    }
+
+    /// Only this deployment's.
+    pub fn deployment(self, id: Option<DeploymentId>) -> Self {
+        self.and_if(id.map(|id| Column::DeploymentId.eq(id.0)))
+    }
+
+    /// Only those of this scenario.
+    pub fn scenario(self, name: Option<&str>) -> Self {
+        self.and_if(name.map(|name| Column::Scenario.eq(name)))
+    }
+
+    /// Only those with this subject, given as `kind:id`.
+    pub fn subject(self, subject: Option<&str>) -> Self {
+        self.and_if(subject.map(|subject| Column::Subject.eq(subject)))
+    }
+
+    /// Only those with this status.
+    pub fn status(self, status: Option<Status>) -> Self {
+        // The status has no index, so a condition that follows from it and has one is added.
+        let indexed = match status {
+            Some(Status::Requested | Status::UpSuccess) => Some(Column::FinishedAt.is_null()),
+            Some(Status::UpFailed | Status::DownFailed) => Some(Column::ErrorCode.is_not_null()),
+            Some(Status::DownSuccess) | None => None,
+        };
+        self.and_if(indexed)
+            .and_if(status.map(|status| Column::Status.eq(status as i16)))
+    }
+
+    /// Only those that are older than this one, for paging.
+    pub fn before(self, cursor: Option<InstanceId>) -> Self {
+        self.and_if(cursor.map(|id| Column::Id.lt(id.key())))
+    }
+
+    pub(crate) fn and(self, condition: impl Into<Condition>) -> Self {
+        Self(self.0.add(condition))
+    }
+
+    fn and_if(self, condition: Option<impl Into<Condition>>) -> Self {
+        Self(self.0.add_option(condition))
+    }
+}
+
+/// Leases are read in the same statement, so a process that has only just started is not missed.
+fn has_no_lease(column: Column) -> Condition {
+    let leases = process::Entity::find()
+        .select_only()
+        .column(process::Column::Id);
+    Condition::all()
+        .add(column.is_not_null())
+        .add(column.not_in_subquery(leases.into_query()))
+}
