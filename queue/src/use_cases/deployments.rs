@@ -1,0 +1,190 @@
+//! An app's deployments.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use setpiece_core::endpoint::{self, Headers, Target};
+use setpiece_core::sdk::Schema;
+use setpiece_core::vault::Secret;
+use setpiece_core::{Error, Result, limits, names};
+use setpiece_store::{NewDeployment, Removal, Selection};
+use utoipa::ToSchema;
+
+use super::discovery::{self, Asker};
+use super::session::{Admin, Session};
+use super::teardown::tear_down_selected;
+use super::view::Time;
+use crate::command::Wait;
+
+/// Custom headers, by name.
+pub type HeaderFields = BTreeMap<String, Secret>;
+
+/// One running copy of an app.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Deployment {
+    /// The name that callers use.
+    pub name: String,
+    /// Its SDK endpoint, with the query masked.
+    pub url: String,
+    /// The names of its custom headers.
+    pub headers: Vec<String>,
+    /// How many calls it may get at once.
+    pub max_concurrent: i32,
+    /// Made by a request that named a URL. It ages out when it is not used.
+    pub preview: bool,
+    /// It takes no more ups, and is removed once its instances are torn down.
+    pub closed: bool,
+    /// When it was added.
+    pub created_at: Time,
+}
+
+/// A deployment to add, or the new settings of the one with this name.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DeploymentSettings {
+    /// The name that callers use.
+    pub name: String,
+    /// Its SDK endpoint.
+    pub url: String,
+    /// Custom headers for each call. They replace the present ones.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub headers: HeaderFields,
+    /// How many calls it may get at once.
+    pub max_concurrent: Option<i32>,
+}
+
+impl From<&setpiece_store::Deployment> for Deployment {
+    fn from(deployment: &setpiece_store::Deployment) -> Self {
+        let target = deployment.endpoint.current();
+        Self {
+            name: deployment.name.clone(),
+            url: endpoint::shown(&target.url),
+            headers: target.headers.names(),
+            max_concurrent: deployment.max_concurrent,
+            preview: deployment.preview,
+            closed: deployment.closed,
+            created_at: deployment.created_at.into(),
+        }
+    }
+}
+
+/// Adds a deployment, or changes the one of that name, if it answers `discover`.
+pub async fn add(
+    admin: &Admin,
+    app_name: &str,
+    settings: DeploymentSettings,
+) -> Result<Deployment> {
+    names::check("a deployment's name", &settings.name, names::slug)?;
+    let app = admin.app(app_name).await?;
+    let target = target(&settings.url, app.secret.clone(), settings.headers)?;
+    let new = NewDeployment::new(
+        &settings.name,
+        target,
+        check_max_concurrent(settings.max_concurrent)?,
+    );
+    discovery::save_deployment(admin, &app, new, Asker::Person).await?;
+    let changed = admin.app(app_name).await?;
+    Ok(changed.deployment(&settings.name)?.as_ref().into())
+}
+
+/// An app's deployments, oldest first.
+pub async fn list(session: &Session, app: &str) -> Result<Vec<Deployment>> {
+    let app = session.app(app).await?;
+    Ok(app
+        .deployments
+        .iter()
+        .map(|deployment| deployment.as_ref().into())
+        .collect())
+}
+
+/// Closes a deployment and tears its instances down. It is removed if they are gone in time.
+pub async fn remove(
+    admin: &Admin,
+    app: &str,
+    name: &str,
+    wait: Wait,
+) -> Result<(Deployment, Removal)> {
+    let app = admin.app(app).await?;
+    let deployment = app.deployment(name)?;
+    admin
+        .store()
+        .close_deployment(app.info.id, deployment.id)
+        .await?;
+    tear_down_selected(
+        admin,
+        Selection::open().deployment(Some(deployment.id)),
+        wait,
+    )
+    .await?;
+    let removal = admin
+        .store()
+        .remove_deployment(app.info.id, deployment.id)
+        .await?;
+    Ok((
+        Deployment {
+            closed: true,
+            ..deployment.as_ref().into()
+        },
+        removal,
+    ))
+}
+
+/// Asks a deployment which models it knows, and stores the answer.
+pub async fn discover(session: &Session, app: &str, name: &str) -> Result<Schema> {
+    let app = session.app(app).await?;
+    let deployment = app.deployment(name)?;
+    let (schema, calls) =
+        discovery::discover(session, deployment.endpoint.current(), Asker::Person).await;
+    session.store().log_calls(deployment.id, calls).await;
+    let schema = schema?;
+    session.store().save_schema(deployment, &schema).await?;
+    Ok(schema)
+}
+
+/// What a deployment last answered to `discover`. `None` if the app has no such deployment.
+pub async fn known_models(session: &Session, app: &str, name: &str) -> Result<Option<Schema>> {
+    let app = session.app(app).await?;
+    match app.deployment(name) {
+        Ok(deployment) => Ok(Some(deployment.schema(&session.store().vault)?.clone())),
+        Err(_) => Ok(None),
+    }
+}
+
+/// Reads lines such as `Name: value`. An error does not repeat the line, since it may be a secret.
+pub fn parse_headers<'a>(lines: impl IntoIterator<Item = &'a str>) -> Result<HeaderFields> {
+    let mut headers = HeaderFields::new();
+    for line in lines {
+        let Some((name, value)) = line.split_once(':') else {
+            return Err(Error::invalid(
+                "write each header as `Name: value`, with a colon",
+            ));
+        };
+        let name = name.trim();
+        if headers
+            .insert(name.to_ascii_lowercase(), value.trim().into())
+            .is_some()
+        {
+            return Err(Error::invalid(format!(
+                "the header `{name}` is given twice"
+            )));
+        }
+    }
+    Ok(headers)
+}
+
+pub(super) fn target(url: &str, secret: Secret, headers: HeaderFields) -> Result<Target> {
+    Ok(Target {
+        url: endpoint::parse_url(url)?,
+        secret: endpoint::check_secret(secret)?,
+        headers: Headers::new(headers)?,
+    })
+}
+
+pub(super) fn check_max_concurrent(limit: Option<i32>) -> Result<Option<i32>> {
+    if let Some(limit) = limit {
+        names::check_range("`maxConcurrent`", limit, 1, limits::MAX_CONCURRENT)?;
+    }
+    Ok(limit)
+}

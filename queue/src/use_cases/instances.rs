@@ -1,0 +1,124 @@
+//! Looking at instances, and keeping one alive.
+
+use serde::{Deserialize, Serialize};
+use setpiece_core::lifecycle::{self, Event, Status};
+use setpiece_core::{Error, InstanceId, Result, limits, names};
+use setpiece_store::Selection;
+use utoipa::IntoParams;
+
+use super::session::Session;
+use super::view::{Instance, Subject};
+use crate::command::Wait;
+
+const DEFAULT_PAGE: u32 = 50;
+
+/// Which instances a list shows.
+#[derive(Default, Clone, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Filter {
+    /// Only this app's.
+    pub app: Option<String>,
+    /// Only this deployment's. Needs `app`.
+    pub deployment: Option<String>,
+    /// Only those of this scenario.
+    pub scenario: Option<String>,
+    /// Only those with this status.
+    #[param(inline)]
+    pub status: Option<Status>,
+    /// Only those with this subject, as `kind:id`. Needs `app`.
+    pub subject: Option<String>,
+    /// The id of the last item of the page before.
+    #[param(value_type = Option<Uuid>)]
+    pub cursor: Option<InstanceId>,
+    /// How many to show.
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<u32>,
+}
+
+impl Filter {
+    /// The filter of the next page, if a page of `shown` items that ends with `last` is full.
+    pub fn next_page(&self, shown: usize, last: Option<InstanceId>) -> Option<Self> {
+        if shown != self.limit.unwrap_or(DEFAULT_PAGE) as usize {
+            return None;
+        }
+        Some(Self {
+            cursor: last,
+            ..self.clone()
+        })
+    }
+
+    /// Narrows a selection to what the filter asks for and the caller may see.
+    pub(super) async fn narrow(
+        &self,
+        session: &Session,
+        mut selection: Selection,
+    ) -> Result<Selection> {
+        let app = session.app_of_list(self.app.as_deref()).await?;
+        if app.is_none() && (self.deployment.is_some() || self.subject.is_some()) {
+            return Err(Error::invalid(
+                "a deployment or a subject belongs to one app: name it too",
+            ));
+        }
+        if let (Some(app), Some(name)) = (&app, &self.deployment) {
+            selection = selection.deployment(Some(app.deployment(name)?.id));
+        }
+        if let Some(subject) = &self.subject {
+            let subject: Subject = subject.parse().map_err(Error::invalid)?;
+            selection = selection.subject(Some(&subject.to_string()));
+        }
+        Ok(selection
+            .app(app.map(|app| app.info.id))
+            .scenario(self.scenario.as_deref())
+            .status(self.status)
+            .before(self.cursor))
+    }
+
+    pub(super) async fn page(
+        &self,
+        session: &Session,
+        selection: Selection,
+    ) -> Result<Vec<lifecycle::Instance>> {
+        let selection = self.narrow(session, selection).await?;
+        let limit = names::check_range(
+            "`limit`",
+            self.limit.unwrap_or(DEFAULT_PAGE),
+            1,
+            limits::PAGE,
+        )?;
+        Ok(session.store().instances(selection, limit.into()).await?)
+    }
+}
+
+/// An instance with its credentials, once the wait is over.
+pub async fn get(session: &Session, id: InstanceId, wait: Wait) -> Result<Instance> {
+    let instance = session.queue().watch(id, session.scope(), wait).await?;
+    Instance::whole(session.store(), &instance).await
+}
+
+/// An instance without its credentials, and when its leak was dismissed, if it was.
+pub async fn summary(
+    session: &Session,
+    id: InstanceId,
+) -> Result<(Instance, Option<super::view::Time>)> {
+    let instance = session.store().instance(id, session.scope()).await?;
+    let view = Instance::summary(session.store(), &instance).await?;
+    Ok((view, instance.leak.dismissed_at.map(Into::into)))
+}
+
+/// One page of instances without their credentials, newest first.
+pub async fn list(session: &Session, filter: &Filter) -> Result<Vec<Instance>> {
+    let mut views = Vec::new();
+    for instance in filter.page(session, Selection::all()).await? {
+        views.push(Instance::summary(session.store(), &instance).await?);
+    }
+    Ok(views)
+}
+
+/// Notes that the run which uses an instance is alive.
+pub async fn heartbeat(session: &Session, id: InstanceId) -> Result<Instance> {
+    let instance = session
+        .queue()
+        .apply_event(id, session.scope(), Event::Heartbeat, Wait::NO)
+        .await?;
+    Instance::summary(session.store(), &instance).await
+}

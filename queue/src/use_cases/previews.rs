@@ -1,0 +1,138 @@
+//! Finds or makes the deployment for a request that names a URL.
+
+use std::sync::Arc;
+
+use setpiece_core::endpoint::{self, Headers, Target};
+use setpiece_core::vault::Secret;
+use setpiece_core::{Refusal, Result, ids, limits};
+use setpiece_store::{App, Deployment, NewDeployment};
+use url::Url;
+
+use super::deployments::HeaderFields;
+use super::discovery::{Asker, save_deployment};
+use super::session::Session;
+
+/// A URL as a request names it. The secret and headers count only for an admin, and never for a
+/// URL that a pattern covers.
+pub struct NamedUrl<'a> {
+    pub url: &'a str,
+    pub secret: Option<&'a Secret>,
+    pub headers: &'a HeaderFields,
+}
+
+/// What the app has for a URL.
+pub enum Match {
+    /// A deployment that can be used as it is.
+    Ready(Arc<Deployment>),
+    /// This has to be saved first.
+    ToSave(Box<NewDeployment>),
+}
+
+/// Calls nothing and stores nothing.
+pub fn find(session: &Session, app: &App, named: &NamedUrl) -> Result<Match> {
+    let url = endpoint::parse_url(named.url)?;
+    let Some(found) = app.deployment_at(&url) else {
+        return Ok(Match::ToSave(Box::new(new_preview(
+            session, app, url, named,
+        )?)));
+    };
+    let present = found.endpoint.current();
+    if !session.is_admin() || found.pattern_id.is_some() {
+        return Ok(Match::Ready(found.clone()));
+    }
+    let target = admins_target(url, named, &present.secret, &present.headers)?;
+    if target == *present {
+        return Ok(Match::Ready(found.clone()));
+    }
+    let renewed = NewDeployment {
+        preview: found.preview,
+        ..NewDeployment::new(&found.name, target, None)
+    };
+    Ok(Match::ToSave(Box::new(renewed)))
+}
+
+/// Saves a deployment once for all who want it at the same time. Returns it with the changed app.
+pub async fn save(
+    session: &Session,
+    app: &App,
+    new: NewDeployment,
+) -> Result<(Arc<App>, Arc<Deployment>)> {
+    let key = (app.info.id, new.target.clone());
+    let save_unless_saved = async {
+        // Another request may have saved it since this one read the app.
+        if let Some(newer) = session.store().remembered_app(&app.info.name)
+            && let Some(saved) = newer.deployment_at(&new.target.url)
+            && saved.name == new.name
+            && *saved.endpoint.current() == new.target
+        {
+            return Ok(saved.id);
+        }
+        let id = save_deployment(session, app, new, Asker::Run).await?;
+        // Loading the changed app here serves those who are waiting, and those who come late.
+        session.app(&app.info.name).await?;
+        Ok(id)
+    };
+    let id = session
+        .service
+        .new_previews
+        .run(key, save_unless_saved)
+        .await?;
+    Ok(session
+        .store()
+        .app_and_deployment(app.info.id, id, 0)
+        .await?)
+}
+
+fn new_preview(session: &Session, app: &App, url: Url, named: &NamedUrl) -> Result<NewDeployment> {
+    let pattern = app
+        .patterns
+        .iter()
+        .find(|pattern| pattern.pattern.matches(&url));
+    let target = match pattern {
+        Some(pattern) => Target {
+            url,
+            secret: pattern.access.secret.clone(),
+            headers: pattern.access.headers.clone(),
+        },
+        None if session.is_admin() => admins_target(url, named, &app.secret, &Headers::default())?,
+        None => {
+            let message = format!(
+                "{} matches no pattern that an admin has allowed for this app; see `setpiece pattern add`",
+                endpoint::shown(&url)
+            );
+            return Err(Refusal::Forbidden.because("url_not_allowed", message));
+        }
+    };
+    if app.deployments.len() >= limits::PREVIEWS_PER_APP {
+        let message = format!(
+            "the app has {} deployments, which is the limit; remove some with `setpiece deployment rm`",
+            limits::PREVIEWS_PER_APP
+        );
+        return Err(Refusal::TooMany.because("too_many_deployments", message));
+    }
+    let scope = pattern.map_or(app.info.id.0, |pattern| pattern.id.0);
+    let digest = ids::derived_id(scope, &[target.url.as_str()])
+        .simple()
+        .to_string();
+    let name = format!("preview-{}", &digest[20..]);
+    Ok(NewDeployment {
+        pattern_id: pattern.map(|pattern| pattern.id),
+        preview: true,
+        ..NewDeployment::new(&name, target, pattern.map(|pattern| pattern.max_concurrent))
+    })
+}
+
+/// The secret and headers that an admin has sent, and otherwise the given ones.
+fn admins_target(url: Url, named: &NamedUrl, secret: &Secret, headers: &Headers) -> Result<Target> {
+    let secret = endpoint::check_secret(named.secret.unwrap_or(secret).clone())?;
+    let headers = if named.headers.is_empty() {
+        headers.clone()
+    } else {
+        Headers::new(named.headers.clone())?
+    };
+    Ok(Target {
+        url,
+        secret,
+        headers,
+    })
+}
