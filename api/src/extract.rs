@@ -8,12 +8,12 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use setpiece_core::queue::{Goal, Wait};
 use setpiece_core::{Error, Refusal, limits, names};
+use setpiece_queue::use_cases::provision::RequestHeaders;
+use setpiece_queue::{Goal, Wait};
 use utoipa::IntoParams;
 
 use crate::problem::{Problem, Result};
-use crate::provision::Delivery;
 
 /// A recipe file, and room for the rest of a request.
 const BODY_BYTES: usize = limits::FILE_BYTES + (1 << 20);
@@ -23,6 +23,7 @@ pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 pub struct Body<T>(pub T);
 pub struct RawBody(pub Bytes);
+pub struct Headers(pub RequestHeaders);
 
 /// PostgreSQL cannot compare text that holds a NUL.
 fn refuse_nul(encoded: &str) -> Result<()> {
@@ -96,29 +97,35 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let RawBody(body) = RawBody::from_request(request, state).await?;
-        let (text, _, _) = encoding_rs::UTF_8.decode(&body);
-        serde_json::from_str(&text).map(Self).map_err(|error| {
-            let place = serde_path_to_error::deserialize::<_, T>(
-                &mut serde_json::Deserializer::from_str(&text),
-            )
-            .err()
-            .map(|error| error.path().to_string());
-            let status = if error.is_data() {
-                StatusCode::UNPROCESSABLE_ENTITY
-            } else {
-                StatusCode::BAD_REQUEST
-            };
-            let place = place
-                .filter(|place| place != "." && place != "?")
-                .map(|place| format!(" at `{place}`"))
-                .unwrap_or_default();
-            Problem::new(
-                status,
-                "invalid_request",
-                format!("in the body{place}: {}", without_value(&error.to_string())),
-            )
-        })
+        let text = setpiece_common::body::text(&body);
+        match serde_json::from_str(&text) {
+            Ok(value) => Ok(Self(value)),
+            Err(error) => Err(bad_body::<T>(&text, &error)),
+        }
     }
+}
+
+/// Tracking the path slows reading down, so the body is read again to find the place of its error.
+fn bad_body<T: DeserializeOwned>(text: &str, error: &serde_json::Error) -> Problem {
+    let mut place = String::new();
+    let mut again = serde_json::Deserializer::from_str(text);
+    if let Err(tracked) = serde_path_to_error::deserialize::<_, T>(&mut again) {
+        let path = tracked.path().to_string();
+        if path != "." && path != "?" {
+            place = format!(" at `{path}`");
+        }
+    }
+    let status = if error.is_data() {
+        StatusCode::UNPROCESSABLE_ENTITY
+    } else {
+        StatusCode::BAD_REQUEST
+    };
+    let cause = without_value(&error.to_string());
+    Problem::new(
+        status,
+        "invalid_request",
+        format!("in the body{place}: {cause}"),
+    )
 }
 
 /// serde quotes a value of the wrong type, and that may be a secret.
@@ -131,24 +138,24 @@ fn without_value(message: &str) -> String {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Delivery {
+impl<S: Sync> FromRequestParts<S> for Headers {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let text = |name| {
-            parts
-                .headers
-                .get(name)
-                .map(|value| value.to_str().map(str::to_owned))
-        };
-        Ok(Self {
-            idempotency_key: text("idempotency-key")
-                .transpose()
-                .map_err(|_| Error::invalid("Idempotency-Key must be ASCII"))?,
-            traceparent: text("traceparent")
-                .and_then(|value| value.ok())
-                .filter(|value| is_traceparent(value)),
-        })
+        let mut headers = RequestHeaders::default();
+        if let Some(key) = parts.headers.get("idempotency-key") {
+            let key = key
+                .to_str()
+                .map_err(|_| Error::invalid("Idempotency-Key must be ASCII"))?;
+            headers.idempotency_key = Some(key.to_owned());
+        }
+        if let Some(value) = parts.headers.get("traceparent")
+            && let Ok(text) = value.to_str()
+            && is_traceparent(text)
+        {
+            headers.traceparent = Some(text.to_owned());
+        }
+        Ok(Self(headers))
     }
 }
 
@@ -186,4 +193,11 @@ impl Waiting {
             limit: Duration::from_secs_f64(seconds),
         })
     }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct InSnapshot {
+    /// By default, the active one.
+    pub snapshot: Option<String>,
 }

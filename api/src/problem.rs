@@ -3,7 +3,8 @@
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
-use setpiece_core::{Error, Refusal, json, recipe};
+use setpiece_core::error::RecipeProblem;
+use setpiece_core::{Error, Refusal, json};
 use utoipa::ToSchema;
 
 pub type Result<T> = std::result::Result<T, Problem>;
@@ -17,7 +18,7 @@ pub struct Problem {
     pub detail: String,
     /// Each thing that is wrong with a recipe file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub problems: Vec<recipe::Problem>,
+    pub problems: Vec<RecipeProblem>,
 }
 
 impl Problem {
@@ -77,7 +78,7 @@ fn status_of(refusal: Refusal) -> StatusCode {
         Refusal::Unauthorized => StatusCode::UNAUTHORIZED,
         Refusal::Forbidden => StatusCode::FORBIDDEN,
         Refusal::NotFound => StatusCode::NOT_FOUND,
-        Refusal::Conflict => StatusCode::CONFLICT,
+        Refusal::Conflict | Refusal::Stale => StatusCode::CONFLICT,
         Refusal::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Refusal::TooMany => StatusCode::TOO_MANY_REQUESTS,
         // Not 502: callers take a 5xx for a fault of this server, and try again.
@@ -94,15 +95,13 @@ impl IntoResponse for Problem {
             json::text(&self),
         )
             .into_response();
-        match self.status {
-            401 => response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
-            429 | 503 => response
-                .headers_mut()
-                .insert(header::RETRY_AFTER, HeaderValue::from_static("1")),
-            _ => None,
-        };
+        let headers = response.headers_mut();
+        if self.status == 401 {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if matches!(self.status, 429 | 503) {
+            headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+        }
         response
     }
 }

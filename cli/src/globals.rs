@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use setpiece_client::{Backlog, Client, EmbeddedService};
-use setpiece_core::queue::Role;
-use setpiece_core::settings::Settings;
+use setpiece_queue::Role;
+use setpiece_store::Settings;
 
 use crate::context::Context;
 use crate::output;

@@ -3,10 +3,10 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use setpiece_api::onboarding::{HeaderFields, parse_headers};
 use setpiece_client::{Lifetime, UpOptions, UpRequest};
 use setpiece_core::settings::variable;
 use setpiece_core::vault::Secret;
+use setpiece_queue::use_cases::deployments::{HeaderFields, parse_headers};
 
 use crate::args::{HeaderArgs, UpArgs};
 use crate::context::Context;

@@ -14,7 +14,7 @@ mod signals;
 use std::process::ExitCode;
 
 use clap::Parser;
-use setpiece_core::process;
+use setpiece_queue::process;
 
 use args::{Cli, Command};
 use globals::Globals;
@@ -28,7 +28,7 @@ fn main() -> ExitCode {
         return process::run(|store, stop| commands::serve(args, store, stop));
     }
     process::init_logging("warn");
-    let runtime = process::runtime(false);
+    let runtime = process::command_runtime();
     let result = runtime.block_on(commands::dispatch(command, Globals { app, json }));
     runtime.shutdown_background();
     match result {

@@ -2,8 +2,9 @@
 
 use std::pin::pin;
 
-use setpiece_api::view::Instance;
-use setpiece_core::lifecycle::{Fault, Status};
+use setpiece_core::lifecycle::Status;
+use setpiece_core::sdk::FailureCode;
+use setpiece_queue::use_cases::view::Instance;
 use tokio::time::timeout;
 
 use crate::api::{Answer, Client};
@@ -45,7 +46,7 @@ impl Acquired {
 
     fn lost_its_worker(&self) -> bool {
         match &self.instance.value.last_error {
-            Some(error) => error.code == Fault::WORKER_LOST.code,
+            Some(error) => error.code == FailureCode::WorkerLost.as_str(),
             None => false,
         }
     }

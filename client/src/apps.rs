@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use setpiece_api::routes::apps::{App, NewApp};
 use setpiece_common::text::sha256_hex;
+use setpiece_queue::use_cases::apps::{App, NewApp};
 
 use crate::api::Client;
 use crate::error::{Error, Result};

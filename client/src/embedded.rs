@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use setpiece_core::queue::{Role, Work};
-use setpiece_core::settings::Settings;
-use setpiece_core::store::Store;
+use setpiece_queue::{Role, Work};
+use setpiece_store::Settings;
+use setpiece_store::Store;
 use setpiece_worker::{DEFAULT_CONCURRENCY, Workers};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -48,7 +48,9 @@ impl EmbeddedService {
             downs: true,
             concurrency: DEFAULT_CONCURRENCY as usize,
         };
-        let store = Store::open(settings).await?;
+        let store = Store::open(settings)
+            .await
+            .map_err(setpiece_core::Error::from)?;
         let workers = Workers::start(store, role, work).await?;
         let router = setpiece_api::router(workers.queue.clone(), CancellationToken::new());
         let client = Client::embedded(router, reporter);

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use setpiece_api::view::Instance;
+use setpiece_core::InstanceId;
 use setpiece_core::settings::HEARTBEAT_INTERVAL;
-use setpiece_core::{InstanceId, clock};
+use setpiece_queue::use_cases::view::Instance;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,7 +25,7 @@ impl Heartbeats {
 }
 
 async fn send_until_expired(client: Client, id: InstanceId) {
-    let interval = clock::duration(HEARTBEAT_INTERVAL);
+    let interval = HEARTBEAT_INTERVAL;
     loop {
         sleep(interval).await;
         // A heartbeat that fails is not sent again, since the next one follows soon.

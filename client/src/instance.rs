@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use setpiece_api::routes::deployments::Deployment;
-use setpiece_api::view::Instance;
 use setpiece_common::json;
 use setpiece_core::InstanceId;
+use setpiece_queue::use_cases::deployments::Deployment;
+use setpiece_queue::use_cases::view::Instance;
 use url::Url;
 
 use crate::api::{Answer, Client, RESTART_PATIENCE};

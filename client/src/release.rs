@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use setpiece_api::view::Instance;
 use setpiece_core::InstanceId;
 use setpiece_core::lifecycle::Status;
+use setpiece_queue::use_cases::view::Instance;
 use tokio::time::timeout;
 
 use crate::api::{Answer, Client, RESTART_PATIENCE};

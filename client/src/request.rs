@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::value::RawValue;
-use setpiece_api::onboarding::HeaderFields;
-use setpiece_api::provision::InstanceRequest;
-use setpiece_api::routes::apps::NewApp;
-use setpiece_api::view::{Instance, Subject};
 use setpiece_core::settings::variable;
 use setpiece_core::vault::Secret;
+use setpiece_queue::use_cases::apps::NewApp;
+use setpiece_queue::use_cases::deployments::HeaderFields;
+use setpiece_queue::use_cases::provision::InstanceRequest;
+use setpiece_queue::use_cases::view::{Instance, Subject};
 use uuid::Uuid;
 
 use crate::api::{Answer, Client, RESTART_PATIENCE};

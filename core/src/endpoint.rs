@@ -4,17 +4,20 @@ use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::error::{Error, Result};
+use crate::limits;
 use crate::redact::{MASK, Redactor};
 use crate::vault::Secret;
-use crate::{Error, Result, limits};
 
+/// The header that carries a call's signature.
 pub const SIGNATURE: HeaderName = HeaderName::from_static("x-signature");
 
 /// Custom headers, each checked to be one that may be sent.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Headers(Vec<(String, Secret)>);
 
 impl Headers {
+    /// Checks each name and value. An error never repeats a value.
     pub fn new(pairs: impl IntoIterator<Item = (String, Secret)>) -> Result<Self> {
         let ours = [
             SIGNATURE,
@@ -52,14 +55,17 @@ impl Headers {
         Ok(Self(headers))
     }
 
+    /// The headers' names, which are not secret.
     pub fn names(&self) -> Vec<String> {
         self.0.iter().map(|(name, _)| name.clone()).collect()
     }
 
+    /// The headers' values, which are secret.
     pub fn values(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(_, value)| value.expose())
     }
 
+    /// Adds them to a request's headers.
     pub fn add_to(&self, map: &mut HeaderMap) {
         for (name, value) in &self.0 {
             if let (Ok(name), Ok(mut value)) = (
@@ -73,11 +79,14 @@ impl Headers {
     }
 }
 
-/// All that one call needs.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+/// All that is needed to make one call to an endpoint.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
+    /// Where the call goes.
     pub url: Url,
+    /// What is sent with it.
     pub headers: Headers,
+    /// What it is signed with.
     pub secret: Secret,
 }
 
@@ -87,22 +96,27 @@ pub struct Target {
 pub struct Endpoint(Vec<Target>);
 
 impl Endpoint {
+    /// The endpoint of a new deployment.
     pub fn new(target: Target) -> Self {
         Self(vec![target])
     }
 
+    /// The target that new calls go to.
     pub fn current(&self) -> &Target {
         self.target(self.current_number())
     }
 
+    /// The number of the target that new calls go to.
     pub fn current_number(&self) -> i32 {
         self.0.len() as i32 - 1
     }
 
+    /// The target with this number.
     pub fn target(&self, number: i32) -> &Target {
         &self.0[number as usize]
     }
 
+    /// Makes this the current target. The earlier ones are kept for their instances.
     pub fn move_to(&mut self, target: Target) {
         if *self.current() != target {
             self.0.push(target);
@@ -127,11 +141,25 @@ impl Endpoint {
         })
     }
 
+    /// The numbers of the targets that have the present URL. Data that was made at another URL is of
+    /// no use to a new caller.
+    pub fn targets_at_current_url(&self) -> Vec<i32> {
+        let mut numbers = Vec::new();
+        for (number, target) in (0..).zip(&self.0) {
+            if target.url == self.current().url {
+                numbers.push(number);
+            }
+        }
+        numbers
+    }
+
+    /// Every target, oldest first.
     pub fn targets(&self) -> &[Target] {
         &self.0
     }
 }
 
+/// Reads an endpoint's URL, and refuses one that cannot be called.
 pub fn parse_url(text: &str) -> Result<Url> {
     let wrong = |rule: &str| Error::invalid(format!("the URL {rule}"));
     let example =
@@ -148,29 +176,28 @@ pub fn parse_url(text: &str) -> Result<Url> {
     Ok(url)
 }
 
+/// Gives a shared secret back if its length is allowed.
 pub fn check_secret(secret: Secret) -> Result<Secret> {
-    let fits = (1..=limits::SECRET_BYTES).contains(&secret.expose().len());
-    fits.then_some(secret).ok_or_else(|| {
-        Error::invalid(format!(
+    if !(1..=limits::SECRET_BYTES).contains(&secret.expose().len()) {
+        return Err(Error::invalid(format!(
             "the shared secret must have 1 to {} bytes",
             limits::SECRET_BYTES
-        ))
-    })
+        )));
+    }
+    Ok(secret)
 }
 
-/// One that knows these targets' secrets.
+/// A redactor that masks these targets' secrets, header values and query values.
 pub fn redactor<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Redactor {
     let mut redactor = Redactor::default();
     for target in targets {
         redactor.learn_text(target.secret.expose());
-        target
-            .headers
-            .values()
-            .for_each(|value| redactor.learn_text(value));
-        target
-            .url
-            .query_pairs()
-            .for_each(|(_, value)| redactor.learn_text(&value));
+        for value in target.headers.values() {
+            redactor.learn_text(value);
+        }
+        for (_, value) in target.url.query_pairs() {
+            redactor.learn_text(&value);
+        }
     }
     redactor
 }

@@ -7,13 +7,16 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
+use crate::error::{Error, Result};
+use crate::settings;
 use crate::vault::{MasterKey, Secret, Vault};
-use crate::{Error, Result, settings};
 
+/// Setpiece's folder on this machine.
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
 
 impl Home {
+    /// `SETPIECE_HOME`, or else a folder among the user's data. It is made if it is missing.
     pub fn from_env() -> Result<Self> {
         let platforms = || {
             etcetera::base_strategy::choose_native_strategy()
@@ -42,6 +45,7 @@ impl Home {
         self.0.join("packs")
     }
 
+    /// The SQLite file that is used unless another database is named.
     pub fn database(&self) -> PathBuf {
         self.0.join("setpiece.db")
     }
@@ -64,20 +68,22 @@ impl Home {
                     file.display()
                 )));
             }
-            self.write_keys(&[MasterKey::generate()], false)?;
+            self.write_keys(&[MasterKey::generate()], IfPresent::Keep)?;
         }
         let wrong = |rule| Error::Setting(format!("the key in {} {rule}", file.display()));
-        let keys = self.read_keys()?;
-        let mut keys = keys
-            .iter()
-            .map(|key| MasterKey::parse(key.expose()).map_err(wrong));
-        let current = keys
-            .next()
-            .unwrap_or_else(|| Err(wrong("is missing".into())))?;
-        Ok(Vault::new(current, keys.collect::<Result<Vec<_>>>()?))
+        let mut keys = Vec::new();
+        for key in self.read_keys()? {
+            keys.push(MasterKey::parse(key.expose()).map_err(wrong)?);
+        }
+        if keys.is_empty() {
+            return Err(wrong("is missing".into()));
+        }
+        let current = keys.remove(0);
+        Ok(Vault::new(current, keys))
     }
 
-    /// Two rotations at once could each remove the key that the other has just put to use.
+    /// Holds other rotations off until the file is dropped. Two at once could each remove the key
+    /// that the other has just put to use.
     pub fn lock_keys(&self) -> Result<File> {
         let lock = File::create(self.0.join("master.key.lock"))
             .and_then(|file| file.lock().map(|()| file));
@@ -87,6 +93,7 @@ impl Home {
         )))
     }
 
+    /// The keys in the key file, the current one first.
     pub fn read_keys(&self) -> Result<Vec<Secret>> {
         let file = self.key_file();
         let text = fs::read_to_string(&file)
@@ -98,27 +105,38 @@ impl Home {
             .collect())
     }
 
+    /// Replaces the keys in the key file. The first is the current one.
+    pub fn replace_keys(&self, keys: &[Secret]) -> Result<()> {
+        self.write_keys(keys, IfPresent::Replace)
+    }
+
     /// The file appears whole, flushed and owner-only, or not at all.
-    pub fn write_keys(&self, keys: &[Secret], replace: bool) -> Result<()> {
+    fn write_keys(&self, keys: &[Secret], if_present: IfPresent) -> Result<()> {
         let write = || {
             let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-            keys.iter()
-                .try_for_each(|key| writeln!(file, "{}", key.expose()))?;
-            file.as_file().sync_all()?;
-            match if replace {
-                file.persist(self.key_file())
-            } else {
-                file.persist_noclobber(self.key_file())
-            } {
-                Err(failed) if failed.error.kind() != std::io::ErrorKind::AlreadyExists => {
-                    Err(failed.error)
-                }
-                _ => File::open(&self.0)?.sync_all(),
+            for key in keys {
+                writeln!(file, "{}", key.expose())?;
             }
+            file.as_file().sync_all()?;
+            let persisted = match if_present {
+                IfPresent::Replace => file.persist(self.key_file()),
+                IfPresent::Keep => file.persist_noclobber(self.key_file()),
+            };
+            if let Err(failed) = persisted
+                && failed.error.kind() != std::io::ErrorKind::AlreadyExists
+            {
+                return Err(failed.error);
+            }
+            File::open(&self.0)?.sync_all()
         };
         write().map_err(Error::io(format!(
             "cannot write {}",
             self.key_file().display()
         )))
     }
+}
+
+enum IfPresent {
+    Replace,
+    Keep,
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use url::{Host, Url};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A scheme, a host and a port. One `*` may stand for part of the host's first label, or for the port.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,6 +19,7 @@ pub struct UrlPattern {
 const STAR: &str = "0wildcard0";
 
 impl UrlPattern {
+    /// Reads a pattern, and refuses one that would allow too much.
     pub fn parse(text: &str) -> Result<Self> {
         let wrong = |rule| {
             Error::invalid(format!(
@@ -26,27 +27,31 @@ impl UrlPattern {
             ))
         };
         let text = text.trim().trim_end_matches('/');
-        let origin = text.strip_suffix(":*");
-        let url = crate::endpoint::parse_url(&origin.unwrap_or(text).replace('*', STAR)).ok();
-        let url = url
-            .filter(|url| url.path() == "/" && url.query().is_none())
-            .ok_or_else(|| wrong("is a scheme, a host and perhaps a port"))?;
+        let without_any_port = text.strip_suffix(":*");
+        let origin = without_any_port.unwrap_or(text).replace('*', STAR);
+        let url = match crate::endpoint::parse_url(&origin) {
+            Ok(url) if url.path() == "/" && url.query().is_none() => url,
+            _ => return Err(wrong("is a scheme, a host and perhaps a port")),
+        };
         let host = url.host_str().unwrap_or_default().replace(STAR, "*");
         let (first, rest) = host.split_once('.').unwrap_or((&host, ""));
-        if rest.contains('*')
-            || first.matches('*').count() > usize::from(rest.contains('.') || rest == "localhost")
-        {
+        let has_domain = rest.contains('.') || rest == "localhost";
+        let stars_allowed = if has_domain { 1 } else { 0 };
+        if rest.contains('*') || first.matches('*').count() > stars_allowed {
             return Err(wrong(
                 "may have one `*` in the first label of its host, followed by a domain",
             ));
         }
         Ok(Self {
             scheme: url.scheme().into(),
-            port: url.port_or_known_default().filter(|_| origin.is_none()),
+            port: url
+                .port_or_known_default()
+                .filter(|_| without_any_port.is_none()),
             host,
         })
     }
 
+    /// Whether the pattern allows this URL. The URL's path does not matter.
     pub fn matches(&self, url: &Url) -> bool {
         let host_matches = match (self.host.split_once('*'), url.host()) {
             (None, _) => url.host_str() == Some(&self.host),

@@ -9,26 +9,21 @@ use ring::hmac;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
-use crate::Result;
+use crate::error::{Result, VaultError};
 
 const FORMAT: u8 = 1;
-const KEY_ID: std::ops::Range<usize> = 1..5;
-const HEADER_LEN: usize = KEY_ID.end + NONCE_LEN;
-
-#[derive(Debug, thiserror::Error)]
-pub enum VaultError {
-    #[error("a value in {0} is encrypted with master key {1}, which this process does not have")]
-    UnknownKey(&'static str, String),
-    #[error("a value in {0} was changed, or moved from another row")]
-    Damaged(&'static str),
-}
+/// Where a sealed value has the id of its key.
+pub const KEY_ID: std::ops::Range<usize> = 1..5;
+/// How many bytes of a sealed value come before the ciphertext.
+pub const HEADER_LEN: usize = KEY_ID.end + NONCE_LEN;
 
 /// Text that must not reach a log.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Secret(String);
 
 impl Secret {
+    /// The text itself, for the one place that needs it.
     pub fn expose(&self) -> &str {
         &self.0
     }
@@ -46,7 +41,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Where a value is stored.
+/// The column and row where a value is stored. Its ciphertext opens nowhere else.
 #[derive(Clone, Copy)]
 pub struct Cell {
     column: &'static str,
@@ -59,20 +54,31 @@ pub struct Cell {
 pub struct Sealed(pub &'static str);
 
 impl Sealed {
+    /// An app's shared secret.
     pub const APP_SECRET: Self = Self("app.secret");
+    /// What an endpoint answered to one call.
     pub const CALL: Self = Self("call.outcome");
+    /// A deployment's URLs, headers and secrets.
     pub const ENDPOINT: Self = Self("deployment.endpoint");
+    /// The message of an instance's error.
     pub const ERROR: Self = Self("instance.error_message");
+    /// The secret and headers of a pattern's previews.
     pub const PATTERN: Self = Self("pattern.access");
+    /// A recipe's text.
     pub const RECIPE: Self = Self("recipe.body");
+    /// What a deployment answered to `discover`.
     pub const SCHEMA: Self = Self("deployment.schema");
+    /// An uploaded file's metadata.
     pub const SNAPSHOT: Self = Self("snapshot.metadata");
+    /// The values of an instance's variables.
     pub const VARIABLES: Self = Self("instance.variables");
 
+    /// This column in the row with that id.
     pub fn of(self, row: Uuid) -> Cell {
         self.of_part(row, 0)
     }
 
+    /// This column in a row whose key is an id and a number.
     pub fn of_part(self, row: Uuid, part: i64) -> Cell {
         Cell {
             column: self.0,
@@ -96,6 +102,7 @@ impl Cell {
     }
 }
 
+/// A key that stored values are encrypted with.
 #[derive(Clone)]
 pub struct MasterKey {
     id: [u8; 4],
@@ -103,11 +110,12 @@ pub struct MasterKey {
 }
 
 impl MasterKey {
+    /// A new random key, as 64 hex digits.
     pub fn generate() -> Secret {
         hex::encode(rand::random::<[u8; 32]>()).into()
     }
 
-    /// The error says what is wrong with the text without repeating any of it.
+    /// Reads 64 hex digits. The error says what is wrong without repeating any of the text.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let mut bytes = [0; 32];
@@ -132,28 +140,36 @@ impl MasterKey {
     }
 }
 
-/// Seals with its first key and opens with any.
+/// Encrypts ("seals") values with the current master key, and opens them with any that it has.
 #[derive(Clone)]
 pub struct Vault {
     keys: Vec<MasterKey>,
 }
 
 impl Vault {
+    /// A vault that seals with `current`. The `others` are kept during a rotation.
     pub fn new(current: MasterKey, others: impl IntoIterator<Item = MasterKey>) -> Self {
         Self {
             keys: std::iter::once(current).chain(others).collect(),
         }
     }
 
-    /// The current key's comes first.
+    /// The ids of its keys, the current one first. An id tells nothing about its key.
     pub fn key_ids(&self) -> Vec<String> {
         self.keys.iter().map(|key| hex::encode(key.id)).collect()
     }
 
-    pub fn is_current(&self, sealed: &[u8]) -> bool {
-        sealed.get(KEY_ID) == Some(&self.keys[0].id)
+    /// The id of the key that it seals with.
+    pub fn current_key_id(&self) -> String {
+        hex::encode(self.current_key_bytes())
     }
 
+    /// The same id, as it stands in a sealed value.
+    pub fn current_key_bytes(&self) -> [u8; 4] {
+        self.keys[0].id
+    }
+
+    /// Compresses and encrypts a value that is to be stored in `cell`.
     pub fn seal(&self, cell: Cell, value: &[u8]) -> Vec<u8> {
         let key = &self.keys[0];
         let nonce: [u8; NONCE_LEN] = rand::random();
@@ -175,12 +191,13 @@ impl Vault {
         sealed
     }
 
+    /// Decrypts a value that was read from `cell`.
     pub fn open(&self, cell: Cell, sealed: &[u8]) -> Result<Vec<u8>, VaultError> {
         let damaged = || VaultError::Damaged(cell.column);
-        let (header, body) = sealed
-            .split_at_checked(HEADER_LEN)
-            .filter(|(header, _)| header[0] == FORMAT)
-            .ok_or_else(damaged)?;
+        let (header, body) = sealed.split_at_checked(HEADER_LEN).ok_or_else(damaged)?;
+        if header[0] != FORMAT {
+            return Err(damaged());
+        }
         let key = self.keys.iter().find(|key| key.id == header[KEY_ID]);
         let key =
             key.ok_or_else(|| VaultError::UnknownKey(cell.column, hex::encode(&header[KEY_ID])))?;
@@ -194,10 +211,12 @@ impl Vault {
         lz4_flex::block::decompress_size_prepended(packed).map_err(|_| damaged())
     }
 
+    /// Seals a value as JSON.
     pub fn seal_json(&self, cell: Cell, value: &impl Serialize) -> Vec<u8> {
         self.seal(cell, crate::json::text(value).as_bytes())
     }
 
+    /// Opens a value that was sealed as JSON.
     pub fn open_json<T: DeserializeOwned>(&self, cell: Cell, sealed: &[u8]) -> Result<T> {
         Ok(serde_json::from_slice(&self.open(cell, sealed)?)?)
     }
@@ -214,7 +233,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(128))]
+        #![proptest_config(crate::test_support::seeded(128))]
 
         #[test]
         fn a_value_opens_only_unchanged_and_in_its_own_cell(value: Vec<u8>, row: u128, flip: prop::sample::Index) {

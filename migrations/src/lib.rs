@@ -1,9 +1,13 @@
 //! The schema, for SQLite and PostgreSQL.
 
+mod builders;
 mod m0001_catalog;
 mod m0002_queue;
+mod m0003_versioned_rows;
 
+use sea_orm::{DbBackend, EntityTrait};
 use sea_orm_migration::prelude::*;
+use sea_orm_migration::seaql_migrations;
 
 pub use sea_orm_migration::MigratorTrait;
 
@@ -14,46 +18,23 @@ impl MigratorTrait for Migrator {
         vec![
             Box::new(m0001_catalog::Migration),
             Box::new(m0002_queue::Migration),
+            Box::new(m0003_versioned_rows::Migration),
         ]
     }
 }
 
 /// The names of the migrations that a database has, known here or not. It writes nothing.
-pub async fn applied(db: &sea_orm::DatabaseTransaction) -> Result<Vec<String>, DbErr> {
-    use sea_orm::EntityTrait;
-    if !SchemaManager::new(db).has_table("seaql_migrations").await? {
+pub async fn applied(db: &impl ConnectionTrait) -> Result<Vec<String>, DbErr> {
+    let has_history = match db.get_database_backend() {
+        DbBackend::Postgres => "to_regclass('seaql_migrations') IS NOT NULL",
+        _ => "EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'seaql_migrations')",
+    };
+    let answer = db
+        .query_one(Query::select().expr(Expr::cust(has_history)))
+        .await?;
+    if !answer.map_or(Ok(false), |row| row.try_get_by_index(0))? {
         return Ok(Vec::new());
     }
-    Ok(sea_orm_migration::seaql_migrations::Entity::find()
-        .all(db)
-        .await?
-        .into_iter()
-        .map(|row| row.version)
-        .collect())
-}
-
-fn table(name: &'static str, columns: impl IntoIterator<Item = ColumnDef>) -> TableCreateStatement {
-    let mut table = Table::create();
-    table.table(name);
-    for column in columns {
-        table.col(column);
-    }
-    table
-}
-
-fn key(mut column: ColumnDef) -> ColumnDef {
-    column.primary_key().take()
-}
-
-fn index(
-    name: &'static str,
-    table: &'static str,
-    columns: &[&'static str],
-) -> IndexCreateStatement {
-    let mut index = Index::create();
-    index.name(name).table(table);
-    for column in columns {
-        index.col(*column);
-    }
-    index
+    let rows = seaql_migrations::Entity::find().all(db).await?;
+    Ok(rows.into_iter().map(|row| row.version).collect())
 }

@@ -5,7 +5,7 @@
 use sea_orm::DbBackend;
 use sea_orm_migration::{prelude::*, schema::*};
 
-use crate::{index, key, table};
+use crate::builders::{index, key, table};
 
 #[derive(DeriveMigrationName)]
 pub struct Migration;

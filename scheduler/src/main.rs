@@ -1,9 +1,10 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use setpiece_core::process;
-use setpiece_core::queue::{Queue, Role, Work};
+use setpiece_core::Result;
+use setpiece_queue::{Queue, Role, Work, process};
 use setpiece_scheduler::{DEFAULT_SCHEDULE, parse_schedule};
+use tokio_util::sync::CancellationToken;
 
 /// Queues the teardown of expired instances, and prunes old ones. Workers do the teardowns.
 ///
@@ -24,20 +25,24 @@ fn main() -> ExitCode {
     process::run(async |store, stop| {
         let (queue, _) = Queue::start(store, Role::Scheduler, Work::default()).await?;
         let result = if args.once {
-            let swept = stop
-                .run_until_cancelled(queue.sweep())
-                .await
-                .unwrap_or(Ok((0, 0)));
-            swept.map(|(expired, pruned)| tracing::info!(expired, pruned, "swept"))
+            sweep_once(&queue, &stop).await
         } else {
+            setpiece_scheduler::start(&queue, args.cron, &stop);
             tracing::info!("the scheduler is ready");
-            tokio::join!(
-                process::until_stopped(&queue, &stop),
-                setpiece_scheduler::run(queue.clone(), args.cron, stop.clone())
-            )
-            .0
+            process::until_stopped(&queue, &stop).await
         };
         queue.close().await;
         result
     })
+}
+
+async fn sweep_once(queue: &Queue, stop: &CancellationToken) -> Result<()> {
+    if let Some(done) = stop
+        .run_until_cancelled(setpiece_scheduler::sweep(queue))
+        .await
+    {
+        let done = done?;
+        tracing::info!(expired = done.expired, pruned = done.pruned, "swept");
+    }
+    Ok(())
 }

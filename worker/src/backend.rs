@@ -8,7 +8,7 @@ use apalis::prelude::{Task, TaskBuilder, WorkerContext};
 use apalis_core::backend::finalize::Ephemeral;
 use apalis_core::backend::{Backend, BackendConfig};
 use setpiece_core::InstanceId;
-use setpiece_core::queue::Claim;
+use setpiece_queue::Claim;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tower::layer::util::Identity;
 

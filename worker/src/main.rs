@@ -1,8 +1,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use setpiece_core::process;
-use setpiece_core::queue::{Role, Work};
+use setpiece_queue::{Role, Work, process};
 use setpiece_worker::{DEFAULT_CONCURRENCY, Workers};
 
 #[global_allocator]

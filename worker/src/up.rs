@@ -1,172 +1,199 @@
 //! `scenario-up`: wake the deployment if need be, then send `up`, once.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use setpiece_core::Result;
-use setpiece_core::clock::{self, SECOND};
-use setpiece_core::lifecycle::{Job, Outcome};
-use setpiece_core::queue::{Claim, Salvage};
+use setpiece_core::lifecycle::{JobKind, Outcome, StoredReply};
 use setpiece_core::recipe::Recipe;
-use setpiece_core::sdk::{self, Call, Failure, Reach};
-use setpiece_core::store::calls::CallLog;
-use setpiece_core::store::catalog::Deployment;
+use setpiece_core::sdk::{self, Call, Failure, FailureCode, Reach, UpAnswer};
+use setpiece_queue::{Claim, Salvage};
+use setpiece_store::{CallLog, Deployment};
 
-use crate::{Context, postponed};
+use crate::context::{Context, postponed};
 
-impl Context {
-    pub(crate) async fn work_up(self: Arc<Self>, claim: Claim) {
-        let instance = &claim.instance;
-        let mut calls = CallLog::new(&self.store, instance.id.key());
-        let work = async {
-            let (_, deployment) = self
-                .store
-                .place(instance.app_id, instance.deployment_id, claim.revision)
-                .await?;
-            let recipe = self.store.recipe(instance.recipe_id).await?;
-            match instance.job {
-                Some(Job::Up) => self.up(&claim, deployment, &recipe, &mut calls).await,
-                _ => Box::pin(self.wake(&claim, &deployment, &recipe, &mut calls))
-                    .await
-                    .map(|outcome| (outcome, None)),
-            }
-        };
-        let (outcome, salvage) = work
-            .await
-            .unwrap_or_else(|error| (postponed(&claim, &error), None));
-        claim.finish(outcome, calls, salvage);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// One claimed `up` or wake, with what it needs.
+struct UpJob<'a> {
+    context: &'a Context,
+    claim: &'a Claim,
+    calls: &'a mut CallLog,
+    /// Set once a reply has come.
+    salvage: &'a mut Option<Salvage>,
+    deployment: Arc<Deployment>,
+    recipe: Arc<Recipe>,
+}
+
+pub async fn work(context: Arc<Context>, claim: Claim) {
+    let mut calls = CallLog::new(&context.store, claim.instance.id);
+    let mut salvage = None;
+    let outcome = match run(&context, &claim, &mut calls, &mut salvage).await {
+        Ok(outcome) => outcome,
+        Err(error) => postponed(&claim, &error),
+    };
+    claim.finish(outcome, calls, salvage);
+}
+
+/// An error means that no `up` was sent.
+async fn run(
+    context: &Context,
+    claim: &Claim,
+    calls: &mut CallLog,
+    salvage: &mut Option<Salvage>,
+) -> Result<Outcome> {
+    let deployment = context.deployment_of(claim).await?;
+    let recipe = context
+        .store
+        .recipe(claim.instance.origin.recipe_id)
+        .await?;
+    let job = UpJob {
+        context,
+        claim,
+        calls,
+        salvage,
+        deployment,
+        recipe,
+    };
+    if claim.instance.job_kind() == Some(JobKind::Up) {
+        job.up().await
+    } else {
+        // Boxed, so that its size does not count towards each of the many ups in flight.
+        Box::pin(job.wake()).await
     }
+}
 
-    async fn wake(
-        &self,
-        claim: &Claim,
-        deployment: &Deployment,
-        recipe: &Recipe,
-        calls: &mut CallLog,
-    ) -> Result<Outcome> {
-        let instance = &claim.instance;
+impl UpJob<'_> {
+    async fn wake(self) -> Result<Outcome> {
+        let store = &self.context.store;
+        let instance = &self.claim.instance;
         let call = Call {
-            target: deployment.endpoint.current(),
-            timeout: self.store.timings.up_timeout,
-            traceparent: instance.traceparent.as_deref(),
+            target: self.deployment.endpoint.current(),
+            timeout: store.timings.up_timeout,
+            traceparent: instance.request.traceparent.as_deref(),
         };
-        let started = self.store.now();
-        let failure = match self.sdk.discover(call, calls).await {
+        let started = store.now();
+        let failure = match self.context.sdk.discover(call, self.calls).await {
             Ok(schema) => {
-                self.store.save_schema(deployment, &schema).await?;
-                match schema.check(recipe.structure.models.keys()) {
+                store.save_schema(&self.deployment, &schema).await?;
+                match schema.check(self.recipe.structure.models.keys()) {
                     Ok(()) => return Ok(Outcome::Awake),
                     Err(failure) => failure,
                 }
             }
             Err(failure) => failure,
         };
-        let fault = self.fault(instance, "discover", &failure);
-        let failing_for = self.store.now()
-            - claim
-                .unanswered_since
-                .unwrap_or(started)
-                .max(instance.requested_at);
-        Ok(if failing_for.max(0) < failure.patience() {
-            Outcome::NotSent {
-                delay: (100 << instance.failures.min(4)).min(SECOND),
-                fault: Some(fault),
-            }
-        } else {
-            Outcome::UpFailed {
+        let fault = self.context.fault(instance, "discover", &failure);
+        let failing_since = self
+            .claim
+            .unanswered_since
+            .unwrap_or(started)
+            .max(instance.request.at);
+        if store.now().since(failing_since) >= failure.patience() {
+            return Ok(Outcome::UpFailed {
                 fault,
                 may_have_created: false,
-            }
+            });
+        }
+        let delay = (FIRST_PAUSE * (1 << instance.failures.clamp(0, 4))).min(LONGEST_PAUSE);
+        Ok(Outcome::NotSent {
+            delay,
+            fault: Some(fault),
         })
     }
 
-    /// An error means that nothing was sent.
-    async fn up(
-        &self,
-        claim: &Claim,
-        deployment: Arc<Deployment>,
-        recipe: &Recipe,
-        calls: &mut CallLog,
-    ) -> Result<(Outcome, Option<Salvage>)> {
-        let (instance, timings) = (&claim.instance, &self.store.timings);
-        if instance.target != deployment.endpoint.current_number() {
-            return Ok((
-                Outcome::Retargeted(deployment.endpoint.current_number()),
-                None,
-            ));
+    async fn up(mut self) -> Result<Outcome> {
+        let store = &self.context.store;
+        let instance = &self.claim.instance;
+        let current_target = self.deployment.endpoint.current_number();
+        if instance.target != current_target {
+            return Ok(Outcome::Retargeted(current_target));
         }
-        if deployment
-            .schema(&self.store.vault)?
-            .check(recipe.structure.models.keys())
-            .is_err()
-        {
+        let known = self.deployment.schema(&store.vault)?;
+        if known.check(self.recipe.structure.models.keys()).is_err() {
             // The wake that follows refreshes the models before it refuses.
-            return Ok((
-                Outcome::NotSent {
-                    delay: 0,
-                    fault: None,
-                },
-                None,
-            ));
+            return Ok(Outcome::NotSent {
+                delay: Duration::ZERO,
+                fault: None,
+            });
         }
-        let request = sdk::up_request(recipe, &self.store.values(instance, recipe)?, instance.id);
-        if !claim.is_held() {
-            return Ok((Outcome::Unused, None));
+        let request = sdk::up_request(
+            &self.recipe,
+            &store.values(instance, &self.recipe)?,
+            instance.id,
+        );
+        if !self.claim.is_held() {
+            return Ok(Outcome::Unused);
         }
+        Ok(match self.send(request).await {
+            Ok(answer) => self.answered(answer),
+            Err(failure) => self.failed(&failure),
+        })
+    }
 
+    /// At the time-out the caller is told that `up` has failed, but a late token is still taken.
+    async fn send(&mut self, request: String) -> Result<UpAnswer, Failure> {
+        let timings = &self.context.store.timings;
+        let instance = &self.claim.instance;
         let call = Call {
-            target: deployment.endpoint.current(),
+            target: self.deployment.endpoint.current(),
             timeout: timings.up_timeout + timings.late_reply,
-            traceparent: instance.traceparent.as_deref(),
+            traceparent: instance.request.traceparent.as_deref(),
         };
-        let result = {
-            let mut sending = std::pin::pin!(self.sdk.up(call, request, calls));
-            match tokio::time::timeout(clock::duration(timings.up_timeout), &mut sending).await {
-                Ok(result) => result,
-                Err(_) => {
-                    claim.note(Outcome::UpOverdue(self.fault(
-                        instance,
-                        "up",
-                        &Failure::timeout(timings.up_timeout),
-                    )));
-                    sending.await
-                }
-            }
-        };
+        let mut sending = std::pin::pin!(self.context.sdk.up(call, request, self.calls));
+        if let Ok(result) = tokio::time::timeout(timings.up_timeout, &mut sending).await {
+            return result;
+        }
+        let fault = self
+            .context
+            .fault(instance, "up", &Failure::timeout(timings.up_timeout));
+        self.claim.report_progress(Outcome::UpOverdue(fault));
+        sending.await
+    }
 
-        let (reply, failure) = match result {
-            Ok(replied) => replied,
-            Err(failure) => {
-                let fault = self.fault(instance, "up", &failure);
-                // The SDK for Python refuses `create: {}`, and then there was nothing to create.
-                let had_nothing = recipe.records == 0 && failure.code == "invalid_body";
-                let outcome = match failure.reach {
-                    Reach::NeverArrived => Outcome::NotSent {
-                        delay: 100,
-                        fault: Some(fault),
-                    },
-                    reach => Outcome::UpFailed {
-                        fault,
-                        may_have_created: reach == Reach::MayHaveRun && !had_nothing,
-                    },
-                };
-                return Ok((outcome, None));
-            }
-        };
+    fn answered(self, answer: UpAnswer) -> Outcome {
+        let instance = &self.claim.instance;
         tracing::debug!(instance = %instance.id, "`up` of instance {} was answered", instance.id);
-        self.store.remember_reply(instance.id, reply.clone());
-        let fault = failure.map(|failure| self.fault(instance, "up", &failure));
-        let outcome = Outcome::UpReplied {
-            call: calls.last_number(),
-            lifetime: reply.lifetime,
-            fault,
+        self.context
+            .store
+            .remember_reply(instance.id, answer.reply.clone());
+        let stored_as = StoredReply {
+            call: self.calls.last_number(),
+            lifetime: answer.reply.lifetime,
         };
-        Ok((
-            outcome,
-            Some(Salvage {
-                instance: instance.clone(),
-                deployment,
-                reply,
-            }),
-        ))
+        *self.salvage = Some(Salvage {
+            instance: instance.clone(),
+            deployment: self.deployment,
+            reply: answer.reply,
+            stored_as,
+        });
+        let fault = answer
+            .failure
+            .map(|failure| self.context.fault(instance, "up", &failure));
+        Outcome::UpReplied {
+            reply: stored_as,
+            fault,
+        }
+    }
+
+    fn failed(&self, failure: &Failure) -> Outcome {
+        let fault = self.context.fault(&self.claim.instance, "up", failure);
+        // The SDK for Python refuses `create: {}`, and then there was nothing to create.
+        let had_nothing = self.recipe.records == 0 && failure.code == FailureCode::InvalidBody;
+        match failure.reach {
+            Reach::NeverArrived => Outcome::NotSent {
+                delay: FIRST_PAUSE,
+                fault: Some(fault),
+            },
+            Reach::TurnedAway => Outcome::UpFailed {
+                fault,
+                may_have_created: false,
+            },
+            Reach::MayHaveRun => Outcome::UpFailed {
+                fault,
+                may_have_created: !had_nothing,
+            },
+        }
     }
 }

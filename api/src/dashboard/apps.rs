@@ -1,23 +1,20 @@
 //! The list of apps, and one app's deployments, scenarios and snapshots.
 
-use std::collections::HashMap;
-
 use askama::Template;
 use axum::Extension;
-use setpiece_core::queue::Tally;
-use uuid::Uuid;
+use setpiece_queue::use_cases::Session;
+use setpiece_queue::use_cases::apps::{self, App};
+use setpiece_queue::use_cases::deployments::{self, Deployment};
+use setpiece_queue::use_cases::pools::{self, Pool};
+use setpiece_queue::use_cases::recipes::{self, Scenario};
+use setpiece_queue::use_cases::snapshots::{self, Diff, Snapshot};
+use setpiece_store::queue::LaneCounters;
 
 use super::form::Filled;
 use super::format;
 use super::page::{Page, Section};
-use crate::access::Session;
-use crate::extract::{Path, Query};
+use crate::extract::{InSnapshot, Path};
 use crate::problem::Result;
-use crate::routes::apps::{self, App};
-use crate::routes::deployments::{self, Deployment};
-use crate::routes::pools::{self, Pool};
-use crate::routes::recipes::{self, InSnapshot, Scenario};
-use crate::routes::snapshots::{self, Base, Diff, Snapshot};
 
 /// An app that labels each commit has thousands.
 const SNAPSHOTS: usize = 30;
@@ -25,7 +22,7 @@ const SNAPSHOTS: usize = 30;
 #[derive(Template)]
 #[template(path = "apps.html")]
 struct List {
-    apps: Vec<(App, Tally)>,
+    apps: Vec<(App, LaneCounters)>,
     is_admin: bool,
 }
 
@@ -43,28 +40,13 @@ struct Details {
 }
 
 pub async fn list(Extension(session): Extension<Session>) -> Result<Page> {
-    let mut tallies = HashMap::<Uuid, Tally>::new();
-    for lane in session.store().lanes(session.scope()).await? {
-        tallies
-            .entry(lane.app_id)
-            .or_default()
-            .merge(&Tally::of(&lane)?);
-    }
-    let rows = session
-        .store()
-        .apps()
-        .await?
-        .into_iter()
-        .filter(|row| session.may_see(row.id));
-    let apps = rows
-        .map(|row| (App::from(&row), tallies.remove(&row.id).unwrap_or_default()))
-        .collect();
+    let apps = apps::list_with_counters(&session).await?;
     Page::new(
         Section::Apps,
         "Apps",
         &List {
             apps,
-            is_admin: session.scope().is_none(),
+            is_admin: session.is_admin(),
         },
     )
 }
@@ -74,34 +56,20 @@ pub async fn show(
     Path(name): Path<String>,
     Filled(of): Filled<InSnapshot>,
 ) -> Result<Page> {
-    let path = || Path(name.clone());
-    let app = apps::shown(&session, &name).await?.0;
-    let shown_snapshot = of
-        .snapshot
-        .clone()
-        .unwrap_or_else(|| app.active_snapshot.clone());
-    let diff = if shown_snapshot == app.active_snapshot {
-        None
-    } else {
-        let target = Path((name.clone(), shown_snapshot.clone()));
-        Some(
-            snapshots::diff_snapshots(session.clone(), target, Query(Base { from: None }))
-                .await?
-                .0,
-        )
-    };
+    let app = apps::get(&session, &name).await?;
+    let shown_snapshot = of.snapshot.unwrap_or_else(|| app.active_snapshot.clone());
+    let mut diff = None;
+    if shown_snapshot != app.active_snapshot {
+        diff = Some(snapshots::diff(&session, &name, None, &shown_snapshot).await?);
+    }
     let details = Details {
         app,
-        shown_snapshot,
         diff,
-        scenarios: recipes::list_scenarios(session.clone(), path(), Query(of))
-            .await?
-            .0,
-        deployments: deployments::list_deployments(session.clone(), path())
-            .await?
-            .0,
-        snapshots: snapshots::list_snapshots(session.clone(), path()).await?.0,
-        pools: pools::list_pools(session.clone(), path()).await?.0,
+        scenarios: recipes::list_scenarios(&session, &name, Some(&shown_snapshot)).await?,
+        shown_snapshot,
+        deployments: deployments::list(&session, &name).await?,
+        snapshots: snapshots::list(&session, &name).await?,
+        pools: pools::list(&session, &name).await?,
     };
     Page::new(Section::Apps, &name, &details)
 }

@@ -1,10 +1,10 @@
 //! Bar charts of the minutes' totals, for a drawing area that is 100 high and one wide per minute.
 
-use setpiece_core::clock::Millis;
-use setpiece_core::queue::Totals;
+use setpiece_core::Timestamp;
+use setpiece_queue::use_cases::view::Time;
+use setpiece_store::queue::Totals;
 
 use super::format;
-use crate::view::Time;
 
 pub struct Chart {
     pub title: &'static str,
@@ -25,7 +25,7 @@ pub struct Bar {
     pub label: String,
 }
 
-type History = [(Millis, Totals)];
+type History = [(Timestamp, Totals)];
 
 pub fn all(history: &History) -> [Chart; 3] {
     let sum =
@@ -69,7 +69,7 @@ fn plot(history: &History, value: impl Fn(&Totals) -> i64, shown: impl Fn(&i64) 
             .max()
             .unwrap_or_default(),
     );
-    let bar = |(minute, totals): &(Millis, Totals)| Bar {
+    let bar = |(minute, totals): &(Timestamp, Totals)| Bar {
         // Rounded up, so that one failure among thousands still shows.
         height: (value(totals) as f64 * 100.0 / ceiling as f64).ceil(),
         label: format!(

@@ -2,8 +2,7 @@
 
 use chrono::Utc;
 use serde_json::Value;
-
-use crate::view::Time;
+use setpiece_queue::use_cases::view::Time;
 
 /// Beyond this, a document slows the page down and is no longer read.
 const DOCUMENT_BYTES: usize = 16 << 10;

@@ -1,19 +1,23 @@
 //! The list of instances, and tearing one down.
 
+use std::time::Duration;
+
 use askama::Template;
 use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::Redirect;
 use setpiece_core::{InstanceId, json};
+use setpiece_queue::use_cases::Session;
+use setpiece_queue::use_cases::instances::{self, Filter};
+use setpiece_queue::use_cases::teardown;
+use setpiece_queue::use_cases::view::Instance;
+use setpiece_queue::{Goal, Wait};
 
 use super::form::Filled;
 use super::format;
 use super::page::{Page, Section};
-use crate::access::Session;
-use crate::extract::{Path, Query, Waiting};
+use crate::extract::Path;
 use crate::problem::{Problem, Result};
-use crate::routes::instances::{self, Filter};
-use crate::view::Instance;
 
 const STATUSES: [&str; 5] = [
     "REQUESTED",
@@ -23,7 +27,10 @@ const STATUSES: [&str; 5] = [
     "DOWN_FAILED",
 ];
 /// Long enough for most teardowns to end before the next page shows them.
-const TEARDOWN_WAIT: Waiting = Waiting { wait: Some(2.0) };
+const TEARDOWN_WAIT: Wait = Wait {
+    goal: Goal::Settled,
+    limit: Duration::from_secs(2),
+};
 
 #[derive(Template)]
 #[template(path = "instances.html")]
@@ -43,17 +50,17 @@ pub struct Paging {
 
 impl Paging {
     pub fn new(filter: &Filter, shown: usize, last: Option<InstanceId>) -> Self {
-        let query = |cursor| {
-            serde_urlencoded::to_string(Filter {
-                cursor,
+        let query = |filter: Filter| serde_urlencoded::to_string(filter).ok();
+        let mut newest = None;
+        if filter.cursor.is_some() {
+            newest = query(Filter {
+                cursor: None,
                 ..filter.clone()
-            })
-            .ok()
-        };
-        let is_full = filter.limit().is_ok_and(|limit| limit == shown);
+            });
+        }
         Self {
-            newest: filter.cursor.and_then(|_| query(None)),
-            older: query(last).filter(|_| is_full),
+            newest,
+            older: filter.next_page(shown, last).and_then(query),
         }
     }
 }
@@ -63,9 +70,9 @@ pub async fn list(
     Filled(filter): Filled<Filter>,
 ) -> Result<(StatusCode, Page)> {
     // A mistyped filter is answered beside the form, where it can be corrected.
-    let (instances, refusal) = match instances::summaries(&session, &filter).await {
+    let (instances, refusal) = match instances::list(&session, &filter).await {
         Ok(instances) => (instances, None),
-        Err(problem) => (Vec::new(), Some(problem)),
+        Err(error) => (Vec::new(), Some(Problem::from(error))),
     };
     let list = List {
         chosen_status: json::text(&filter.status).replace('"', ""),
@@ -85,6 +92,6 @@ pub async fn tear_down(
     Extension(session): Extension<Session>,
     Path(id): Path<InstanceId>,
 ) -> Result<Redirect> {
-    instances::delete_instance(session, Path(id), Query(TEARDOWN_WAIT)).await?;
+    teardown::tear_down(&session, id, TEARDOWN_WAIT).await?;
     Ok(Redirect::to(&format!("/ui/instances/{id}")))
 }

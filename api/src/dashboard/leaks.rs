@@ -4,16 +4,16 @@ use askama::Template;
 use axum::Extension;
 use axum::response::Redirect;
 use setpiece_core::InstanceId;
+use setpiece_queue::use_cases::Session;
+use setpiece_queue::use_cases::instances::Filter;
+use setpiece_queue::use_cases::leaks::{self, Leak};
 
 use super::form::Filled;
 use super::format;
 use super::instances::Paging;
 use super::page::{Page, Section};
-use crate::access::Session;
 use crate::extract::Path;
 use crate::problem::Result;
-use crate::routes::instances::Filter;
-use crate::routes::leaks::{self, Leak};
 
 /// Each leak costs a recipe's resolution and its redaction.
 const PAGE: u32 = 20;
@@ -31,7 +31,7 @@ pub async fn list(
     Filled(mut filter): Filled<Filter>,
 ) -> Result<Page> {
     filter.limit.get_or_insert(PAGE);
-    let leaks = leaks::leaks(&session, &filter).await?;
+    let leaks = leaks::list(&session, &filter).await?;
     let paging = Paging::new(&filter, leaks.len(), leaks.last().map(|last| last.id));
     Page::new(
         Section::Leaks,
@@ -39,16 +39,15 @@ pub async fn list(
         &List {
             leaks,
             paging,
-            is_admin: session.scope().is_none(),
+            is_admin: session.is_admin(),
         },
     )
 }
 
 pub async fn dismiss(
     Extension(session): Extension<Session>,
-    id: Path<InstanceId>,
+    Path(id): Path<InstanceId>,
 ) -> Result<Redirect> {
-    leaks::dismiss_leak(session.admin()?, id)
-        .await
-        .map(|_| Redirect::to("/ui/leaks"))
+    leaks::dismiss(&session.admin()?, id).await?;
+    Ok(Redirect::to("/ui/leaks"))
 }

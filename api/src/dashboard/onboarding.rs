@@ -6,19 +6,18 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 use setpiece_core::sdk::Schema;
-use setpiece_core::store::catalog::DEFAULT;
+use setpiece_queue::use_cases::Session;
+use setpiece_queue::use_cases::apps::{self, NewApp};
+use setpiece_queue::use_cases::deployments::{self, parse_headers};
+use setpiece_queue::use_cases::dry_runs::{self, DryRun, DryRunRequest};
+use setpiece_queue::use_cases::recipes::{self, Scenario, Upload};
+use setpiece_store::DEFAULT;
 
 use super::form::Form;
 use super::format;
 use super::page::{Page, Section};
-use crate::access::Session;
-use crate::extract::{Body, Path, Query, RawBody};
-use crate::onboarding::parse_headers;
+use crate::extract::Path;
 use crate::problem::{Problem, Result};
-use crate::routes::apps::{self, NewApp};
-use crate::routes::deployments;
-use crate::routes::dry_runs::{self, DryRun, DryRunRequest};
-use crate::routes::recipes::{self, InSnapshot, Scenario, Upload};
 
 /// The secret and the headers are never sent back, not even after a refusal.
 #[derive(Template, Default)]
@@ -70,7 +69,8 @@ pub async fn add_app(
     Form(given): Form<Endpoint>,
 ) -> Result<Response> {
     let admin = session.admin()?;
-    let (name, url) = (given.name.trim().to_owned(), given.url.trim().to_owned());
+    let name = given.name.trim().to_owned();
+    let url = given.url.trim().to_owned();
     let added = async {
         let new = NewApp {
             name: name.clone(),
@@ -80,15 +80,15 @@ pub async fn add_app(
             max_concurrent: None,
             max_live: None,
         };
-        apps::add_app(admin, Body(new)).await
+        apps::add(&admin, new).await
     };
-    let Err(problem) = added.await else {
+    let Err(error) = added.await else {
         return Ok(Redirect::to(&format!("/ui/apps/{name}/setup")).into_response());
     };
     let form = Connect {
         name,
         url,
-        refusal: Some(problem),
+        refusal: Some(error.into()),
     };
     Ok(Page::new(Section::Apps, "Add an app", &form)?
         .refusing(form.refusal.as_ref())
@@ -103,7 +103,7 @@ pub async fn setup(
         app,
         ..Setup::default()
     }
-    .page(session)
+    .page(&session)
     .await
 }
 
@@ -116,25 +116,19 @@ pub async fn take_step(
         app,
         ..Setup::default()
     };
-    setup.refusal = setup.take(session.clone(), step).await.err();
-    setup.page(session).await
+    setup.refusal = setup.take(&session, step).await.err();
+    setup.page(&session).await
 }
 
 impl Setup {
-    async fn take(&mut self, session: Session, step: Step) -> Result<()> {
-        let app = self.app.clone();
+    async fn take(&mut self, session: &Session, step: Step) -> Result<()> {
         match step {
             Step::Discover => {
-                _ = deployments::discover(session, Path((app, DEFAULT.into()))).await?
+                deployments::discover(session, &self.app, DEFAULT).await?;
             }
             Step::Upload { recipes } => {
                 self.draft = recipes.clone();
-                let (to, file) = (Query(InSnapshot::default()), RawBody(recipes.into()));
-                self.upload = Some(
-                    recipes::upload_recipes(session, Path(app), to, file)
-                        .await?
-                        .0,
-                );
+                self.upload = Some(recipes::upload(session, &self.app, None, recipes).await?);
                 self.draft.clear();
             }
             Step::DryRun { scenario } => {
@@ -143,27 +137,15 @@ impl Setup {
                     deployment: None,
                     snapshot: None,
                 };
-                self.dry_run = Some(dry_runs::dry_run(session, Path(app), Body(asked)).await?.0);
+                self.dry_run = Some(dry_runs::dry_run(session, &self.app, asked).await?);
             }
         }
         Ok(())
     }
 
-    async fn page(mut self, session: Session) -> Result<(StatusCode, Page)> {
-        let app = session.app(&self.app).await?;
-        self.schema = app
-            .deployment(DEFAULT)
-            .ok()
-            .map(|found| found.schema(&session.store().vault))
-            .transpose()?
-            .cloned();
-        self.scenarios = recipes::list_scenarios(
-            session,
-            Path(self.app.clone()),
-            Query(InSnapshot::default()),
-        )
-        .await?
-        .0;
+    async fn page(mut self, session: &Session) -> Result<(StatusCode, Page)> {
+        self.schema = deployments::known_models(session, &self.app, DEFAULT).await?;
+        self.scenarios = recipes::list_scenarios(session, &self.app, None).await?;
         self.scenarios.retain(|scenario| !scenario.disabled);
         Ok(
             Page::new(Section::Apps, &format!("Set up {}", self.app), &self)?

@@ -1,22 +1,21 @@
-//! The first page. Its figures come from the lanes' tallies, so its cost does not grow with the instances.
+//! The first page. Its figures come from the lanes' counters, so its cost does not grow with the instances.
 
 use askama::Template;
 use axum::Extension;
 use serde::Deserialize;
 use setpiece_core::names;
-use setpiece_core::queue::Tally;
+use setpiece_queue::use_cases::Session;
+use setpiece_queue::use_cases::apps;
+use setpiece_queue::use_cases::instances::{self, Filter};
+use setpiece_queue::use_cases::operations::{self, Status};
+use setpiece_queue::use_cases::pools::{self, Pool};
+use setpiece_queue::use_cases::view::Instance;
 
 use super::chart::{self, Chart};
 use super::form::Filled;
 use super::format;
 use super::page::{Page, Section};
-use crate::access::Session;
-use crate::extract::Query;
 use crate::problem::Result;
-use crate::routes::instances::{self, Filter};
-use crate::routes::operations::{self, OfApp, Status};
-use crate::routes::pools::{self, Pool};
-use crate::view::Instance;
 
 const SPANS: [(i64, &str); 3] = [(15, "15 min"), (60, "1 hour"), (180, "3 hours")];
 const LATEST: u32 = 6;
@@ -43,22 +42,16 @@ pub async fn show(
     Filled(span): Filled<Span>,
 ) -> Result<Page> {
     let minutes = names::check_range("`minutes`", span.minutes.unwrap_or(60), 1, 180)?;
-    let store = session.store();
-    let lanes = store.lanes(session.scope()).await?;
-    let history = store
-        .history(session.scope(), &Tally::sum(&lanes)?.totals, minutes)
-        .await?;
-    let mut pools = pools::all_pools(&session).await?;
+    let history = operations::history(&session, minutes).await?;
+    let mut pools = pools::list_all(&session).await?;
     // Only the first few are shown, so those in trouble lead.
     pools.sort_by_key(|pool| matches!(pool.state.as_str(), "full" | "filling"));
     let overview = Overview {
-        status: operations::status(session.clone(), Query(OfApp::default()))
-            .await?
-            .0,
-        has_apps: !lanes.is_empty() || session.scope().is_some(),
+        status: operations::status(&session, None).await?,
+        has_apps: !apps::list(&session).await?.is_empty(),
         minutes,
         charts: chart::all(&history),
-        instances: instances::summaries(
+        instances: instances::list(
             &session,
             &Filter {
                 limit: Some(LATEST),

@@ -4,9 +4,9 @@ use askama::Template;
 use axum::body::Body;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use setpiece_queue::use_cases::Session;
 
 use super::format;
-use crate::access::Session;
 use crate::problem::{Problem, Result};
 
 pub const STYLE: &str = include_str!("../../assets/dashboard.css");
@@ -90,7 +90,7 @@ pub async fn frame(response: Response, session: Option<&Session>) -> Response {
         None => return Response::from_parts(parts, body),
     };
     let role = session.map(|session| {
-        if session.scope().is_none() {
+        if session.is_admin() {
             "Admin"
         } else {
             "CI token"

@@ -8,15 +8,17 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use cookie::{Cookie, SameSite};
 use serde::Deserialize;
 use setpiece_core::vault::{Cell, Sealed, Secret};
+use setpiece_queue::use_cases::Session;
 use uuid::Uuid;
 
 use super::form::Form;
 use super::page::{self, Page, Section};
-use crate::Api;
-use crate::access::{Session, bearer};
+use crate::access::bearer;
 use crate::problem::Problem;
+use crate::state::Api;
 
 const COOKIE: &str = "setpiece_session";
 
@@ -40,7 +42,7 @@ pub async fn require(State(api): State<Arc<Api>>, request: Request, next: Next) 
     let token = bearer(&parts)
         .map(str::to_owned)
         .or_else(|| token_in_cookie(&api, &parts.headers));
-    match Session::open(&api, token.as_deref()).await {
+    match Session::open(&api.service, token.as_deref()).await {
         Ok(session) => {
             parts.extensions.insert(session.clone());
             page::frame(
@@ -49,13 +51,13 @@ pub async fn require(State(api): State<Arc<Api>>, request: Request, next: Next) 
             )
             .await
         }
-        Err(problem) => {
+        Err(error) => {
             let wanted = parts
                 .uri
                 .path_and_query()
                 .filter(|_| parts.method == Method::GET);
             refuse(
-                problem,
+                error.into(),
                 wanted.map_or("/", |wanted| wanted.as_str()),
                 token.is_some(),
             )
@@ -73,24 +75,34 @@ pub async fn sign_in(
     Form(given): Form<Credentials>,
 ) -> Response {
     let token = given.token.expose().trim();
-    if let Err(problem) = Session::open(&api, Some(token)).await {
-        return refuse(problem, &given.next, true);
+    if let Err(error) = Session::open(&api.service, Some(token)).await {
+        return refuse(error.into(), &given.next, true);
     }
-    let sealed =
-        BASE64_URL_SAFE_NO_PAD.encode(api.queue.store.vault.seal(cookie_cell(), token.as_bytes()));
-    let is_own_page = ["/ui/", "/?"]
-        .iter()
-        .any(|start| given.next.starts_with(start))
-        && given.next.bytes().all(|byte| byte.is_ascii_graphic());
-    (
-        set_cookie(&sealed, &headers),
-        Redirect::to(if is_own_page { &given.next } else { "/" }),
-    )
-        .into_response()
+    let sealed = BASE64_URL_SAFE_NO_PAD.encode(
+        api.service
+            .queue
+            .store
+            .vault
+            .seal(cookie_cell(), token.as_bytes()),
+    );
+    let next = if is_own_page(&given.next) {
+        &given.next
+    } else {
+        "/"
+    };
+    (set(session_cookie(sealed, &headers)), Redirect::to(next)).into_response()
 }
 
 pub async fn sign_out(headers: HeaderMap) -> impl IntoResponse {
-    (set_cookie("; Max-Age=0", &headers), Redirect::to("/"))
+    let mut cookie = session_cookie(String::new(), &headers);
+    cookie.set_max_age(cookie::time::Duration::ZERO);
+    (set(cookie), Redirect::to("/"))
+}
+
+/// A link must not be able to send someone who signs in to another site.
+fn is_own_page(path: &str) -> bool {
+    (path.starts_with("/ui/") || path.starts_with("/?"))
+        && path.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 fn refuse(problem: Problem, next: &str, had_token: bool) -> Response {
@@ -120,30 +132,47 @@ fn cookie_cell() -> Cell {
 }
 
 fn token_in_cookie(api: &Api, headers: &HeaderMap) -> Option<String> {
-    let lines = headers
-        .get_all(header::COOKIE)
-        .iter()
-        .map(|line| String::from_utf8_lossy(line.as_bytes()));
-    let cookies = lines.collect::<Vec<_>>().join(";");
-    cookies.split(';').find_map(|cookie| {
-        let sealed = BASE64_URL_SAFE_NO_PAD
-            .decode(cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?)
-            .ok()?;
-        String::from_utf8(api.queue.store.vault.open(cookie_cell(), &sealed).ok()?).ok()
-    })
+    for line in headers.get_all(header::COOKIE) {
+        for cookie in Cookie::split_parse(String::from_utf8_lossy(line.as_bytes())).flatten() {
+            if cookie.name() == COOKIE
+                && let Some(token) = open_cookie(api, cookie.value())
+            {
+                return Some(token);
+            }
+        }
+    }
+    None
 }
 
-fn set_cookie(value: &str, request: &HeaderMap) -> [(header::HeaderName, String); 1] {
-    let scheme = request
+fn open_cookie(api: &Api, value: &str) -> Option<String> {
+    let sealed = BASE64_URL_SAFE_NO_PAD.decode(value).ok()?;
+    let token = api
+        .service
+        .queue
+        .store
+        .vault
+        .open(cookie_cell(), &sealed)
+        .ok()?;
+    String::from_utf8(token).ok()
+}
+
+fn session_cookie(value: String, request: &HeaderMap) -> Cookie<'static> {
+    let schemes = request
         .get("x-forwarded-proto")
-        .and_then(|schemes| schemes.to_str().ok()?.split(',').next());
-    let secure = if scheme.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https")) {
-        "; Secure"
-    } else {
-        ""
-    };
-    [(
-        header::SET_COOKIE,
-        format!("{COOKIE}={value}; Path=/; HttpOnly; SameSite=Strict{secure}"),
-    )]
+        .and_then(|schemes| schemes.to_str().ok());
+    let first_scheme = schemes
+        .unwrap_or_default()
+        .split(',')
+        .next()
+        .unwrap_or_default();
+    Cookie::build((COOKIE, value))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Strict)
+        .secure(first_scheme.trim().eq_ignore_ascii_case("https"))
+        .build()
+}
+
+fn set(cookie: Cookie) -> [(header::HeaderName, String); 1] {
+    [(header::SET_COOKIE, cookie.to_string())]
 }

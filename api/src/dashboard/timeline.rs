@@ -3,17 +3,18 @@
 use askama::Template;
 use axum::Extension;
 use setpiece_core::InstanceId;
-use setpiece_core::lifecycle::{self, Status};
+use setpiece_core::lifecycle::Status;
 use setpiece_core::redact::MASK;
+use setpiece_queue::use_cases::Session;
+use setpiece_queue::use_cases::calls::{self, Call};
+use setpiece_queue::use_cases::instances;
+use setpiece_queue::use_cases::leaks::{self, Leak};
+use setpiece_queue::use_cases::view::{Instance, Time};
 
 use super::format;
 use super::page::{Page, Section};
-use crate::access::Session;
 use crate::extract::Path;
 use crate::problem::Result;
-use crate::routes::instances::{self, Call};
-use crate::routes::leaks::{self, Leak};
-use crate::view::{Instance, Time};
 
 #[derive(Template)]
 #[template(path = "instance.html")]
@@ -36,20 +37,18 @@ pub async fn show(
     Extension(session): Extension<Session>,
     Path(id): Path<InstanceId>,
 ) -> Result<Page> {
-    let stored = session.store().instance(id, session.scope()).await?;
-    let calls = instances::instance_calls(session.clone(), Path(id))
-        .await?
-        .0;
+    let (instance, dismissed_at) = instances::summary(&session, id).await?;
+    let calls = calls::of_instance(&session, id).await?;
+    let mut leak = None;
+    if instance.leaked_at.is_some() {
+        leak = Some(leaks::get(&session, id).await?);
+    }
     let timeline = Timeline {
-        instance: Instance::summary(session.store(), &stored).await?,
-        steps: steps(&stored, calls),
-        leak: if stored.leaked_at.is_some() {
-            Some(leaks::leak(&session, &stored).await?)
-        } else {
-            None
-        },
-        can_tear_down: stored.is_live() && stored.down_asked_at.is_none(),
-        is_admin: session.scope().is_none(),
+        steps: steps(&instance, dismissed_at, calls),
+        can_tear_down: is_live(&instance) && instance.down_requested_at.is_none(),
+        instance,
+        leak,
+        is_admin: session.is_admin(),
     };
     Page::new(
         Section::Instances,
@@ -58,58 +57,56 @@ pub async fn show(
     )
 }
 
-fn steps(instance: &lifecycle::Instance, calls: Vec<Call>) -> Vec<Step> {
-    let ending = match instance.status {
-        Status::DownSuccess => ("Torn down", "good"),
-        Status::DownFailed => ("Teardown given up", "bad"),
-        _ => ("Failed", "bad"),
-    };
-    let is_sound = instance.is_live() || instance.error_code.is_none();
-    let milestone = |(at, (title, tone)): (Option<i64>, (&str, &'static str))| {
-        Some(Step {
-            at: at?.into(),
-            title: title.into(),
-            tone,
-            call: None,
-        })
-    };
-    let causes = [
-        (Some(instance.requested_at), ("Requested", "plain")),
-        (instance.expired_at, ("Expired", "warn")),
-        (instance.down_asked_at, ("Teardown asked for", "plain")),
-    ];
-    let results = [
-        (
-            instance.up_at,
-            if is_sound {
-                ("Ready", "good")
+fn is_live(instance: &Instance) -> bool {
+    matches!(instance.status, Status::Requested | Status::UpSuccess)
+}
+
+fn steps(instance: &Instance, dismissed_at: Option<Time>, calls: Vec<Call>) -> Vec<Step> {
+    let mut steps = Vec::new();
+    steps.extend(milestone(Some(instance.requested_at), "Requested", "plain"));
+    steps.extend(milestone(instance.expired_at, "Expired", "warn"));
+    steps.extend(milestone(
+        instance.down_requested_at,
+        "Teardown asked for",
+        "plain",
+    ));
+    for call in calls {
+        steps.push(Step {
+            at: call.started_at,
+            title: call.action.clone(),
+            tone: if call.error.is_some() {
+                "bad"
             } else {
-                ("Up ended", "plain")
+                "accent"
             },
-        ),
-        (instance.finished_at, ending),
-        (instance.leaked_at, ("Listed as a leak", "warn")),
-        (instance.dismissed_at, ("Leak dismissed", "plain")),
-    ];
-    let calls = calls.into_iter().map(|call| Step {
-        at: call.started_at,
-        title: call.action.clone(),
-        tone: if call.error.is_some() {
-            "bad"
-        } else {
-            "accent"
-        },
-        call: Some(without_handed_over(call)),
+            call: Some(without_handed_over(call)),
+        });
+    }
+    if is_live(instance) || instance.last_error.is_none() {
+        steps.extend(milestone(instance.up_at, "Ready", "good"));
+    } else {
+        steps.extend(milestone(instance.up_at, "Up ended", "plain"));
+    }
+    steps.extend(match instance.status {
+        Status::DownSuccess => milestone(instance.finished_at, "Torn down", "good"),
+        Status::DownFailed => milestone(instance.finished_at, "Teardown given up", "bad"),
+        _ => milestone(instance.finished_at, "Failed", "bad"),
     });
-    let mut steps: Vec<_> = causes
-        .into_iter()
-        .filter_map(milestone)
-        .chain(calls)
-        .chain(results.into_iter().filter_map(milestone))
-        .collect();
-    // Stable, so within one millisecond a call stays between its cause and its result.
+    steps.extend(milestone(instance.leaked_at, "Listed as a leak", "warn"));
+    steps.extend(milestone(dismissed_at, "Leak dismissed", "plain"));
+    // The sort is stable, so within one millisecond a call stays between its cause and its result.
     steps.sort_by_key(|step| step.at.0);
     steps
+}
+
+/// A step for something that has happened, if it has.
+fn milestone(at: Option<Time>, title: &str, tone: &'static str) -> Option<Step> {
+    Some(Step {
+        at: at?,
+        title: title.into(),
+        tone,
+        call: None,
+    })
 }
 
 /// The call log masks what looks like a credential. These parts are for the instance's caller, whatever they hold.

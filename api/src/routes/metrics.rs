@@ -1,68 +1,71 @@
-//! Prometheus metrics. They come from the lanes' tallies, so every server gives the whole cluster's.
-
-use std::collections::BTreeMap;
-use std::fmt::{Display, Write};
+//! Prometheus metrics. They come from the lanes' counters, so every server gives the whole cluster's.
 
 use axum::http::header;
 use axum::response::IntoResponse;
-use setpiece_core::lifecycle::Line;
-use setpiece_core::queue::{LATENCY_BUCKETS, Tally};
+use prometheus::TextEncoder;
+use prometheus::proto::{
+    Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType,
+};
+use setpiece_core::Error;
+use setpiece_queue::use_cases::apps::{self, App};
+use setpiece_queue::use_cases::operations::{self, Status};
+use setpiece_queue::use_cases::pools::{self, Pool};
+use setpiece_queue::use_cases::view::Time;
+use setpiece_store::queue::{LATENCY_BUCKETS, LaneCounters, Totals};
 
-use super::operations;
-use super::pools::{self, Pool};
-use crate::access::Session;
-use crate::extract::Query;
+use crate::access::AnyToken;
 use crate::problem::Result;
 
-type Metric<T> = (&'static str, &'static str, fn(&T) -> i64);
+/// A metric's name, its help text, and how to get its value. A name that ends in `_total` is a counter.
+type Definition<T> = (&'static str, &'static str, fn(&T) -> i64);
 
-const OF_AN_APP: [Metric<Tally>; 11] = [
+const OF_AN_APP: &[Definition<LaneCounters>] = &[
     (
         "live_instances",
         "Instances that were asked for and are not torn down.",
-        |tally| tally.live,
+        |app| app.gauges.live,
     ),
     (
         "leaks",
         "Possible leaks and failed teardowns that are still open.",
-        |tally| tally.leaks,
+        |app| app.gauges.leaks,
     ),
-    ("queued_ups", "Ups that wait for a worker.", |tally| {
-        tally.waiting_in(Line::Ups) + tally.waiting_in(Line::Refills)
+    ("queued_ups", "Ups that wait for a worker.", |app| {
+        app.gauges.queued_ups + app.gauges.queued_refills
     }),
     (
         "queued_downs",
         "Downs that wait for a worker or for their next try.",
-        |tally| tally.waiting_in(Line::Downs),
+        |app| app.gauges.queued_downs,
     ),
-    ("running_calls", "SDK calls in flight.", |tally| {
-        tally.running
+    ("running_calls", "SDK calls in flight.", |app| {
+        app.gauges.running
     }),
-    ("ups_total", "Ups that succeeded.", |tally| tally.totals.ups),
-    ("failed_ups_total", "Ups that failed.", |tally| {
-        tally.totals.failed_ups
+    ("ups_total", "Ups that succeeded.", |app| app.totals.ups),
+    ("failed_ups_total", "Ups that failed.", |app| {
+        app.totals.failed_ups
     }),
-    ("downs_total", "Teardowns that succeeded.", |tally| {
-        tally.totals.downs
+    ("downs_total", "Teardowns that succeeded.", |app| {
+        app.totals.downs
     }),
     (
         "failed_downs_total",
         "Teardowns that were given up.",
-        |tally| tally.totals.failed_downs,
+        |app| app.totals.failed_downs,
     ),
     (
         "expired_total",
         "Instances that were torn down because their time was over.",
-        |tally| tally.totals.expired,
+        |app| app.totals.expired,
     ),
     (
         "pool_hits_total",
         "Requests that a warm pool served.",
-        |tally| tally.totals.pool_hits,
+        |app| app.totals.pool_hits,
     ),
 ];
 
-const OF_A_POOL: [Metric<Pool>; 3] = [
+const OF_A_POOL: &[Definition<Pool>] = &[
     ("pool_size", "Instances that a pool should hold.", |pool| {
         pool.size.into()
     }),
@@ -76,128 +79,153 @@ const OF_A_POOL: [Metric<Pool>; 3] = [
     ),
 ];
 
-#[derive(Default)]
-struct Page(String);
-
-impl Page {
-    fn family(&mut self, name: &str, help: &str) {
-        let kind = match name {
-            "up_duration_seconds" => "histogram",
-            _ if name.ends_with("_total") => "counter",
-            _ => "gauge",
-        };
-        _ = writeln!(
-            self.0,
-            "# HELP setpiece_{name} {help}\n# TYPE setpiece_{name} {kind}"
-        );
-    }
-
-    fn sample(&mut self, name: &str, labels: &[(&str, &str)], value: impl Display) {
-        self.0.extend(["setpiece_", name]);
-        for (at, (label, text)) in labels.iter().enumerate() {
-            // Names hold no line breaks.
-            self.0.extend([
-                if at == 0 { "{" } else { "," },
-                label,
-                "=\"",
-                &text.replace('\\', "\\\\").replace('"', "\\\""),
-                "\"",
-            ]);
-        }
-        _ = writeln!(
-            self.0,
-            "{} {value}",
-            if labels.is_empty() { "" } else { "}" }
-        );
-    }
-}
+const OF_THE_QUEUE: &[Definition<Status>] = &[(
+    "oldest_teardown_seconds",
+    "How long the oldest queued teardown has waited.",
+    |status| seconds_since(status.oldest_teardown_at),
+)];
 
 /// Metrics in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", tag = "operations",
     responses((status = 200, description = "For a CI token, of its own app", body = String, content_type = "text/plain")))]
-pub async fn metrics(session: Session) -> Result<impl IntoResponse> {
-    let store = session.store();
-    let names: BTreeMap<_, _> = store
-        .apps()
-        .await?
-        .into_iter()
-        .map(|app| (app.id, app.name))
-        .collect();
-    let mut apps = BTreeMap::<&str, Tally>::new();
-    for lane in store.lanes(session.scope()).await? {
-        if let Some(name) = names.get(&lane.app_id) {
-            apps.entry(name).or_default().merge(&Tally::of(&lane)?);
-        }
-    }
-
-    let mut page = Page::default();
-    for (name, help, value) in OF_AN_APP {
-        page.family(name, help);
-        apps.iter()
-            .for_each(|(app, tally)| page.sample(name, &[("app", app)], value(tally)));
-    }
-    page.family("up_duration_seconds", "From a request to its credentials.");
-    let bounds: Vec<_> = LATENCY_BUCKETS
-        .iter()
-        .map(|bound| (*bound as f64 / 1e3).to_string())
-        .chain(["+Inf".into()])
-        .collect();
-    for (app, tally) in &apps {
-        let mut count = 0;
-        for (bound, in_bucket) in bounds.iter().zip(tally.totals.latencies) {
-            count += in_bucket;
-            page.sample(
-                "up_duration_seconds_bucket",
-                &[("app", app), ("le", bound)],
-                count,
-            );
-        }
-        page.sample(
-            "up_duration_seconds_sum",
-            &[("app", app)],
-            tally.totals.latency_ms as f64 / 1e3,
-        );
-        page.sample("up_duration_seconds_count", &[("app", app)], count);
-    }
-
-    let pools = pools::all_pools(&session).await?;
-    for (name, help, value) in OF_A_POOL {
-        page.family(name, help);
-        pools.iter().for_each(|pool| {
-            page.sample(
-                name,
-                &[
-                    ("app", &pool.app),
-                    ("deployment", &pool.deployment),
-                    ("scenario", &pool.scenario),
-                ],
-                value(pool),
-            )
-        });
-    }
-
-    let status = operations::status(session.clone(), Query(Default::default()))
-        .await?
-        .0;
-    page.family("workers", "Live workers, by the queue that they work.");
-    page.sample("workers", &[("queue", "up")], status.up_workers);
-    page.sample("workers", &[("queue", "down")], status.down_workers);
-    page.family(
-        "oldest_teardown_seconds",
-        "How long the oldest queued teardown has waited.",
-    );
-    page.sample(
-        "oldest_teardown_seconds",
-        &[],
-        status.oldest_teardown_at.map_or(0, |asked| {
-            (store.now() - asked.0.timestamp_millis()) / 1_000
-        }),
-    );
+pub async fn metrics(AnyToken(session): AnyToken) -> Result<impl IntoResponse> {
+    let mut families = of_apps(&apps::list_with_counters(&session).await?);
+    families.extend(of_pools(&pools::list_all(&session).await?));
+    families.extend(of_queue(&operations::status(&session, None).await?));
+    families.retain(|family| !family.get_metric().is_empty());
+    let page = TextEncoder::new().encode_to_string(&families);
+    let page = page.map_err(|error| Error::Corrupt(error.to_string()))?;
     Ok((
         [(
             header::CONTENT_TYPE,
             "text/plain; version=0.0.4; charset=utf-8",
         )],
-        page.0,
+        page,
     ))
+}
+
+fn of_apps(apps: &[(App, LaneCounters)]) -> Vec<MetricFamily> {
+    let mut families = Vec::new();
+    for (name, help, value) in OF_AN_APP {
+        let samples = apps
+            .iter()
+            .map(|(app, counters)| (labelled(&[("app", &app.name)]), value(counters)));
+        families.push(numbers(name, help, samples));
+    }
+    let mut latencies = Vec::new();
+    for (app, counters) in apps {
+        let mut metric = labelled(&[("app", &app.name)]);
+        metric.set_histogram(latency_histogram(&counters.totals));
+        latencies.push(metric);
+    }
+    let help = "From a request to its credentials.";
+    families.push(family(
+        "up_duration_seconds",
+        help,
+        MetricType::HISTOGRAM,
+        latencies,
+    ));
+    families
+}
+
+fn of_pools(pools: &[Pool]) -> Vec<MetricFamily> {
+    let labels = |pool: &Pool| {
+        labelled(&[
+            ("app", &pool.app),
+            ("deployment", &pool.deployment),
+            ("scenario", &pool.scenario),
+        ])
+    };
+    let mut families = Vec::new();
+    for (name, help, value) in OF_A_POOL {
+        families.push(numbers(
+            name,
+            help,
+            pools.iter().map(|pool| (labels(pool), value(pool))),
+        ));
+    }
+    families
+}
+
+fn of_queue(status: &Status) -> Vec<MetricFamily> {
+    let workers = [
+        (labelled(&[("queue", "up")]), status.up_workers as i64),
+        (labelled(&[("queue", "down")]), status.down_workers as i64),
+    ];
+    let mut families = vec![numbers(
+        "workers",
+        "Live workers, by the queue that they work.",
+        workers,
+    )];
+    for (name, help, value) in OF_THE_QUEUE {
+        families.push(numbers(name, help, [(Metric::default(), value(status))]));
+    }
+    families
+}
+
+fn seconds_since(time: Option<Time>) -> i64 {
+    time.map_or(0, |time| (chrono::Utc::now() - time.0).num_seconds().max(0))
+}
+
+fn latency_histogram(totals: &Totals) -> Histogram {
+    let mut buckets = Vec::new();
+    let mut count = 0;
+    for (bound_ms, in_bucket) in LATENCY_BUCKETS.into_iter().zip(totals.latencies) {
+        count += in_bucket as u64;
+        let mut bucket = Bucket::default();
+        bucket.set_upper_bound(bound_ms as f64 / 1_000.0);
+        bucket.set_cumulative_count(count);
+        buckets.push(bucket);
+    }
+    let mut histogram = Histogram::default();
+    histogram.set_bucket(buckets);
+    histogram.set_sample_count(totals.latencies.iter().sum::<i64>() as u64);
+    histogram.set_sample_sum(totals.latency_ms as f64 / 1_000.0);
+    histogram
+}
+
+fn labelled(labels: &[(&str, &str)]) -> Metric {
+    let mut pairs = Vec::new();
+    for (name, value) in labels {
+        let mut pair = LabelPair::default();
+        pair.set_name((*name).into());
+        pair.set_value((*value).into());
+        pairs.push(pair);
+    }
+    Metric::from_label(pairs)
+}
+
+fn numbers(
+    name: &str,
+    help: &str,
+    samples: impl IntoIterator<Item = (Metric, i64)>,
+) -> MetricFamily {
+    let kind = if name.ends_with("_total") {
+        MetricType::COUNTER
+    } else {
+        MetricType::GAUGE
+    };
+    let mut metrics = Vec::new();
+    for (mut metric, value) in samples {
+        if kind == MetricType::COUNTER {
+            let mut counter = Counter::default();
+            counter.set_value(value as f64);
+            metric.set_counter(counter);
+        } else {
+            let mut gauge = Gauge::default();
+            gauge.set_value(value as f64);
+            metric.set_gauge(gauge);
+        }
+        metrics.push(metric);
+    }
+    family(name, help, kind, metrics)
+}
+
+fn family(name: &str, help: &str, kind: MetricType, metrics: Vec<Metric>) -> MetricFamily {
+    let mut family = MetricFamily::default();
+    family.set_name(format!("setpiece_{name}"));
+    family.set_help(help.into());
+    family.set_field_type(kind);
+    family.set_metric(metrics);
+    family
 }

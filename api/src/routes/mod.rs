@@ -1,123 +1,18 @@
-//! The routes, and their description, which is generated from them.
+//! The routes. Each handler reads its request, calls one use case, and shapes the answer.
 
-pub mod apps;
-pub mod deployments;
-pub mod dry_runs;
-pub mod instances;
-pub mod leaks;
+mod apps;
+mod deployments;
+mod dry_runs;
+mod instances;
+mod leaks;
 mod metrics;
-pub mod operations;
-pub mod patterns;
-pub mod pools;
-pub mod recipes;
-pub mod snapshots;
-pub mod tokens;
+mod operations;
+mod patterns;
+mod pools;
+mod recipes;
+mod respond;
+mod snapshots;
+mod table;
+mod tokens;
 
-use std::sync::Arc;
-
-use axum::routing::post;
-use utoipa::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
-
-use crate::Api;
-use crate::problem::Problem;
-
-#[derive(OpenApi)]
-#[openapi(info(title = "Setpiece", description = "Fresh test data for every CI run, always cleaned up."), components(schemas(Problem)), security(("token" = [])))]
-struct Description;
-
-pub(crate) fn all() -> OpenApiRouter<Arc<Api>> {
-    let router = OpenApiRouter::new()
-        .routes(routes!(instances::create_instance))
-        .routes(routes!(instances::get_instance, instances::delete_instance))
-        .routes(routes!(instances::list_instances))
-        .routes(routes!(instances::heartbeat))
-        .routes(routes!(instances::instance_calls))
-        .routes(routes!(instances::tear_down_many))
-        .routes(routes!(dry_runs::dry_run))
-        .routes(routes!(leaks::list_leaks))
-        .routes(routes!(leaks::dismiss_leak))
-        .routes(routes!(apps::add_app, apps::list_apps))
-        .routes(routes!(apps::get_app, apps::remove_app))
-        .routes(routes!(apps::set_limits))
-        .routes(routes!(apps::rotate_secret))
-        .routes(routes!(
-            deployments::add_deployment,
-            deployments::list_deployments
-        ))
-        .routes(routes!(deployments::remove_deployment))
-        .routes(routes!(deployments::discover))
-        .routes(routes!(deployments::deployment_calls))
-        .routes(routes!(patterns::add_pattern, patterns::list_patterns))
-        .routes(routes!(patterns::remove_pattern))
-        .routes(routes!(recipes::upload_recipes))
-        .routes(routes!(recipes::create_setup))
-        .routes(routes!(recipes::list_scenarios))
-        .routes(routes!(snapshots::list_snapshots))
-        .routes(routes!(snapshots::begin_snapshot))
-        .routes(routes!(snapshots::activate_snapshot))
-        .routes(routes!(snapshots::diff_snapshots))
-        .routes(routes!(pools::list_pools))
-        .routes(routes!(pools::set_pool))
-        .routes(routes!(tokens::create_token, tokens::list_tokens))
-        .routes(routes!(tokens::revoke_token))
-        .routes(routes!(operations::status))
-        .routes(routes!(operations::sweep))
-        .routes(routes!(operations::rotate_keys))
-        .routes(routes!(operations::healthz))
-        .routes(routes!(operations::readyz))
-        .routes(routes!(metrics::metrics));
-    recipes::PLANNER_UPLOADS
-        .into_iter()
-        .fold(router, |router, path| {
-            router.route(path, post(recipes::upload_recipes))
-        })
-}
-
-pub(crate) fn describe() -> openapi::OpenApi {
-    let mut description = Description::openapi().merge_from(all().into_openapi());
-    description
-        .components
-        .get_or_insert_default()
-        .add_security_scheme(
-            "token",
-            SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
-        );
-
-    let paths = &mut description.paths.paths;
-    for (number, path) in recipes::PLANNER_UPLOADS.into_iter().enumerate() {
-        let mut upload = paths["/v1/apps/{app}/recipes"].clone();
-        upload.post.iter_mut().for_each(|operation| {
-            operation.operation_id = Some(format!("planner_upload_{number}"))
-        });
-        paths.insert(path.into(), upload);
-    }
-    let problem = ResponseBuilder::new()
-        .description("A problem document")
-        .content(
-            "application/problem+json",
-            Content::new(Some(Ref::from_schema_name("Problem"))),
-        )
-        .build();
-    for operation in paths
-        .values_mut()
-        .flat_map(|path| {
-            [
-                &mut path.get,
-                &mut path.post,
-                &mut path.put,
-                &mut path.delete,
-            ]
-        })
-        .flatten()
-    {
-        operation
-            .responses
-            .responses
-            .insert("default".into(), problem.clone().into());
-    }
-    description
-}
+pub use table::{all, describe};

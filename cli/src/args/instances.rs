@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
-use setpiece_api::view::Subject;
 use setpiece_core::InstanceId;
+use setpiece_queue::use_cases::view::Subject;
 
 use super::headers::HeaderArgs;
 use super::values::duration;

@@ -74,7 +74,7 @@ impl InstanceArgs {
             result
         };
         globals
-            .connect(setpiece_core::queue::Role::Command, with_instance)
+            .connect(setpiece_queue::Role::Command, with_instance)
             .await
     }
 }

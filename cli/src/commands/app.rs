@@ -1,8 +1,8 @@
 //! `app`.
 
 use anyhow::Result;
-use setpiece_api::routes::apps::{App, AppLimits, NewApp, NewSecret};
 use setpiece_client::Call;
+use setpiece_queue::use_cases::apps::{App, AppLimits, NewApp, NewSecret};
 
 use crate::args::AppCommand;
 use crate::context::Context;

@@ -1,8 +1,8 @@
 //! `calls`.
 
 use anyhow::Result;
-use setpiece_api::routes::instances::Call;
 use setpiece_core::InstanceId;
+use setpiece_queue::use_cases::calls::Call;
 
 use crate::context::Context;
 use crate::exit::{self, Code};

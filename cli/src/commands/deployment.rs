@@ -1,8 +1,8 @@
 //! `deployment`.
 
 use anyhow::Result;
-use setpiece_api::routes::deployments::{Deployment, DeploymentSettings};
 use setpiece_client::TEARDOWN_WAIT;
+use setpiece_queue::use_cases::deployments::{Deployment, DeploymentSettings};
 
 use crate::args::{DeploymentCommand, EndpointArgs};
 use crate::context::Context;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::CommandFactory;
-use setpiece_core::queue::Role;
+use setpiece_queue::Role;
 
 use super::{
     app, calls, deployment, discover, doctor, down, dry_run, key, leaks, ls, pattern, pool,

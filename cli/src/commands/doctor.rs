@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
-use setpiece_api::routes::apps::App;
-use setpiece_api::routes::deployments::Deployment;
-use setpiece_api::routes::operations::Status;
 use setpiece_client::Client;
-use setpiece_core::queue::Role;
 use setpiece_core::sdk::Schema;
 use setpiece_core::settings::variable;
+use setpiece_queue::Role;
+use setpiece_queue::use_cases::apps::App;
+use setpiece_queue::use_cases::deployments::Deployment;
+use setpiece_queue::use_cases::operations::Status;
 
 use crate::context::Context;
 use crate::exit::{self, Code};

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
-use setpiece_api::routes::instances::Teardown;
-use setpiece_api::view::Instance;
 use setpiece_client::{
     Answer, RESTART_PATIENCE, TEARDOWN_WAIT, choose_app, request_teardown, tear_down,
     teardown_failure,
 };
+use setpiece_queue::use_cases::teardown::Teardown;
+use setpiece_queue::use_cases::view::Instance;
 
 use super::instance_view::print_table;
 use super::no_wait::require_worker;

@@ -3,8 +3,8 @@
 use std::pin::pin;
 
 use anyhow::Result;
-use setpiece_api::routes::dry_runs::{DryRun, DryRunRequest};
-use setpiece_api::routes::recipes::Scenario;
+use setpiece_queue::use_cases::dry_runs::{DryRun, DryRunRequest};
+use setpiece_queue::use_cases::recipes::Scenario;
 
 use crate::context::Context;
 use crate::exit::{self, Code, usage};

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use setpiece_api::view::Instance;
 use setpiece_client::{Answer, parse_part, shell_exports, storage_state};
+use setpiece_queue::use_cases::view::Instance;
 
 use crate::args::Format;
 use crate::context::Context;

@@ -1,13 +1,13 @@
 //! `key`.
 
 use anyhow::Result;
-use setpiece_api::routes::operations::Rotation;
 use setpiece_client::Client;
 use setpiece_core::home::Home;
-use setpiece_core::queue::Role;
-use setpiece_core::settings::Settings;
-use setpiece_core::store::Store;
 use setpiece_core::vault::MasterKey;
+use setpiece_queue::Role;
+use setpiece_queue::use_cases::operations::Rotation;
+use setpiece_store::Settings;
+use setpiece_store::Store;
 
 use crate::context::Context;
 use crate::exit::{self, Code};
@@ -29,7 +29,7 @@ pub async fn rotate(globals: &Globals) -> Result<Code> {
 
     // Everything is now encrypted with the first key, so the others can go.
     let keys = home.read_keys()?;
-    home.write_keys(&keys[..1], true)?;
+    home.replace_keys(&keys[..1])?;
     Ok(code)
 }
 
@@ -46,14 +46,17 @@ async fn add_new_key(home: &Home) -> Result<()> {
     let old_keys = home.read_keys()?;
     let mut keys = vec![MasterKey::generate()];
     keys.extend_from_slice(&old_keys);
-    home.write_keys(&keys, true)?;
+    home.replace_keys(&keys)?;
 
-    let Err(error) = Store::open(&Settings::from_env()?).await else {
+    let Err(error) = Store::open(&Settings::from_env()?)
+        .await
+        .map_err(setpiece_core::Error::from)
+    else {
         return Ok(());
     };
     // A key that was refused has not been used, so it is safe to take it out again.
     if matches!(error, setpiece_core::Error::Setting(_)) {
-        home.write_keys(&old_keys, true)?;
+        home.replace_keys(&old_keys)?;
     }
     Err(error.into())
 }

@@ -1,9 +1,9 @@
 //! `leaks`.
 
 use anyhow::Result;
-use setpiece_api::routes::leaks::Leak;
-use setpiece_api::view::Instance;
 use setpiece_core::InstanceId;
+use setpiece_queue::use_cases::leaks::Leak;
+use setpiece_queue::use_cases::view::Instance;
 
 use super::down::down;
 use super::paging::read_pages;

@@ -1,7 +1,7 @@
 //! `ls`.
 
 use anyhow::Result;
-use setpiece_api::view::Instance;
+use setpiece_queue::use_cases::view::Instance;
 
 use super::instance_view::print_table;
 use super::paging::read_pages;

@@ -1,7 +1,7 @@
 //! What `--no-wait` needs.
 
 use anyhow::Result;
-use setpiece_api::routes::operations::Status;
+use setpiece_queue::use_cases::operations::Status;
 
 use crate::context::Context;
 use crate::exit::usage;

@@ -1,7 +1,7 @@
 //! `pattern`.
 
 use anyhow::Result;
-use setpiece_api::routes::patterns::{NewPattern, Pattern};
+use setpiece_queue::use_cases::patterns::{NewPattern, Pattern};
 
 use crate::args::PatternCommand;
 use crate::context::Context;

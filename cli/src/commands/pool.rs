@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use setpiece_api::routes::operations::Status;
-use setpiece_api::routes::pools::{Pool, PoolSettings};
+use setpiece_queue::use_cases::operations::Status;
+use setpiece_queue::use_cases::pools::{Pool, PoolSettings};
 
 use crate::args::PoolCommand;
 use crate::context::Context;

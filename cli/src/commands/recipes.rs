@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
-use setpiece_api::routes::recipes::Upload;
 use setpiece_client::{read_file, read_recipe_file};
 use setpiece_core::limits;
 use setpiece_core::recipe::RecipeFile;
+use setpiece_queue::use_cases::recipes::Upload;
 use uuid::Uuid;
 
 use crate::context::Context;

@@ -10,11 +10,11 @@ use std::time::Duration;
 use anyhow::Result;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use setpiece_api::view::Instance;
 use setpiece_client::{
     Answer, Client, InstanceFiles, Lifetime, acquire, release, request_teardown,
 };
 use setpiece_core::InstanceId;
+use setpiece_queue::use_cases::view::Instance;
 use tokio::process::{Child, Command};
 use tokio::sync::Notify;
 

@@ -1,7 +1,7 @@
 //! `scenarios`.
 
 use anyhow::Result;
-use setpiece_api::routes::recipes::Scenario;
+use setpiece_queue::use_cases::recipes::Scenario;
 
 use crate::context::Context;
 use crate::exit::{self, Code};

@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
-use setpiece_core::queue::{Role, Work};
-use setpiece_core::store::Store;
-use setpiece_core::{Error, Result, process};
+use setpiece_core::{Error, Result};
+use setpiece_queue::{Role, Work, process};
 use setpiece_scheduler::{DEFAULT_SCHEDULE, parse_schedule};
+use setpiece_store::Store;
 use setpiece_worker::Workers;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
@@ -35,11 +35,8 @@ pub async fn serve(args: ServeArgs, store: Store, stop: CancellationToken) -> Re
     let mut workers = Workers::start(store, Role::Server, work).await?;
     let queue = workers.queue.clone();
     if !args.no_scheduler {
-        tokio::spawn(setpiece_scheduler::run(
-            queue.clone(),
-            parse_schedule(DEFAULT_SCHEDULE).map_err(Error::Setting)?,
-            stop.clone(),
-        ));
+        let schedule = parse_schedule(DEFAULT_SCHEDULE).map_err(Error::Setting)?;
+        setpiece_scheduler::start(&queue, schedule, &stop);
     }
     let router = setpiece_api::router(queue.clone(), stop.clone());
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));

@@ -1,8 +1,8 @@
 //! `snapshot`.
 
 use anyhow::Result;
-use setpiece_api::routes::apps::App;
-use setpiece_api::routes::snapshots::{Diff, Snapshot};
+use setpiece_queue::use_cases::apps::App;
+use setpiece_queue::use_cases::snapshots::{Diff, Snapshot};
 
 use crate::args::SnapshotCommand;
 use crate::context::Context;

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use setpiece_api::routes::operations::{Status, Sweep};
 use setpiece_client::{Client, TEARDOWN_WAIT};
+use setpiece_queue::use_cases::operations::Status;
+use setpiece_scheduler::Sweep;
 
 use crate::context::Context;
 use crate::exit::{self, Code};

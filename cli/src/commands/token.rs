@@ -1,8 +1,8 @@
 //! `token`.
 
 use anyhow::Result;
-use setpiece_api::routes::tokens::{NewToken, Role, Token};
 use setpiece_core::settings::variable;
+use setpiece_queue::use_cases::tokens::{NewToken, Role, Token};
 
 use crate::args::TokenCommand;
 use crate::context::Context;

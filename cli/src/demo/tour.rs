@@ -2,14 +2,15 @@
 
 use anyhow::{Result, ensure};
 use axum::http::StatusCode;
-use setpiece_api::provision::InstanceRequest;
-use setpiece_api::routes::apps::{App, NewApp};
-use setpiece_api::routes::recipes::Upload;
 use setpiece_client::{Client, EmbeddedService, Login, UpRequest, acquire, tear_down};
 use setpiece_common::http::Clients;
-use setpiece_core::queue::Role;
-use setpiece_core::settings::{Database, Settings, Timings};
+use setpiece_core::settings::Timings;
 use setpiece_core::vault::{MasterKey, Secret, Vault};
+use setpiece_queue::Role;
+use setpiece_queue::use_cases::apps::{App, NewApp};
+use setpiece_queue::use_cases::provision::InstanceRequest;
+use setpiece_queue::use_cases::recipes::Upload;
+use setpiece_store::{DatabaseUrl, Settings};
 use tokio::net::TcpListener;
 use url::Url;
 
@@ -23,7 +24,7 @@ pub async fn demo() -> Result<Code> {
     let scratch = tempfile::tempdir()?;
     let key = MasterKey::parse(MasterKey::generate().expose()).map_err(anyhow::Error::msg)?;
     let settings = Settings {
-        database: Database::Sqlite(scratch.path().join("demo.db")),
+        database: DatabaseUrl::Sqlite(scratch.path().join("demo.db")),
         vault: Vault::new(key, []),
         key_home: None,
         timings: Timings::default(),

@@ -1,8 +1,8 @@
 //! The `auth` object that an endpoint returns with an instance's data.
 
 use serde_json::Value;
-use setpiece_api::view::Instance;
 use setpiece_common::json::plain;
+use setpiece_queue::use_cases::view::Instance;
 
 use crate::instance::parse_part;
 

@@ -1,8 +1,8 @@
 //! An instance as environment variables.
 
-use setpiece_api::view::Instance;
 use setpiece_common::json::plain;
 use setpiece_common::text::{shell_quoted, variable_name};
+use setpiece_queue::use_cases::view::Instance;
 
 use super::auth::Login;
 use crate::error::{Error, Result};

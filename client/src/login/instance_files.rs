@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write;
 
-use setpiece_api::view::Instance;
+use setpiece_queue::use_cases::view::Instance;
 use tempfile::NamedTempFile;
 
 use super::playwright::storage_state;

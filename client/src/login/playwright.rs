@@ -2,8 +2,8 @@
 
 use chrono::DateTime;
 use serde_json::{Value, json};
-use setpiece_api::view::Instance;
 use setpiece_common::json::plain;
+use setpiece_queue::use_cases::view::Instance;
 use url::Url;
 
 use super::auth::Login;

@@ -1,100 +1,84 @@
 //! What can happen to an instance.
 
-use uuid::Uuid;
+use std::time::Duration;
 
-use crate::InstanceId;
-use crate::clock::Millis;
-use crate::vault::{Sealed, Vault};
+use super::fault::Fault;
+use super::instance::StoredReply;
+use crate::ids::LeaseId;
+use crate::time::Timestamp;
 
-/// An instance's `lastError`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Fault {
-    pub code: &'static str,
-    /// Sealed, since it may quote the endpoint.
-    pub message: Option<Vec<u8>>,
-}
-
-impl Fault {
-    pub const CANCELLED: Self = Self {
-        code: "cancelled",
-        message: None,
-    };
-    pub const WORKER_LOST: Self = Self {
-        code: "worker_lost",
-        message: None,
-    };
-
-    pub fn new(vault: &Vault, id: InstanceId, code: &'static str, message: &str) -> Self {
-        Self {
-            code,
-            message: Some(vault.seal(Sealed::ERROR.of(id.key()), message.as_bytes())),
-        }
-    }
-
-    /// For the faults that carry no message of their own.
-    pub fn standard_message(code: &str) -> &'static str {
-        if code == Self::CANCELLED.code {
-            "teardown was asked for before `up` was sent"
-        } else {
-            "the worker stopped while `up` was in flight. It is not sent again, since that could create the data twice"
-        }
-    }
-}
-
+/// Something that happens to an instance. Each event is safe to apply twice.
 #[derive(Debug, Clone)]
 pub enum Event {
-    /// `owner` is the embedded command that is going to work the job.
+    /// Someone wants the instance torn down.
     DownAsked {
-        owner: Option<Uuid>,
+        /// The embedded command that is going to send the `down` itself, if any.
+        owner: Option<LeaseId>,
     },
+    /// The run that uses the instance says that it is alive.
     Heartbeat,
-    /// Tears it down if its time is over, or if its last heartbeat came before `silent_since`.
+    /// Tears the instance down if its lifetime is over, or if its run has gone silent.
     Expire {
-        silent_since: Option<Millis>,
+        /// A run whose last heartbeat came before this time counts as silent.
+        silent_since: Option<Timestamp>,
     },
-    /// Takes a pooled instance out of its pool, unless it was handed over.
+    /// Tears a pooled instance down, unless it has been handed to a caller.
     Retire,
-    /// Fails an `up` that is still waiting.
+    /// Fails an `up` that is still waiting for a worker.
     NotStarted(Fault),
-    OwnerLeft(Uuid),
+    /// The embedded command with this lease has ended, so its job is anyone's.
+    OwnerLeft(LeaseId),
+    /// A person has dealt with the instance's leak.
     Dismiss,
-    /// News of one claim. All of it but a reply is ignored once the claim has passed on.
+    /// A worker says what has become of a job that it claimed.
     Report {
+        /// The claim's id. A report on an older claim is ignored, unless it tells of the `up`.
         attempt: i64,
+        /// What happened.
         outcome: Outcome,
     },
 }
 
+/// What has become of a claimed job.
 #[derive(Debug, Clone)]
 pub enum Outcome {
     /// The deployment answered `discover`, and knows the recipe's models.
     Awake,
-    /// Nothing reached the endpoint. The job waits for `delay`, and an `up` then needs a wake.
+    /// Nothing reached the endpoint, so the job is queued again. An `up` then needs a wake first.
     NotSent {
-        delay: Millis,
+        /// How long the job waits before its next try.
+        delay: Duration,
+        /// Set if the cause was the endpoint's.
         fault: Option<Fault>,
     },
-    /// The deployment has a newer target, which is stored before `up` goes there.
+    /// The deployment has a newer target, whose number is stored before `up` goes there.
     Retargeted(i32),
     /// The claim was never acted on.
     Unused,
-    /// The caller's time is over, but the worker is still listening.
+    /// The `up` has passed its time-out, but the worker keeps the claim and is still listening.
     UpOverdue(Fault),
-    /// `fault` is set for a reply that holds a token but is no success.
+    /// The endpoint answered `up` with something that a `down` can be made from.
     UpReplied {
-        call: i64,
-        lifetime: Option<Millis>,
+        /// Where the reply is stored.
+        reply: StoredReply,
+        /// Set for a reply that holds a token but is no success.
         fault: Option<Fault>,
     },
+    /// The `up` failed, and gave no token.
     UpFailed {
+        /// Why it failed.
         fault: Fault,
+        /// Whether the endpoint may have made rows before it failed.
         may_have_created: bool,
     },
+    /// The endpoint confirmed the teardown.
     DownSucceeded,
-    /// With no `retry_in`, the teardown is given up.
+    /// The `down` failed.
     DownFailed {
+        /// Why it failed.
         fault: Fault,
-        retry_in: Option<Millis>,
+        /// When to try again. With `None`, the teardown is given up.
+        retry_in: Option<Duration>,
     },
     /// The worker died or panicked, at an unknown point.
     Lost,

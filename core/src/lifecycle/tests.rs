@@ -1,14 +1,37 @@
 //! The state machine beside a model of the world: workers that act late or never, and an endpoint.
 
+use std::time::Duration;
+
 use proptest::prelude::*;
+use uuid::Uuid;
 
 use super::*;
+use crate::sdk::FailureCode;
+use crate::{AppId, DeploymentId, InstanceId, LeaseId, RecipeId, Timestamp};
 
 const FAULT: Fault = Fault {
-    code: "endpoint_error",
-    message: None,
+    code: FailureCode::EndpointError,
+    sealed_message: None,
 };
-const OWNER: Uuid = Uuid::from_u128(7);
+const OWNER: LeaseId = LeaseId(Uuid::from_u128(7));
+const WORKER: LeaseId = LeaseId(Uuid::max());
+const START: Timestamp = Timestamp::from_millis(0);
+const HOUR: u64 = 3_600_000;
+
+fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+fn new_instance(request: Request) -> Instance {
+    let origin = Origin {
+        app_id: AppId(Uuid::nil()),
+        deployment_id: DeploymentId(Uuid::nil()),
+        recipe_id: RecipeId(Uuid::nil()),
+        scenario: "a".into(),
+        sealed_variables: None,
+    };
+    Instance::new(InstanceId::first_at(START), origin, request)
+}
 
 #[derive(Debug, Clone)]
 enum Step {
@@ -21,8 +44,8 @@ enum Step {
     Deliver(prop::sample::Index),
     Overdue,
     Reap,
-    Tell(Event),
-    Wait(Millis),
+    Apply(Event),
+    Wait(u64),
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -31,7 +54,7 @@ fn step() -> impl Strategy<Value = Step> {
         Event::Heartbeat,
         Event::Expire { silent_since: None },
         Event::Expire {
-            silent_since: Some(Millis::MAX),
+            silent_since: Some(Timestamp::MAX),
         },
         Event::Retire,
         Event::NotStarted(FAULT),
@@ -44,15 +67,15 @@ fn step() -> impl Strategy<Value = Step> {
         5 => any::<prop::sample::Index>().prop_map(Step::Deliver),
         1 => Just(Step::Overdue),
         1 => Just(Step::Reap),
-        2 => prop::sample::select(events).prop_map(Step::Tell),
+        2 => prop::sample::select(events).prop_map(Step::Apply),
         1 => (0..3 * HOUR).prop_map(Step::Wait),
     ]
 }
 
 struct World {
     instance: Instance,
-    now: Millis,
-    claims: Vec<(i64, Job)>,
+    now: Timestamp,
+    claims: Vec<(i64, JobKind)>,
     reports: Vec<Event>,
     ups_arrived: u32,
     has_rows: bool,
@@ -60,26 +83,19 @@ struct World {
 
 impl World {
     fn new(pooled: bool, heartbeats: bool) -> Self {
-        let instance = Instance::requested(
-            InstanceId::first_at(0),
-            Uuid::nil(),
-            Uuid::nil(),
-            Uuid::nil(),
-            "a".into(),
-            0,
-        );
-        let instance = if pooled {
-            instance.for_pool(HOUR)
-        } else {
-            Instance {
-                heartbeat_at: heartbeats.then_some(0),
-                owner: Some(OWNER),
-                ..instance
-            }
-        };
+        let ttl = pooled.then_some(millis(HOUR));
+        let mut instance = new_instance(Request {
+            pooled,
+            ttl,
+            ..Request::default()
+        });
+        if !pooled {
+            instance.heartbeat_at = heartbeats.then_some(START);
+            instance.owner = Some(OWNER);
+        }
         Self {
             instance,
-            now: 0,
+            now: START,
             claims: Vec::new(),
             reports: Vec::new(),
             ups_arrived: 0,
@@ -90,14 +106,14 @@ impl World {
     fn take(&mut self, step: &Step) {
         let before = self.instance.status;
         let attempt = self.instance.attempt;
-        match (step, self.instance.job, self.instance.worker) {
+        match (step, self.instance.job_kind(), self.instance.claimed_by()) {
             (Step::Claim { is_awake }, Some(job), None) => {
-                let job = if *is_awake || job == Job::Down {
+                let job = if *is_awake || job == JobKind::Down {
                     job
                 } else {
-                    Job::Wake
+                    JobKind::Wake
                 };
-                self.instance.claim(job, Uuid::max(), attempt + 1, self.now);
+                self.instance.claim(job, WORKER, attempt + 1);
                 self.claims.push((attempt + 1, job));
             }
             (Step::Act(which, how), ..) if !self.claims.is_empty() => {
@@ -108,7 +124,7 @@ impl World {
             (Step::Deliver(which), ..) if !self.reports.is_empty() => {
                 self.instance.apply(which.get(&self.reports), self.now)
             }
-            (Step::Overdue, Some(Job::Up), Some(_)) => self.instance.apply(
+            (Step::Overdue, Some(JobKind::Up), Some(_)) => self.instance.apply(
                 &Event::Report {
                     attempt,
                     outcome: Outcome::UpOverdue(FAULT),
@@ -119,27 +135,27 @@ impl World {
                 attempt,
                 outcome: Outcome::Lost,
             }),
-            (Step::Tell(event), ..) => self.instance.apply(event, self.now),
-            (Step::Wait(time), ..) => self.now += time,
+            (Step::Apply(event), ..) => self.instance.apply(event, self.now),
+            (Step::Wait(time), ..) => self.now = self.now + millis(*time),
             _ => {}
         }
         self.check(before);
     }
 
-    fn call(&mut self, job: Job, how: u8) -> Outcome {
+    fn call(&mut self, job: JobKind, how: u8) -> Outcome {
         match (job, how) {
             (_, 4) => Outcome::NotSent {
-                delay: 10,
+                delay: millis(10),
                 fault: Some(FAULT),
             },
             (_, 5) => Outcome::Unused,
-            (Job::Up, 6) => Outcome::Retargeted(1),
-            (Job::Wake | Job::Up, 3) => Outcome::UpFailed {
+            (JobKind::Up, 6) => Outcome::Retargeted(1),
+            (JobKind::Wake | JobKind::Up, 3) => Outcome::UpFailed {
                 fault: FAULT,
                 may_have_created: false,
             },
-            (Job::Wake, _) => Outcome::Awake,
-            (Job::Up, _) => {
+            (JobKind::Wake, _) => Outcome::Awake,
+            (JobKind::Up, _) => {
                 (self.ups_arrived, self.has_rows) = (self.ups_arrived + 1, true);
                 match how {
                     2 => Outcome::UpFailed {
@@ -147,17 +163,19 @@ impl World {
                         may_have_created: true,
                     },
                     _ => Outcome::UpReplied {
-                        call: 1,
-                        lifetime: None,
+                        reply: StoredReply {
+                            call: 1,
+                            lifetime: None,
+                        },
                         fault: (how == 1).then_some(FAULT),
                     },
                 }
             }
-            (Job::Down, 2 | 3) => Outcome::DownFailed {
+            (JobKind::Down, 2 | 3) => Outcome::DownFailed {
                 fault: FAULT,
-                retry_in: (how == 2).then_some(10),
+                retry_in: (how == 2).then_some(millis(10)),
             },
-            (Job::Down, _) => {
+            (JobKind::Down, _) => {
                 self.has_rows = false;
                 Outcome::DownSucceeded
             }
@@ -179,8 +197,8 @@ impl World {
         if self.has_rows {
             let is_accounted_for = it.job.is_some()
                 || it.status == UpSuccess
-                || it.leaked_at.is_some()
-                || it.dismissed_at.is_some();
+                || it.leak.listed_at.is_some()
+                || it.leak.dismissed_at.is_some();
             assert!(
                 is_accounted_for && it.status != DownSuccess,
                 "a silent leak: {it:?}"
@@ -193,84 +211,88 @@ impl World {
                 "it would last for ever"
             );
         }
-        assert!(!(it.possible_leak && it.reply.is_some()));
-        assert_eq!(it.line.is_some(), it.due_at.is_some());
+        assert!(!(it.leak.is_possible && it.reply.is_some()));
+
         assert_eq!(
-            it.line.is_some_and(|line| line != Line::Ready),
-            it.job.is_some() && it.worker.is_none(),
-            "a job is in no line"
+            it.queue().is_some_and(|queue| queue != QueueName::Ready),
+            it.job.is_some() && it.claimed_by().is_none(),
+            "a job is in no queue"
         );
     }
 
     /// Everyone who is still alive finishes their work, and the endpoint works.
     fn calm_down(&mut self) {
         for _ in 0..4 {
-            self.take(&Step::Tell(Event::DownAsked { owner: None }));
+            self.take(&Step::Apply(Event::DownAsked { owner: None }));
             self.take(&Step::Claim { is_awake: true });
             for (attempt, job) in std::mem::take(&mut self.claims) {
                 let outcome = self.call(job, 0);
                 self.reports.push(Event::Report { attempt, outcome });
             }
-            self.reports
-                .clone()
-                .iter()
-                .for_each(|report| self.instance.apply(report, self.now));
+            for report in &self.reports {
+                self.instance.apply(report, self.now);
+            }
         }
     }
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(5_000))]
+    #![proptest_config(crate::test_support::seeded(5_000))]
 
     #[test]
     fn the_guarantees_hold_in_any_order_of_events(pooled: bool, heartbeats: bool, steps in prop::collection::vec(step(), 0..40)) {
         let mut world = World::new(pooled, heartbeats);
-        steps.iter().for_each(|step| world.take(step));
+        for step in &steps {
+            world.take(step);
+        }
         world.calm_down();
 
         let has_token = world.reports.iter().any(|report| matches!(report, Event::Report { outcome: Outcome::UpReplied { .. }, .. }));
         let it = &world.instance;
         prop_assert!(it.finished_at.is_some());
         prop_assert!(!has_token || (it.status == Status::DownSuccess && !world.has_rows), "a token was dropped: {it:?}");
-        prop_assert!(!world.has_rows || (it.status == Status::DownFailed && it.possible_leak));
+        prop_assert!(!world.has_rows || (it.status == Status::DownFailed && it.leak.is_possible));
     }
 }
 
 #[test]
 fn an_instance_expires_at_the_earlier_of_its_two_limits() {
     for (ttl, reply, heartbeats, expected) in [
-        (None, None, false, Some(DEFAULT_LIFETIME)),
+        (None, None, false, Some(DEFAULT_LIFETIME.as_millis() as u64)),
         (None, None, true, None),
         (Some(5), Some(9), false, Some(5)),
         (Some(9), Some(5), true, Some(5)),
         (Some(3 * HOUR), None, false, Some(3 * HOUR)),
     ] {
-        let mut instance = Instance {
-            ttl_ms: ttl,
-            ..World::new(false, heartbeats).instance
+        let mut instance = new_instance(Request {
+            ttl: ttl.map(millis),
+            ..Request::default()
+        });
+        instance.heartbeat_at = heartbeats.then_some(START);
+        instance.claim(JobKind::Up, WORKER, 1);
+        let reply = StoredReply {
+            call: 1,
+            lifetime: reply.map(millis),
         };
-        instance.claim(Job::Up, Uuid::max(), 1, 0);
+        let outcome = Outcome::UpReplied { reply, fault: None };
         instance.apply(
             &Event::Report {
                 attempt: 1,
-                outcome: Outcome::UpReplied {
-                    call: 1,
-                    lifetime: reply,
-                    fault: None,
-                },
+                outcome,
             },
-            100,
+            START + millis(100),
         );
-        assert_eq!(instance.expires_at, expected.map(|lifetime| 100 + lifetime));
-        for (now, is_over) in expected
-            .into_iter()
-            .flat_map(|lifetime| [(99 + lifetime, false), (100 + lifetime, true)])
-        {
-            instance.apply(&Event::Expire { silent_since: None }, now);
+        assert_eq!(
+            instance.expires_at,
+            expected.map(|lifetime| START + millis(100 + lifetime))
+        );
+        let Some(lifetime) = expected else { continue };
+        for (now, is_over) in [(99 + lifetime, false), (100 + lifetime, true)] {
+            instance.apply(&Event::Expire { silent_since: None }, START + millis(now));
             assert_eq!(
                 (
                     instance.expired_at.is_some(),
-                    instance.job == Some(Job::Down)
+                    instance.job_kind() == Some(JobKind::Down)
                 ),
                 (is_over, is_over)
             );

@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
+use super::checked::Recipe;
 use super::node::Node;
-use super::problem::{Path, Problem, Problems};
-use super::{Recipe, Structure};
-use crate::{Refusal, Result, limits};
+use super::problems::{Path, Problems};
+use super::structure::Structure;
+use crate::error::{RecipeProblem, Refusal, Result};
+use crate::limits;
 use setpiece_common::text::suggest;
 
+/// A file of recipes that has passed every check.
 pub struct RecipeFile {
+    /// Its recipes, in the file's order.
     pub recipes: Vec<Arc<Recipe>>,
     /// All top-level keys but `recipes`, as JSON.
     pub metadata: String,
-    pub warnings: Vec<Problem>,
+    /// What is allowed, but probably not meant.
+    pub warnings: Vec<RecipeProblem>,
 }
 
 impl RecipeFile {
-    /// Reports every problem at once.
+    /// Reads and checks a file. An error lists every problem at once.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if bytes.len() > limits::FILE_BYTES {
             return Err(Refusal::TooLarge.because(
@@ -107,6 +112,7 @@ impl RecipeFile {
         })
     }
 
+    /// The recipe of the scenario with this name.
     pub fn recipe(&self, name: &str) -> Result<&Arc<Recipe>> {
         self.recipes
             .iter()
@@ -120,6 +126,7 @@ impl RecipeFile {
             })
     }
 
+    /// The models, fields and references that its recipes use, taken together.
     pub fn structure(&self) -> Structure {
         Structure::union(self.recipes.iter().map(|recipe| &recipe.structure))
     }

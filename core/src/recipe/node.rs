@@ -6,7 +6,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::problem::{Path, Problems};
+use super::problems::{Path, Problems};
 use crate::{json, limits};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -38,11 +38,13 @@ impl Node {
             }
             b'{' => serde_json::from_str(text).map(|Entries(entries)| {
                 let mut seen = foldhash::HashSet::default();
-                for (key, _) in entries.iter().filter(|(key, _)| !seen.insert(key)) {
-                    problems.add(
-                        path.key(key),
-                        "this key appears twice, and one of its values would be lost",
-                    );
+                for (key, _) in &entries {
+                    if !seen.insert(key) {
+                        problems.add(
+                            path.key(key),
+                            "this key appears twice, and one of its values would be lost",
+                        );
+                    }
                 }
                 let read = |(key, value): (String, _)| {
                     let value = Self::read(value, &path.key(&key), problems);
@@ -116,13 +118,16 @@ impl Node {
     pub fn walk<'a>(&'a self, path: &Path, visit: &mut impl FnMut(&'a Self, &Path)) {
         visit(self, path);
         match self {
-            Self::Object(entries) => entries
-                .iter()
-                .for_each(|(key, value)| value.walk(&path.key(key), visit)),
-            Self::List(items) => items
-                .iter()
-                .enumerate()
-                .for_each(|(at, item)| item.walk(&path.index(at), visit)),
+            Self::Object(entries) => {
+                for (key, value) in entries {
+                    value.walk(&path.key(key), visit);
+                }
+            }
+            Self::List(items) => {
+                for (at, item) in items.iter().enumerate() {
+                    item.walk(&path.index(at), visit);
+                }
+            }
             Self::Text(_) | Self::Scalar(_) => {}
         }
     }
@@ -149,7 +154,9 @@ impl Node {
                 entries.sort_by_key(|(key, _)| array_index(key).unwrap_or(u32::MAX));
                 out.push('{');
                 for (at, (key, value)) in entries.into_iter().enumerate() {
-                    out.push_str(if at > 0 { "," } else { "" });
+                    if at > 0 {
+                        out.push(',');
+                    }
                     out.push_str(&json::text(key));
                     out.push(':');
                     value.print(&path.key(key), out, print_text);
@@ -159,7 +166,9 @@ impl Node {
             Self::List(items) => {
                 out.push('[');
                 for (at, item) in items.iter().enumerate() {
-                    out.push_str(if at > 0 { "," } else { "" });
+                    if at > 0 {
+                        out.push(',');
+                    }
                     item.print(&path.index(at), out, print_text);
                 }
                 out.push(']');

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use petgraph::graphmap::DiGraphMap;
 
 use super::node::Node;
-use super::problem::{Path, Problems};
+use super::problems::{Path, Problems};
 use super::structure::Structure;
 use super::template;
 use crate::limits;

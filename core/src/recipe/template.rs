@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 use setpiece_common::text::{tokens, unquoted};
 
 use super::node::Node;
-use super::problem::Path;
+use super::problems::Path;
 use crate::json;
 
 pub struct Template {

@@ -1,8 +1,10 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use uuid::Uuid;
+
 use super::*;
-use crate::Error;
+use crate::{Error, limits};
 
 const ID: Uuid = Uuid::from_u128(0x1234_5678_9abc_4def_8123_4567_89ab_cdef);
 
@@ -188,7 +190,7 @@ fn the_structure_ignores_order_and_values_and_names_what_is_gone() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(256))]
+    #![proptest_config(crate::test_support::seeded(256))]
 
     #[test]
     fn any_text_arrives_as_text(before in "[^{}]*", value in "[^{}]*", after in "[^{}]*") {

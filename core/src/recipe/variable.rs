@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 use super::faker::{self, GENERATORS, Generator};
 use super::node::Node;
-use super::problem::{Path, Problems};
+use super::problems::{Path, Problems};
 use crate::{ids, json};
 use setpiece_common::text::suggest;
 

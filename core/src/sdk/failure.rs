@@ -1,17 +1,102 @@
 //! Why a call failed, what to do about it, and whether it can have left rows.
 
+use std::time::Duration;
+
 use http::StatusCode;
 use serde_json::Value;
 
-use crate::clock::{MINUTE, Millis, SECOND};
+use crate::error::{Error, Refusal};
+use crate::json;
 use crate::redact::Redactor;
-use crate::{Error, Refusal, json};
 
+/// Why one call to an endpoint failed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failure {
-    pub code: &'static str,
+    /// What kind of failure it was.
+    pub code: FailureCode,
+    /// The cause and the cure, for people, with secrets masked.
     pub message: String,
+    /// How far the call got.
     pub reach: Reach,
+}
+
+/// The kinds of failure. The API shows their names in snake case, and the manual explains each.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum FailureCode {
+    /// No connection could be made.
+    Unreachable,
+    /// The connection broke before a whole answer came.
+    ConnectionLost,
+    /// The answer did not come in time.
+    Timeout,
+    /// A gateway in front of the app answered in its place.
+    GatewayError,
+    /// Something in front of the SDK limits the rate.
+    RateLimited,
+    /// The endpoint redirects somewhere that a signed call may not go.
+    Redirected,
+    /// Something in front of the SDK wants a login.
+    DeploymentProtected,
+    /// Nothing takes a POST at that URL.
+    EndpointNotFound,
+    /// The request is over the endpoint's body limit.
+    BodyTooLarge,
+    /// Something other than the SDK answered 400.
+    BadRequest,
+    /// The shared secret is wrong.
+    InvalidSignature,
+    /// The SDK is switched off in production.
+    ProductionBlocked,
+    /// The endpoint's two secrets are the same.
+    SameSecrets,
+    /// The SDK no longer accepts its own teardown token.
+    InvalidRefsToken,
+    /// The SDK refused the request's content.
+    InvalidBody,
+    /// The SDK met a `{{token}}` that it does not know.
+    UnresolvedToken,
+    /// A factory failed, or something else answered with an error.
+    EndpointError,
+    /// The answer is not what the protocol asks for.
+    InvalidReply,
+    /// The answer is over Setpiece's limit.
+    ReplyTooLarge,
+    /// The endpoint speaks another version of the protocol.
+    UnsupportedProtocol,
+    /// The recipe names a model that the endpoint has no factory for.
+    UnknownModel,
+    /// The teardown was asked for before `up` was sent.
+    Cancelled,
+    /// The worker died while `up` was in flight.
+    WorkerLost,
+    /// No worker was alive to send `up`.
+    NoWorker,
+    /// The `up` waited too long for its turn.
+    StartTimeout,
+    /// A newer release stored a code that this one does not know.
+    Unknown,
+}
+
+impl FailureCode {
+    /// The name that is stored and shown, such as `gateway_error`.
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
+    /// Whether it looks like a deployment that is asleep or starting.
+    pub fn may_be_cold_start(self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable
+                | Self::GatewayError
+                | Self::ConnectionLost
+                | Self::Timeout
+                | Self::RateLimited
+        )
+    }
 }
 
 /// How far a failed call got.
@@ -21,6 +106,7 @@ pub enum Reach {
     NeverArrived,
     /// It was turned away before any factory ran.
     TurnedAway,
+    /// It may have reached the factories, so it may have made rows.
     MayHaveRun,
 }
 
@@ -28,7 +114,8 @@ pub enum Reach {
 const QUOTED: usize = 600;
 
 impl Failure {
-    pub fn new(code: &'static str, reach: Reach, message: impl Into<String>) -> Self {
+    /// A failure with a message that holds no secret.
+    pub fn new(code: FailureCode, reach: Reach, message: impl Into<String>) -> Self {
         Self {
             code,
             message: message.into(),
@@ -36,21 +123,15 @@ impl Failure {
         }
     }
 
-    /// Whether a failure with this code looks like a deployment that is asleep or starting.
-    pub fn may_be_cold_start(code: &str) -> bool {
-        matches!(
-            code,
-            "unreachable" | "gateway_error" | "connection_lost" | "timeout" | "rate_limited"
-        )
-    }
-
     /// For how long a deployment that fails like this is tried again with `discover`.
-    pub fn patience(&self) -> Millis {
-        match self.code {
+    pub fn patience(&self) -> Duration {
+        if self.code == FailureCode::Unreachable {
             // Platforms that scale to zero keep a gateway listening, so this is more likely a wrong URL.
-            "unreachable" => 10 * SECOND,
-            code if Self::may_be_cold_start(code) => MINUTE,
-            _ => 0,
+            Duration::from_secs(10)
+        } else if self.code.may_be_cold_start() {
+            Duration::from_mins(1)
+        } else {
+            Duration::ZERO
         }
     }
 
@@ -58,11 +139,11 @@ impl Failure {
     pub fn is_permanent(&self) -> bool {
         matches!(
             self.code,
-            "invalid_refs_token"
-                | "invalid_body"
-                | "unresolved_token"
-                | "bad_request"
-                | "body_too_large"
+            FailureCode::InvalidRefsToken
+                | FailureCode::InvalidBody
+                | FailureCode::UnresolvedToken
+                | FailureCode::BadRequest
+                | FailureCode::BodyTooLarge
         )
     }
 
@@ -70,7 +151,7 @@ impl Failure {
         let cause = setpiece_common::http::cause(error);
         if error.is_connect() {
             Self::new(
-                "unreachable",
+                FailureCode::Unreachable,
                 Reach::NeverArrived,
                 format!(
                     "cannot connect to {url}: {cause}. Check the URL, and that the app is running"
@@ -78,7 +159,7 @@ impl Failure {
             )
         } else {
             Self::new(
-                "connection_lost",
+                FailureCode::ConnectionLost,
                 Reach::MayHaveRun,
                 format!(
                     "the connection to {url} broke before a whole reply came: {cause}. See the app's log for a crash or restart"
@@ -87,89 +168,90 @@ impl Failure {
         }
     }
 
-    pub fn timeout(after: Millis) -> Self {
+    /// The failure of a call that got no answer within this time.
+    pub fn timeout(after: Duration) -> Self {
         Self::new(
-            "timeout",
+            FailureCode::Timeout,
             Reach::MayHaveRun,
             format!(
                 "the endpoint did not answer within {} s. See the app's log for a slow factory",
-                after / SECOND
+                after.as_secs()
             ),
         )
     }
 
     pub(super) fn of_reply(status: StatusCode, body: &[u8], redactor: &Redactor) -> Self {
         use Reach::{MayHaveRun, TurnedAway};
-        let body = json::lenient(&String::from_utf8_lossy(body)).unwrap_or_default();
+        let body = json::lenient(&setpiece_common::body::text(body)).unwrap_or_default();
         let sdk_code = body.get("code").and_then(Value::as_str);
         let (code, reach, advice) = match (status.as_u16(), sdk_code) {
             (_, Some("INVALID_SIGNATURE")) => (
-                "invalid_signature",
+                FailureCode::InvalidSignature,
                 TurnedAway,
                 "The shared secret is wrong: it must equal the endpoint's AUTONOMA_SHARED_SECRET. A new app or a `--url` takes it from SETPIECE_SDK_SECRET; a stored app's deployments share one, which `setpiece app rotate-secret` changes",
             ),
             (_, Some("PRODUCTION_BLOCKED")) => (
-                "production_blocked",
+                FailureCode::ProductionBlocked,
                 TurnedAway,
                 "The SDK is off because NODE_ENV is `production`, as it is in most preview builds. Set `allowProduction` in the handler's options there",
             ),
             (_, Some("SAME_SECRETS")) => (
-                "same_secrets",
+                FailureCode::SameSecrets,
                 TurnedAway,
                 "Give the endpoint a signing secret that differs from its shared secret",
             ),
             (_, Some("INVALID_REFS_TOKEN")) => (
-                "invalid_refs_token",
+                FailureCode::InvalidRefsToken,
                 TurnedAway,
                 "The endpoint's private signing secret has changed since `up`. Restore it and retry, or remove the rows by hand",
             ),
             (_, Some("INVALID_BODY")) => (
-                "invalid_body",
+                FailureCode::InvalidBody,
                 MayHaveRun,
                 "The SDK refused the request. Correct the recipe; `setpiece discover` lists the models",
             ),
             (_, Some("UNRESOLVED_TOKEN")) => (
-                "unresolved_token",
+                FailureCode::UnresolvedToken,
                 MayHaveRun,
                 "The SDK met a token that it does not know. Define it under the recipe's `variables`",
             ),
             (502..=504 | 520..=530, _) => (
-                "gateway_error",
+                FailureCode::GatewayError,
                 MayHaveRun,
                 "A gateway in front of the app gave up, perhaps during a cold start. Check that the deployment is healthy",
             ),
             (500.., Some(_)) | (200..300, _) => (
-                "endpoint_error",
+                FailureCode::EndpointError,
                 MayHaveRun,
                 "A factory threw or refused its input. See the app's log, then correct the recipe or the factory",
             ),
             (401 | 403 | 407, _) => (
-                "deployment_protected",
+                FailureCode::DeploymentProtected,
                 TurnedAway,
                 "Something in front of the SDK wants a login, such as deployment protection. Check the URL's path, or give the bypass header with `--header-env`",
             ),
             (404 | 405, _) => (
-                "endpoint_not_found",
+                FailureCode::EndpointNotFound,
                 TurnedAway,
                 "No SDK endpoint takes a POST there. Check the URL's path, which is often /api/autonoma",
             ),
             (413, _) => (
-                "body_too_large",
+                FailureCode::BodyTooLarge,
                 TurnedAway,
                 "The request is over the framework's body limit. Raise that limit on the SDK's route",
             ),
             (429, _) => (
-                "rate_limited",
+                FailureCode::RateLimited,
                 TurnedAway,
                 "Something in front of the SDK limits the rate. Lower the deployment's `--max-concurrent`",
             ),
             (400, _) => (
-                "bad_request",
+                FailureCode::BadRequest,
                 MayHaveRun,
                 "The request was refused. See the app's log",
             ),
             _ => (
-                "endpoint_error",
+                FailureCode::EndpointError,
                 MayHaveRun,
                 "This is not an answer of the SDK. See the log of the app, or of the proxy in front of it",
             ),
@@ -177,38 +259,34 @@ impl Failure {
         let said = ["error", "message", "detail"]
             .iter()
             .find_map(|key| body.get(key)?.as_str());
-        let said = [sdk_code, said]
-            .into_iter()
-            .flatten()
-            .map(|text| format!(": {}", one_line(&redactor.text(text))));
+        let mut quoted = String::new();
+        for text in [sdk_code, said].into_iter().flatten() {
+            quoted.push_str(": ");
+            quoted.push_str(&one_line(&redactor.text(text)));
+        }
+        let status = status.as_u16();
+        let quoted = quoted.trim_end_matches('.');
         Self::new(
             code,
             reach,
-            format!(
-                "the endpoint answered {}{}. {advice}",
-                status.as_u16(),
-                said.collect::<String>().trim_end_matches('.')
-            ),
+            format!("the endpoint answered {status}{quoted}. {advice}"),
         )
     }
 }
 
 /// Without control characters, which a terminal or a CI log would act on.
 fn one_line(text: &str) -> String {
-    let words = text
+    let words: Vec<_> = text
         .split(|c: char| c.is_whitespace() || c.is_control())
-        .filter(|word| !word.is_empty());
-    words
-        .flat_map(|word| [" ", word])
-        .skip(1)
-        .flat_map(str::chars)
+        .filter(|word| !word.is_empty())
         .take(QUOTED)
-        .collect()
+        .collect();
+    words.join(" ").chars().take(QUOTED).collect()
 }
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Refusal::Endpoint.because(failure.code, failure.message)
+        Refusal::Endpoint.because(failure.code.as_str(), failure.message)
     }
 }
 

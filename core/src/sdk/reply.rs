@@ -2,23 +2,24 @@
 
 use std::ops::Range;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use bytes::Bytes;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::clock::{Millis, SECOND};
 use crate::{json, limits};
 
-/// The parts are kept as the endpoint printed them, and never parsed further.
+/// An endpoint's reply to `up`. Its parts are kept as the endpoint printed them.
 pub struct Reply {
     auth: Option<Box<RawValue>>,
     refs: Option<Box<RawValue>>,
     metadata: Option<Box<RawValue>>,
     /// A JSON string, with its quotes.
     token: Option<Box<str>>,
-    pub lifetime: Option<Millis>,
+    /// How long the endpoint says that the credentials last.
+    pub lifetime: Option<Duration>,
     /// Whether it is a JSON object that reports no error.
     pub is_sound: bool,
 }
@@ -38,24 +39,30 @@ struct Fields<'a> {
 }
 
 impl Reply {
+    /// Reads a reply. This never fails, so that the token is found even in broken JSON.
     pub fn parse(body: &Bytes) -> Self {
-        let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(body);
-        Self::from_json(&text)
-            .or_else(|| Self::from_json(&json::without_non_finite(&text)))
-            .unwrap_or_else(|| Self {
-                auth: None,
-                refs: None,
-                metadata: None,
-                token: find_token(&text).map(|token| text[token].into()),
-                lifetime: None,
-                is_sound: false,
-            })
+        let text = setpiece_common::body::text(body);
+        if let Some(reply) = Self::from_json(&text) {
+            return reply;
+        }
+        if let Some(reply) = Self::from_json(&json::without_non_finite(&text)) {
+            return reply;
+        }
+        Self {
+            auth: None,
+            refs: None,
+            metadata: None,
+            token: find_token(&text).map(|token| text[token].into()),
+            lifetime: None,
+            is_sound: false,
+        }
     }
 
     fn from_json(text: &str) -> Option<Self> {
-        let fields: Fields = serde_json::from_str(text)
-            .ok()
-            .filter(|_| text.trim_start().starts_with('{'))?;
+        if !text.trim_start().starts_with('{') {
+            return None;
+        }
+        let fields: Fields = serde_json::from_str(text).ok()?;
         let token = fields
             .refs_token
             .map(RawValue::get)
@@ -71,26 +78,32 @@ impl Reply {
             token: token.map(Box::from),
             lifetime: seconds
                 .filter(|seconds| *seconds > 0.0)
-                .map(|seconds| (seconds.min(limits::TTL_SECONDS.into()) * SECOND as f64) as Millis),
+                .map(|seconds| seconds.min(limits::TTL_SECONDS.into()))
+                .map(|seconds| Duration::from_millis((seconds * 1_000.0) as u64)),
         })
     }
 
+    /// The login that tests use.
     pub fn auth(&self) -> Option<&RawValue> {
         self.auth.as_deref()
     }
 
+    /// The records that were created.
     pub fn refs(&self) -> Option<&RawValue> {
         self.refs.as_deref()
     }
 
+    /// Whatever else the endpoint returned for the caller.
     pub fn metadata(&self) -> Option<&RawValue> {
         self.metadata.as_deref()
     }
 
+    /// Whether it holds the token that a `down` needs.
     pub fn has_token(&self) -> bool {
         self.token.is_some()
     }
 
+    /// About how many bytes of memory it takes.
     pub fn size(&self) -> usize {
         [self.auth(), self.refs(), self.metadata()]
             .into_iter()
@@ -101,17 +114,8 @@ impl Reply {
             .sum()
     }
 
-    pub fn down_request(&self, id: crate::InstanceId, with_refs: bool) -> String {
-        let mut body = String::with_capacity(self.size() + 100);
-        body.push_str(r#"{"action":"down""#);
-        let refs = with_refs.then(|| self.refs().map_or("{}", RawValue::get));
-        for (key, value) in [
-            (r#","refs":"#, refs),
-            (r#","refsToken":"#, self.token.as_deref()),
-        ] {
-            body.extend(value.into_iter().flat_map(|value| [key, value]));
-        }
-        super::end_request(body, id)
+    pub(super) fn token(&self) -> Option<&str> {
+        self.token.as_deref()
     }
 }
 
@@ -132,9 +136,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::sdk::{DownForm, down_request};
 
     fn down(reply: impl Into<Vec<u8>>) -> String {
-        Reply::parse(&reply.into().into()).down_request(uuid::Uuid::nil().into(), true)
+        let reply = Reply::parse(&reply.into().into());
+        down_request(&reply, uuid::Uuid::nil().into(), DownForm::WithRefs)
     }
 
     #[test]
@@ -171,7 +177,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::test_support::seeded(256))]
 
         #[test]
         fn no_garbage_around_the_token_costs_it(before: Vec<u8>, after: Vec<u8>) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Failure, Reach};
+use super::failure::{Failure, FailureCode, Reach};
 use crate::json;
 use crate::recipe::Structure;
 use setpiece_common::text::suggest;
@@ -13,15 +13,21 @@ use setpiece_common::text::suggest;
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Schema {
+    /// The version of the protocol.
     pub version: String,
+    /// What the SDK says about itself.
     #[schema(value_type = Value)]
     pub sdk: Value,
+    /// The field that ties a record to its tenant, if the app has one.
     pub scope_field: Option<String>,
+    /// The models that it has factories for.
     pub models: Vec<Model>,
 }
 
+/// A kind of record that an endpoint can create.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Model {
+    /// The name that recipes use.
     pub name: String,
     /// As the SDK describes them, each with a `name`.
     #[serde(default)]
@@ -30,6 +36,7 @@ pub struct Model {
 }
 
 impl Model {
+    /// The names of the model's fields.
     pub fn field_names(&self) -> Vec<&str> {
         self.fields
             .iter()
@@ -40,21 +47,20 @@ impl Model {
 
 impl Schema {
     pub(super) fn parse(body: &[u8]) -> Result<Self, Failure> {
-        let reply =
-            json::lenient(&encoding_rs::UTF_8.decode_with_bom_removal(body).0).unwrap_or_default();
+        let reply = json::lenient(&setpiece_common::body::text(body)).unwrap_or_default();
         let version = reply["version"]
             .as_str()
             .map_or_else(|| reply["version"].to_string(), str::to_owned);
         if version.starts_with('2') {
             let message = "the endpoint speaks protocol 2.0, in which it holds the scenarios itself. Setpiece speaks protocol 1: use an SDK release that does";
             return Err(Failure::new(
-                "unsupported_protocol",
+                FailureCode::UnsupportedProtocol,
                 Reach::TurnedAway,
                 message,
             ));
         }
         let models = Deserialize::deserialize(&reply["schema"]["models"]).map_err(|_| {
-            Failure::new("invalid_reply", Reach::TurnedAway, "the reply to `discover` has no `schema.models`, so this is not an SDK endpoint. Check the URL's path, which is often /api/autonoma")
+            Failure::new(FailureCode::InvalidReply, Reach::TurnedAway, "the reply to `discover` has no `schema.models`, so this is not an SDK endpoint. Check the URL's path, which is often /api/autonoma")
         })?;
         Ok(Self {
             version,
@@ -68,7 +74,8 @@ impl Schema {
         self.models.iter().find(|model| model.name == name)
     }
 
-    /// An endpoint that lists no models at all is trusted to know them.
+    /// Fails if the endpoint lacks one of these models. One that lists none at all is trusted to
+    /// know them.
     pub fn check<'a>(&self, models: impl IntoIterator<Item = &'a String>) -> Result<(), Failure> {
         let unknown: Vec<_> = models
             .into_iter()
@@ -88,7 +95,7 @@ impl Schema {
             })
             .collect();
         Err(Failure::new(
-            "unknown_model",
+            FailureCode::UnknownModel,
             Reach::TurnedAway,
             format!(
                 "nothing was sent, since the endpoint has no factory for the model {}",
@@ -102,23 +109,20 @@ impl Schema {
         let mut warnings = Vec::new();
         for (name, shape) in &structure.models {
             let Some(model) = self.model(name) else {
-                warnings.extend(
-                    (!self.models.is_empty())
-                        .then(|| format!("the endpoint lists no model `{name}`")),
-                );
+                if !self.models.is_empty() {
+                    warnings.push(format!("the endpoint lists no model `{name}`"));
+                }
                 continue;
             };
             let known = model.field_names();
-            let unknown = shape
-                .fields
-                .iter()
-                .filter(|field| !known.is_empty() && !known.contains(&field.as_str()));
-            warnings.extend(unknown.map(|field| {
-                format!(
-                    "the endpoint lists no field `{name}.{field}`{}",
-                    suggest(field, known.iter().copied())
-                )
-            }));
+            for field in &shape.fields {
+                if !known.is_empty() && !known.contains(&field.as_str()) {
+                    let hint = suggest(field, known.iter().copied());
+                    warnings.push(format!(
+                        "the endpoint lists no field `{name}.{field}`{hint}"
+                    ));
+                }
+            }
         }
         warnings
     }

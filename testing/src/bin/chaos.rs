@@ -16,7 +16,7 @@ struct Args {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let args = Args::parse();
-    setpiece_core::process::allow_many_sockets();
+    setpiece_queue::process::allow_many_sockets();
     let mut code = ExitCode::SUCCESS;
     for engine in args.databases {
         let verdict = chaos::run(engine, args.plan).await;

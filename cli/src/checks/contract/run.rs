@@ -8,7 +8,7 @@ use setpiece_checks::http::{Actor, parse_base_url};
 use setpiece_checks::report::{Check, Report};
 use setpiece_common::json;
 use setpiece_contracts::{Actors, Contract};
-use setpiece_core::queue::Role;
+use setpiece_queue::Role;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 

@@ -200,7 +200,7 @@ async fn attempt(
 /// `drill attempt`: the process that `child::spawn` starts.
 pub async fn work_as_child(job_file: &Path) -> Result<()> {
     let mut signals = Signals::catch()?;
-    setpiece_core::process::allow_many_sockets();
+    setpiece_queue::process::allow_many_sockets();
     Ok(child::work(job_file, next_untyped_signal(&mut signals)).await?)
 }
 

@@ -70,7 +70,7 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
     } else {
         RecordedIds::new()
     };
-    setpiece_core::process::allow_many_sockets();
+    setpiece_queue::process::allow_many_sockets();
 
     let mut signals = Signals::catch()?;
     let mut findings = Findings::default();

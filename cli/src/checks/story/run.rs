@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use setpiece_core::queue::Role;
+use setpiece_queue::Role;
 use setpiece_stories::Plan;
 use setpiece_stories::config::MOST_RUNS;
 use setpiece_stories::judge::Judge;

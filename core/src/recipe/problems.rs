@@ -1,21 +1,8 @@
+//! Gathers what is wrong with a recipe file, each problem with its place.
+
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-/// Something wrong with a recipe file, and where.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-#[schema(as = RecipeProblem)]
-pub struct Problem {
-    /// A JSON path, such as `$.recipes[0].create.User[1].email`.
-    pub path: String,
-    pub message: String,
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.path, self.message)
-    }
-}
+use crate::error::RecipeProblem;
 
 /// A place in a file. It lives on the stack and becomes text only when something is wrong there.
 #[derive(Clone, Copy)]
@@ -62,7 +49,7 @@ const LISTED: usize = 200;
 
 #[derive(Default)]
 pub struct Problems {
-    listed: Vec<Problem>,
+    listed: Vec<RecipeProblem>,
     count: usize,
 }
 
@@ -75,7 +62,7 @@ impl Problems {
     pub fn add_with(&mut self, path: impl fmt::Display, message: impl FnOnce() -> String) {
         self.count += 1;
         if self.count <= LISTED {
-            self.listed.push(Problem {
+            self.listed.push(RecipeProblem {
                 path: path.to_string(),
                 message: message(),
             });
@@ -87,9 +74,9 @@ impl Problems {
         None
     }
 
-    pub fn into_list(mut self) -> Vec<Problem> {
+    pub fn into_list(mut self) -> Vec<RecipeProblem> {
         if self.count > LISTED {
-            self.listed.push(Problem {
+            self.listed.push(RecipeProblem {
                 path: "$".into(),
                 message: format!("and {} more", self.count - LISTED),
             });

@@ -1,0 +1,114 @@
+//! The table of routes, and the OpenAPI description that is generated from it.
+
+use std::sync::Arc;
+
+use axum::routing::post;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{
+    apps, deployments, dry_runs, instances, leaks, metrics, operations, patterns, pools, recipes,
+    snapshots, tokens,
+};
+use crate::problem::Problem;
+use crate::state::Api;
+
+#[derive(OpenApi)]
+#[openapi(info(title = "Setpiece", description = "Fresh test data for every CI run, always cleaned up."), components(schemas(Problem)), security(("token" = [])))]
+struct Description;
+
+pub fn all() -> OpenApiRouter<Arc<Api>> {
+    let mut router = OpenApiRouter::new()
+        .routes(routes!(instances::create_instance))
+        .routes(routes!(instances::get_instance, instances::delete_instance))
+        .routes(routes!(instances::list_instances))
+        .routes(routes!(instances::heartbeat))
+        .routes(routes!(instances::instance_calls))
+        .routes(routes!(instances::tear_down_many))
+        .routes(routes!(dry_runs::dry_run))
+        .routes(routes!(leaks::list_leaks))
+        .routes(routes!(leaks::dismiss_leak))
+        .routes(routes!(apps::add_app, apps::list_apps))
+        .routes(routes!(apps::get_app, apps::remove_app))
+        .routes(routes!(apps::set_limits))
+        .routes(routes!(apps::rotate_secret))
+        .routes(routes!(
+            deployments::add_deployment,
+            deployments::list_deployments
+        ))
+        .routes(routes!(deployments::remove_deployment))
+        .routes(routes!(deployments::discover))
+        .routes(routes!(deployments::deployment_calls))
+        .routes(routes!(patterns::add_pattern, patterns::list_patterns))
+        .routes(routes!(patterns::remove_pattern))
+        .routes(routes!(recipes::upload_recipes))
+        .routes(routes!(recipes::create_setup))
+        .routes(routes!(recipes::list_scenarios))
+        .routes(routes!(snapshots::list_snapshots))
+        .routes(routes!(snapshots::begin_snapshot))
+        .routes(routes!(snapshots::activate_snapshot))
+        .routes(routes!(snapshots::diff_snapshots))
+        .routes(routes!(pools::list_pools))
+        .routes(routes!(pools::set_pool))
+        .routes(routes!(tokens::create_token, tokens::list_tokens))
+        .routes(routes!(tokens::revoke_token))
+        .routes(routes!(operations::status))
+        .routes(routes!(operations::sweep))
+        .routes(routes!(operations::rotate_keys))
+        .routes(routes!(operations::healthz))
+        .routes(routes!(operations::readyz))
+        .routes(routes!(metrics::metrics));
+    for path in recipes::PLANNER_UPLOADS {
+        router = router.route(path, post(recipes::upload_recipes));
+    }
+    router
+}
+
+/// The OpenAPI description of the routes. `docs/openapi.json` is a copy of it.
+pub fn describe() -> openapi::OpenApi {
+    let mut description = Description::openapi().merge_from(all().into_openapi());
+    description
+        .components
+        .get_or_insert_default()
+        .add_security_scheme(
+            "token",
+            SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
+        );
+
+    let paths = &mut description.paths.paths;
+    for (number, path) in recipes::PLANNER_UPLOADS.into_iter().enumerate() {
+        let mut upload = paths["/v1/apps/{app}/recipes"].clone();
+        if let Some(operation) = &mut upload.post {
+            operation.operation_id = Some(format!("planner_upload_{number}"));
+        }
+        paths.insert(path.into(), upload);
+    }
+    let problem = ResponseBuilder::new()
+        .description("A problem document")
+        .content(
+            "application/problem+json",
+            Content::new(Some(Ref::from_schema_name("Problem"))),
+        )
+        .build();
+    for operation in paths
+        .values_mut()
+        .flat_map(|path| {
+            [
+                &mut path.get,
+                &mut path.post,
+                &mut path.put,
+                &mut path.delete,
+            ]
+        })
+        .flatten()
+    {
+        operation
+            .responses
+            .responses
+            .insert("default".into(), problem.clone().into());
+    }
+    description
+}
