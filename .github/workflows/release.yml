@@ -11,19 +11,31 @@ jobs:
   build:
     strategy:
       matrix:
-        # An older Ubuntu, since a binary needs a glibc as new as the one it was built with.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest]
+        # A binary needs a glibc as new as the one it was built with. These images have 2.28, whatever the runner has.
+        include:
+          - os: ubuntu-24.04
+            container: quay.io/pypa/manylinux_2_28_x86_64
+          - os: ubuntu-24.04-arm
+            container: quay.io/pypa/manylinux_2_28_aarch64
+          - os: macos-latest
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - name: Install Rust in the image
+        if: matrix.container
+        shell: bash
+        run: |
+          curl --proto '=https' --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - run: rustup toolchain install stable --profile minimal --no-self-update
       - run: scripts/dist
       - name: Check that the tag is the version
         run: test "$(target/release/setpiece --version)" = "setpiece ${GITHUB_REF_NAME#v}"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.os }}
           path: dist/
@@ -35,7 +47,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true
