@@ -4,4 +4,5 @@ pub mod body;
 pub mod http;
 pub mod json;
 pub mod redact;
+pub mod signals;
 pub mod text;

@@ -97,6 +97,28 @@ async fn no_planted_secret_reaches_a_file_a_list_or_the_call_log(engine: Engine)
 }
 
 #[tokio::test]
+async fn the_call_log_masks_lists_of_secrets_urls_and_all_of_a_login() {
+    let (site, endpoint) = Site::with_app(Engine::Sqlite).await;
+    let reply = serde_json::json!({
+        "auth": { "username": "PLANTED-user", "path": "/in/PLANTED" },
+        "refs": {
+            "tokens": [{ "id": "row-1", "value": "PLANTED-1" }],
+            "secrets": [{ "value": "PLANTED-2" }],
+            "apiKeys": ["PLANTED-3"],
+            "Database": [{ "url": "postgres://shop:PLANTED-4@db/shop" }],
+        },
+        "refsToken": "$TOKEN",
+    });
+    endpoint.script("up", [Act::Reply(200, reply.to_string())]);
+    let up = site.json("up standard").await;
+    site.ok(&format!("down {}", id(&up))).await;
+
+    let shown = site.json(&format!("calls {}", id(&up))).await.to_string();
+    assert!(!shown.contains(PLANTED), "{shown}");
+    assert!(shown.contains("row-1") && shown.contains("postgres://shop:[redacted]@db/shop"));
+}
+
+#[tokio::test]
 async fn the_home_is_private_and_its_key_is_checked_and_rotated() {
     let (mut site, endpoint) = Site::with_app(Engine::Sqlite).await;
     let up = site.json("up standard").await;
