@@ -1,4 +1,4 @@
-// The post step: tears down whatever the main step asked for. As with `setpiece run`, trouble only warns.
+// The post step: tears down whatever the main step asked for.
 
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
@@ -20,9 +20,12 @@ async function down(folder) {
   for (;;) {
     const { code, output, errors } = await setpiece(args, join(folder, "down.json"));
     if (code === 0) return console.log("No data of this step is left.");
+    if (!isEmbedded() || !output) throw new Error(errors || "setpiece was killed");
     // With no server, an `up` still in flight would die with the job.
-    const mustStay = isEmbedded() && output && parse(output).some(awaitsReply) && Date.now() < deadline;
-    if (!mustStay) throw new Error(errors || "setpiece was killed");
+    if (parse(output).some(awaitsReply) && Date.now() < deadline) continue;
+    // A server would go on trying, but this machine may be thrown away with the teardown token.
+    process.exitCode = 1;
+    return command("error", errors);
   }
 }
 

@@ -1,6 +1,9 @@
 // Which texts must not appear in a job's log.
 
-const SENSITIVE = /passw|passphrase|passcode|secret|token|credential|cookie|session|authorization|jwt|key$|hash$|^(auth|pass|pwd?|pin|t?otp)$/i;
+const SENSITIVE = /passw|passphrase|passcode|secret|token|credential|cookie|session|authorization|jwt|keys?$|hash(es)?$|^(auth|pass|pwd?|pin|t?otp)s?$/i;
+/** In a record of a model such as `Token`, these fields are the token itself. */
+const CONTENT = /^(value|code|data|raw|plaintext|content)$/i;
+const URL_PASSWORD = /:\/\/[^\s/:@"]*:([^\s/?#"]+)@/g;
 /** These say where a cookie applies. Masking a path of `/` would garble the whole log. */
 const COOKIE_ATTRIBUTES = ["name", "url", "domain", "path", "expires", "maxAge", "sameSite"];
 const SHORTEST_NUMBER = 4;
@@ -18,7 +21,7 @@ const hasEntries = (value) => typeof value === "object" && value !== null;
  * @returns {string[]}
  */
 function collect(value, isSecret, inCookies = false) {
-  if (typeof value === "string") return isSecret ? [value] : [];
+  if (typeof value === "string") return isSecret ? [value] : Array.from(value.matchAll(URL_PASSWORD), ([, password = ""]) => password);
   if (typeof value === "number") return isSecret && String(value).length >= SHORTEST_NUMBER ? [String(value)] : [];
   if (!hasEntries(value)) return [];
   return Object.entries(value).flatMap(([key, inner]) => {
@@ -26,8 +29,18 @@ function collect(value, isSecret, inCookies = false) {
     const isCookieList = key === "cookies" && Array.isArray(inner);
     // A list under a name such as `Session` is a model's records, and each has keys of its own.
     const isModel = !isCookieList && Array.isArray(inner) && hasEntries(inner[0]);
-    return collect(inner, isSecret || (SENSITIVE.test(key) && !isModel), isCookieList || (inCookies && Array.isArray(value)));
+    if (isModel && !isSecret && SENSITIVE.test(key)) return inner.flatMap(collectFromSecretRecord);
+    return collect(inner, isSecret || SENSITIVE.test(key), isCookieList || (inCookies && Array.isArray(value)));
   });
+}
+
+/**
+ * @param {unknown} record An item of a list such as `tokens`.
+ * @returns {string[]}
+ */
+function collectFromSecretRecord(record) {
+  if (!hasEntries(record)) return collect(record, true);
+  return Object.entries(record).flatMap(([key, inner]) => collect({ [key]: inner }, CONTENT.test(key)));
 }
 
 /**
