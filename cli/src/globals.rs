@@ -41,11 +41,18 @@ impl Globals {
 
     fn context(&self, client: Client) -> Context {
         Context {
-            client,
+            client: client.with_watcher(watcher_command),
             app: self.app.clone().filter(|app| !app.is_empty()),
             json: self.json,
         }
     }
+}
+
+/// The watcher finds the server or the database in the environment, as this command did.
+fn watcher_command() -> std::io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("watch");
+    Ok(command)
 }
 
 /// The sweep gets a process group of its own, so that it outlives this command and a Ctrl-C.

@@ -32,7 +32,10 @@ fn main() -> ExitCode {
     let result = runtime.block_on(commands::dispatch(command, Globals { app, json }));
     runtime.shutdown_background();
     match result {
-        Ok(code) => ExitCode::from(code),
+        Ok(code) => {
+            signals::die_if_signalled(code);
+            ExitCode::from(code)
+        }
         Err(error) => {
             output::note(format_args!("error: {}", describe(&error)));
             ExitCode::from(exit::of_error(&error))

@@ -12,8 +12,11 @@ use crate::error::{Error, Result};
 use crate::heartbeat::Heartbeats;
 use crate::instance::{FIRST_WAIT, POLL_WAIT, WAIT_AFTER_INTERRUPT, poll};
 use crate::interrupt::{Interrupt, unless_interrupted};
+use crate::no_worker::{Job, warning_of_no_worker};
+use crate::rate_limit::RateLimitRetries;
 use crate::release::release;
 use crate::request::UpRequest;
+use crate::watcher::{Held, Watch};
 
 /// An instance whose data the endpoint has made, or has failed to make.
 /// [`ensure_up`](Self::ensure_up) says which.
@@ -23,6 +26,7 @@ pub struct Acquired {
     /// The instance, with its credentials.
     pub instance: Answer<Instance>,
     _heartbeats: Option<Heartbeats>,
+    _watch: Watch,
 }
 
 impl Acquired {
@@ -44,9 +48,10 @@ impl Acquired {
         })
     }
 
-    fn lost_its_worker(&self) -> bool {
-        match &self.instance.value.last_error {
-            Some(error) => error.code == FailureCode::WorkerLost.as_str(),
+    fn has_failed_with(&self, code: FailureCode) -> bool {
+        let instance = &self.instance.value;
+        match &instance.last_error {
+            Some(error) => instance.status != Status::UpSuccess && error.code == code.as_str(),
             None => false,
         }
     }
@@ -54,24 +59,46 @@ impl Acquired {
 
 /// Asks for an instance, and waits until the endpoint has made its data or has failed to.
 ///
-/// If a worker dies in the middle of that, a second instance is asked for. After an interrupt,
-/// the instance is torn down and the result is `None`.
+/// A new instance is asked for once if a worker dies in the middle of that, and a few times if the
+/// endpoint answers 429. After an interrupt, the instance is torn down and the result is `None`.
 pub async fn acquire(
     client: &Client,
     request: &UpRequest,
     interrupt: &mut impl Interrupt,
 ) -> Result<Option<Acquired>> {
-    let Some(first) = acquire_once(client, request, interrupt).await? else {
-        return Ok(None);
-    };
-    if !first.lost_its_worker() {
-        return Ok(Some(first));
+    let mut has_lost_a_worker = false;
+    let mut retries = RateLimitRetries::default();
+    loop {
+        let result = acquire_once(client, request, interrupt).await;
+        if let Ok(Some(acquired)) = &result
+            && acquired.has_failed_with(FailureCode::WorkerLost)
+            && !has_lost_a_worker
+        {
+            has_lost_a_worker = true;
+            client.reporter().warn(&format!(
+                "a worker died while bringing up instance {}, which `setpiece leaks` may list. Asking once more",
+                acquired.instance.value.id
+            ));
+            continue;
+        }
+        if !is_rate_limited(&result) {
+            return result;
+        }
+        match unless_interrupted(interrupt, retries.wait_for_next(client)).await {
+            Some(true) => {}
+            Some(false) => return result,
+            None => return Ok(None),
+        }
     }
-    client.reporter().warn(&format!(
-        "a worker died while bringing up instance {}, which `setpiece leaks` may list. Asking once more",
-        first.instance.value.id
-    ));
-    acquire_once(client, request, interrupt).await
+}
+
+fn is_rate_limited(result: &Result<Option<Acquired>>) -> bool {
+    match result {
+        Ok(Some(acquired)) => acquired.has_failed_with(FailureCode::RateLimited),
+        Ok(None) => false,
+        // The endpoint at a new URL is asked for its models before any instance is stored.
+        Err(error) => error.has_code(FailureCode::RateLimited.as_str()),
+    }
 }
 
 async fn acquire_once(
@@ -81,20 +108,23 @@ async fn acquire_once(
 ) -> Result<Option<Acquired>> {
     let reporter = client.reporter();
     let waiting = reporter.start_waiting(&format!("Bringing up {}", request.body.scenario));
-    let Some(mut instance) = submit(client, request, interrupt).await? else {
+    // The watcher starts first, so that it can be told the id the moment that it is known.
+    let mut watch = Watch::default();
+    if request.body.heartbeat {
+        watch = client.watch();
+    }
+    let Some(submitted) = submit(client, request, interrupt).await? else {
         return Ok(None);
     };
-    let id = instance.value.id;
+    let id = submitted.value.id;
+    watch.hold(Held::Instance(id));
 
     let mut heartbeats = None;
     if request.body.heartbeat {
         heartbeats = Some(Heartbeats::start(client, id));
     }
-    while instance.value.status == Status::Requested && !interrupt.was_requested() {
-        if let Some(newer) = unless_interrupted(interrupt, poll(client, id, POLL_WAIT)).await {
-            instance = newer?;
-        }
-    }
+    let up = wait_for_up(client, submitted, interrupt);
+    let instance = warning_of_no_worker(client, Job::Up, up).await?;
     drop(waiting);
 
     if interrupt.was_requested() {
@@ -109,7 +139,23 @@ async fn acquire_once(
     Ok(Some(Acquired {
         instance,
         _heartbeats: heartbeats,
+        _watch: watch,
     }))
+}
+
+/// Returns the instance when its `up` has ended, or as it was last seen if an interrupt comes.
+async fn wait_for_up(
+    client: &Client,
+    mut instance: Answer<Instance>,
+    interrupt: &mut impl Interrupt,
+) -> Result<Answer<Instance>> {
+    let id = instance.value.id;
+    while instance.value.status == Status::Requested && !interrupt.was_requested() {
+        if let Some(newer) = unless_interrupted(interrupt, poll(client, id, POLL_WAIT)).await {
+            instance = newer?;
+        }
+    }
+    Ok(instance)
 }
 
 /// Returns `None` if an interrupt came, and the instance's id could not be learnt soon after it.

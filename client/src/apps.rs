@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use setpiece_common::text::sha256_hex;
+use setpiece_core::sdk::FailureCode;
 use setpiece_queue::use_cases::apps::{App, NewApp};
 
 use crate::api::Client;
 use crate::error::{Error, Result};
 use crate::files::repository_root;
+use crate::rate_limit::RateLimitRetries;
 
 /// Returns the name of the app to work on. That is `named` if it is given, or else the only app
 /// that there is. Among several, an embedded service takes the one made for this checkout.
@@ -63,9 +65,18 @@ pub async fn app_exists(client: &Client, name: &str) -> Result<bool> {
 
 /// It is no error if another command has just added the same app.
 pub async fn add_app(client: &Client, app: &NewApp) -> Result<()> {
-    match client.post(&[&"apps"]).json(app).value::<App>().await {
-        Ok(_) => Ok(()),
-        Err(error) if error.has_code("app_exists") => Ok(()),
-        Err(error) => Err(error),
+    let mut retries = RateLimitRetries::default();
+    loop {
+        let Err(error) = client.post(&[&"apps"]).json(app).value::<App>().await else {
+            return Ok(());
+        };
+        if error.has_code("app_exists") {
+            return Ok(());
+        }
+        if !error.has_code(FailureCode::RateLimited.as_str())
+            || !retries.wait_for_next(client).await
+        {
+            return Err(error);
+        }
     }
 }

@@ -9,7 +9,7 @@
 //! 4. [`release`] it.
 //!
 //! Nothing here prints or catches signals. Progress goes to a [`Reporter`], and requests to stop
-//! come from an [`Interrupt`].
+//! come from an [`Interrupt`]. [`Client::with_watcher`] covers a caller that is killed outright.
 
 #![warn(missing_docs)]
 
@@ -23,9 +23,12 @@ mod heartbeat;
 mod instance;
 mod interrupt;
 mod login;
+mod no_worker;
+mod rate_limit;
 mod release;
 mod reporter;
 mod request;
+mod watcher;
 
 pub use acquire::{Acquired, acquire};
 pub use api::{Answer, Call, Client, RESTART_PATIENCE};
@@ -39,3 +42,4 @@ pub use login::{InstanceFiles, Login, shell_exports, storage_state};
 pub use release::{TEARDOWN_WAIT, release, request_teardown, tear_down, teardown_failure};
 pub use reporter::{Reporter, Waiting};
 pub use request::{Lifetime, UpOptions, UpRequest};
+pub use watcher::{Leftovers, WatcherCommand};

@@ -11,17 +11,19 @@ use crate::api::{Answer, Client, RESTART_PATIENCE};
 use crate::error::Result;
 use crate::instance::{FIRST_WAIT, POLL_WAIT, WAIT_AFTER_INTERRUPT, poll};
 use crate::interrupt::{Interrupt, unless_interrupted};
+use crate::no_worker::{Job, warning_of_no_worker};
 
 /// How long a caller waits for data to be removed. A teardown that takes longer stays queued.
 pub const TEARDOWN_WAIT: Duration = Duration::from_secs(30);
 
-/// Has an instance's data removed at the end of its use. A failure is reported as a warning, so
-/// that it does not hide the result of the work that used the data.
+/// Has an instance's data removed at the end of its use, and returns whether it is gone. A failure
+/// is reported as a warning, so that it does not hide the result of the work that used the data.
 ///
 /// With a server, an interrupt ends the wait, since the server goes on by itself.
-pub async fn release(client: &Client, id: InstanceId, interrupt: &mut impl Interrupt) {
+pub async fn release(client: &Client, id: InstanceId, interrupt: &mut impl Interrupt) -> bool {
     let waiting = client.reporter().start_waiting("Tearing down");
-    let outcome = tear_down_unless_interrupted(client, id, interrupt).await;
+    let teardown = tear_down_unless_interrupted(client, id, interrupt);
+    let outcome = warning_of_no_worker(client, Job::Down, teardown).await;
     drop(waiting);
 
     let not_asked_for = |cause: &str| {
@@ -34,9 +36,10 @@ pub async fn release(client: &Client, id: InstanceId, interrupt: &mut impl Inter
         Some(Err(error)) => Some(not_asked_for(&error.to_string())),
         None => Some(not_asked_for("the server is not answering")),
     };
-    if let Some(warning) = warning {
-        client.reporter().warn(&warning);
+    if let Some(warning) = &warning {
+        client.reporter().warn(warning);
     }
+    warning.is_none()
 }
 
 /// Returns `None` if an interrupt came, and the server did not answer soon after it.

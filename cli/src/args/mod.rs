@@ -70,6 +70,9 @@ pub enum Command {
     Key(KeyCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Clean up after the command that started this one, if that is killed
+    #[command(hide = true)]
+    Watch,
 }
 
 /// The commands that are calls to the API.

@@ -6,7 +6,7 @@ use setpiece_queue::Role;
 
 use super::{
     app, calls, deployment, discover, doctor, down, dry_run, key, leaks, ls, pattern, pool,
-    recipes, run, scenarios, show, snapshot, sweep, token, up,
+    recipes, run, scenarios, show, snapshot, sweep, token, up, watch,
 };
 use crate::args::{ApiCommand, Cli, Command, KeyCommand, RecipesCommand};
 use crate::context::Context;
@@ -35,6 +35,7 @@ pub async fn dispatch(command: Command, globals: Globals) -> Result<Code> {
         Command::Key(KeyCommand::Generate) => Ok(key::generate()),
         Command::Key(KeyCommand::Rotate) => key::rotate(&globals).await,
         Command::Doctor => Ok(doctor::doctor(&globals).await),
+        Command::Watch => watch::watch(&globals).await,
         Command::Api(command) => {
             let role = match command {
                 ApiCommand::Sweep => Role::Sweep,

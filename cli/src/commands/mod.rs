@@ -25,6 +25,7 @@ mod snapshot;
 mod sweep;
 mod token;
 mod up;
+mod watch;
 
 pub use dispatch::dispatch;
 pub use serve::serve;

@@ -3,17 +3,22 @@
 mod access;
 mod catalog;
 mod commands;
+mod connections;
 mod contracts;
 mod endpoints;
 mod faults;
+mod killed;
 mod lifecycle;
 mod limits;
 mod pools;
+mod programs;
 mod real_sdks;
 mod secrets;
 mod signals;
 mod stories;
 mod upgrade;
+mod waiting;
+mod wrapper;
 
 use serde_json::Value;
 use setpiece_testing::site::Server;

@@ -91,7 +91,7 @@ async fn a_run_rides_out_a_servers_restart() {
     running.until_logged("started").await;
     server.process.end_with(Signal::SIGKILL).await;
     let mut starting = ci.start("run standard -- true");
-    starting.until_logged("Trying again").await;
+    starting.until_logged("Trying again for up to 150 s").await;
     // Longer than the heartbeats' time-out.
     tokio::time::sleep(Duration::from_secs(7)).await;
 

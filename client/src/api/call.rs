@@ -18,8 +18,10 @@ use super::transport::{Request, Response, Transport};
 use crate::error::{Error, Result};
 use crate::reporter::Reporter;
 
-/// How long to keep trying a call that should outlast a restart of the server.
-pub const RESTART_PATIENCE: Duration = Duration::from_secs(90);
+/// How long to keep trying a call that should outlast a restart of the server, or a cut in the
+/// network. It is longer than a server waits for heartbeats by default, so that a caller never gives
+/// up on an instance that is still being kept for it.
+pub const RESTART_PATIENCE: Duration = Duration::from_secs(150);
 
 /// How long any other call keeps trying.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(3);

@@ -14,6 +14,7 @@ use super::call::Call;
 use super::transport::Transport;
 use crate::error::{Error, Result};
 use crate::reporter::Reporter;
+use crate::watcher::{Watch, Watcher, WatcherCommand};
 
 /// Makes calls to Setpiece's API, which is on a server or in this process. It is cheap to clone.
 ///
@@ -24,6 +25,7 @@ pub struct Client {
     transport: Transport,
     base: Url,
     reporter: Arc<dyn Reporter>,
+    watcher: Option<Arc<Watcher>>,
 }
 
 impl Client {
@@ -47,6 +49,7 @@ impl Client {
             transport,
             base,
             reporter,
+            watcher: None,
         }))
     }
 
@@ -55,7 +58,28 @@ impl Client {
             transport: Transport::Embedded(router),
             base: Url::parse("http://embedded").expect("the URL is a constant"),
             reporter,
+            watcher: None,
         }
+    }
+
+    /// Has a second process clean up at once if this one is killed. It covers each instance with
+    /// [`Lifetime::WhileCallerLives`](crate::Lifetime), and all
+    /// [`InstanceFiles`](crate::InstanceFiles). The process runs only while there are any.
+    pub fn with_watcher(mut self, command: WatcherCommand) -> Self {
+        self.watcher = Some(Arc::new(Watcher::new(command)));
+        self
+    }
+
+    pub(crate) fn watch(&self) -> Watch {
+        let Some(watcher) = &self.watcher else {
+            return Watch::default();
+        };
+        watcher.watch().unwrap_or_else(|error| {
+            self.reporter.warn(&format!(
+                "the process that would clean up after a SIGKILL could not be started: {error}"
+            ));
+            Watch::default()
+        })
     }
 
     /// Whether the API runs in this process, so that its work stops when this process does.

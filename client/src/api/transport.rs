@@ -1,11 +1,13 @@
 //! Carrying one request to the API, and its response back.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use bytes::Bytes;
+use setpiece_common::http::read_capped;
 use tower::ServiceExt;
 use url::Url;
 
@@ -83,9 +85,11 @@ async fn call_server(
         outgoing = outgoing.timeout(timeout);
     }
 
-    let response = outgoing.send().await?;
-    let status = response.status();
-    Ok((status, response.bytes().await?))
+    let mut response = outgoing.send().await?;
+    let mut body = Vec::new();
+    // The server is the caller's own, so its answers have no limit.
+    read_capped(&mut response, &mut body, usize::MAX).await?;
+    Ok((response.status(), body.into()))
 }
 
 impl Request {
@@ -95,27 +99,20 @@ impl Request {
     }
 
     fn network_error(&self, error: &reqwest::Error) -> Error {
+        let cause = setpiece_common::http::cause(error);
         if !error.is_connect() {
-            return self.no_answer(error);
+            return self.no_answer(&cause);
         }
         Error::CannotConnect {
             server: self.server(),
-            cause: root_cause(error),
+            cause,
         }
     }
 
-    fn no_answer(&self, error: &dyn std::error::Error) -> Error {
+    fn no_answer(&self, cause: &dyn Display) -> Error {
         Error::NoAnswer {
             server: self.server(),
-            cause: root_cause(error),
+            cause: cause.to_string(),
         }
     }
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    let mut cause = error;
-    while let Some(source) = cause.source() {
-        cause = source;
-    }
-    cause.to_string()
 }

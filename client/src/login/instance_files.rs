@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 use super::playwright::storage_state;
 use crate::api::{Answer, Client};
 use crate::error::Result;
+use crate::watcher::{Held, Watch};
 
 /// An instance and its login, written to temporary files for a child process to read. Only this
 /// user can read the files, and they are deleted when this is dropped.
@@ -16,6 +17,8 @@ pub struct InstanceFiles {
     /// The environment variables that tell the child the instance's id, and where the files are.
     pub env: Vec<(&'static str, OsString)>,
     _files: [NamedTempFile; 2],
+    /// Fields are dropped in order, so the watcher covers the files until they are gone.
+    _watch: Watch,
 }
 
 impl InstanceFiles {
@@ -35,8 +38,9 @@ impl InstanceFiles {
             }
         }
 
-        let instance_file = write_private_file(&instance.text)?;
-        let state_file = write_private_file(&state.to_string())?;
+        let mut watch = client.watch();
+        let instance_file = write_private_file(&instance.text, &mut watch)?;
+        let state_file = write_private_file(&state.to_string(), &mut watch)?;
         let env = vec![
             ("SETPIECE_INSTANCE_ID", instance.value.id.to_string().into()),
             ("SETPIECE_INSTANCE_FILE", instance_file.path().into()),
@@ -45,15 +49,17 @@ impl InstanceFiles {
         Ok(Self {
             env,
             _files: [instance_file, state_file],
+            _watch: watch,
         })
     }
 }
 
-fn write_private_file(content: &str) -> Result<NamedTempFile> {
+fn write_private_file(content: &str, watch: &mut Watch) -> Result<NamedTempFile> {
     let mut file = tempfile::Builder::new()
         .prefix("setpiece-")
         .suffix(".json")
         .tempfile()?;
+    watch.hold(Held::File(file.path().into()));
     file.write_all(content.as_bytes())?;
     Ok(file)
 }
