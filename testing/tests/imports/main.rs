@@ -8,6 +8,11 @@ mod mentions;
 mod modules;
 mod rings;
 
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
 use rings::rings;
 
 /// The rings of a crate that has these files.
@@ -74,4 +79,38 @@ fn mod_lines_re_exports_variables_and_tests_make_no_ring() {
     let child = "use crate::Shared; pub(super) struct Child(Shared);";
     let found = rings_of(&[("lib.rs", root), ("child.rs", child)]);
     assert!(found.is_empty(), "{found:#?}");
+}
+
+/// The root file of each library and binary in the workspace.
+fn crate_roots() -> Vec<PathBuf> {
+    let output = Command::new(env!("CARGO"))
+        .args(["metadata", "--format-version=1", "--no-deps", "--offline"])
+        .current_dir(setpiece_testing::repository())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+
+    let mut roots = Vec::new();
+    for package in metadata["packages"].as_array().unwrap() {
+        for target in package["targets"].as_array().unwrap() {
+            if target["kind"][0] == "lib" || target["kind"][0] == "bin" {
+                roots.push(target["src_path"].as_str().unwrap().into());
+            }
+        }
+    }
+    assert!(!roots.is_empty(), "no crate was found in {metadata}");
+    roots
+}
+
+#[test]
+fn no_crate_has_a_ring_of_imports() {
+    let mut report = String::new();
+    for root in crate_roots() {
+        for ring in rings(&root) {
+            let imports = ring.join("\n  ");
+            report += &format!("\nA ring in {}:\n  {imports}\n", root.display());
+        }
+    }
+    assert!(report.is_empty(), "{report}");
 }
