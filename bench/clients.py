@@ -1,9 +1,11 @@
 """Callers for what the yardstick does not drive."""
 
 import json
+import random
 import selectors
 import socket
 import time
+import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
@@ -17,7 +19,11 @@ class Client:
         self.headers = {"authorization": f"Bearer {token}"}
 
     def text(self, method: str, path: str, body: Json = None) -> bytes:
-        self.connection.request(method, path, None if body is None else json.dumps(body).encode(), self.headers)
+        """Like the command line, it sends a key with each request for an instance."""
+        headers = dict(self.headers)
+        if method == "POST" and "/instances?" in path:
+            headers["idempotency-key"] = str(uuid.uuid4())
+        self.connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
         response = self.connection.getresponse()
         content = response.read()
         if response.status >= 300:
@@ -61,9 +67,9 @@ def lifecycles_per_second(rig: Rig, apps: list[str], seconds: float, warmup: flo
     selector = selectors.DefaultSelector()
     for app in apps:
         connection = socket.create_connection(("127.0.0.1", rig.port))
-        body = b'content-length: 23\r\n\r\n{"scenario":"standard"}'
+        body = b'idempotency-key: %032x\r\ncontent-length: 23\r\n\r\n{"scenario":"standard"}'
         up = f"POST /v1/apps/{app}/instances?wait=30".encode() + head + body
-        connection.sendall(up)
+        connection.sendall(up % random.getrandbits(128))
         selector.register(connection, selectors.EVENT_READ, (connection, up))
 
     start = time.monotonic() + warmup
@@ -80,7 +86,7 @@ def lifecycles_per_second(rig: Rig, apps: list[str], seconds: float, warmup: flo
                 raise RuntimeError(reply[:500])
             elif now < start + seconds:
                 counted += now >= start
-                connection.sendall(up)
+                connection.sendall(up % random.getrandbits(128))
             else:
                 selector.unregister(connection)
                 connection.close()

@@ -63,15 +63,22 @@ def peak_rss_mb(process: subprocess.Popen[bytes]) -> int:
 
 def peer(name: str, *flags: object) -> Json:
     """One peer, on Node's default heap."""
-    command = ["python3", SHARED / "peers" / "measure", name, YARDSTICK, *map(str, flags)]
+    command = ["python3", SHARED / "peers" / "measure", name, YARDSTICK, "--keys", *map(str, flags)]
     return json.loads(subprocess.check_output([*map(str, command)], env=os.environ | {"NODE_OPTIONS": ""}))
 
 
 class Rig(ExitStack):
-    """A database, an endpoint, and the app `shop` with the yardstick's scenario."""
+    """A database, an endpoint, and the app `shop` with the yardstick's scenario.
 
-    def __init__(self, database: str = "postgres", delay_ms: int = 0, max_concurrent: int = 256) -> None:
+    With `link_ms`, servers and workers reach PostgreSQL through a link with that delay each way.
+    """
+
+    def __init__(
+        self, database: str = "postgres", delay_ms: int = 0, max_concurrent: int = 256, link_ms: int = 0
+    ) -> None:
         super().__init__()
+        self.link_ms = link_ms
+        self.servers: dict[int, subprocess.Popen[bytes]] = {}
         try:
             self.set_up(database, delay_ms, max_concurrent)
         except BaseException:
@@ -84,12 +91,15 @@ class Rig(ExitStack):
         self.env |= {"SETPIECE_HOME": str(self.folder / "home"), "SETPIECE_SDK_SECRET": SECRET, "SETPIECE_APP": "shop"}
         if database == "postgres":
             self.env |= {"SETPIECE_DATABASE_URL": self.start_postgres(), "SETPIECE_MASTER_KEY": secrets.token_hex(32)}
-        self.port = free_port()
         self.endpoint_port = self.start_endpoint(delay_ms)
         self.url = f"http://127.0.0.1:{self.endpoint_port}/api/autonoma"
         self.cli("app", "add", "shop", "--url", self.url, "--max-concurrent", max_concurrent)
         self.cli("recipes", "push", SHARED / "yardstick" / "recipes.json")
         self.token = self.cli("token", "create", "--role", "admin")
+        if self.link_ms:
+            self.env["SETPIECE_DATABASE_URL"] = (
+                f"postgres://bench@127.0.0.1:{self.start_link(self.postgres_port)}/postgres"
+            )
 
     def start(self, *command: object, stop: int = signal.SIGKILL, **options: Any) -> subprocess.Popen[bytes]:
         quiet: dict[str, Any] = {
@@ -118,6 +128,7 @@ class Rig(ExitStack):
         self.postgres = self.start(
             programs / "postgres", "-D", data, "-p", port, *settings, stop=signal.SIGQUIT, **owner
         )
+        self.postgres_port = port
         url = f"postgres://bench@127.0.0.1:{port}/postgres"
         self.psql = [str(programs / "psql"), "-XAt", url, "-c"]
         until(lambda: subprocess.call([programs / "pg_isready", "-q", "-d", url]) == 0)
@@ -132,12 +143,21 @@ class Rig(ExitStack):
         until(lambda: is_listening(port))
         return port
 
+    def start_link(self, to: int) -> int:
+        port = free_port()
+        self.start(YARDSTICK, "link", "--port", port, "--to", to, "--delay-ms", self.link_ms)
+        until(lambda: is_listening(port))
+        return port
+
     def cli(self, *words: object) -> str:
         return subprocess.check_output([BINARIES / "setpiece", *map(str, words)], env=self.env, text=True).strip()
 
     def serve(self, *flags: object) -> subprocess.Popen[bytes]:
+        """Starts one more server. `port` and `server` are those of the last."""
+        self.port = free_port()
         self.server = self.start(BINARIES / "setpiece", "serve", "--listen", f"127.0.0.1:{self.port}", *flags)
         until(lambda: is_listening(self.port))
+        self.servers[self.port] = self.server
         return self.server
 
     def worker(self, *flags: object) -> subprocess.Popen[bytes]:
@@ -145,8 +165,11 @@ class Rig(ExitStack):
 
     def drive(self, *flags: object) -> Json:
         """Fails unless the endpoint's ledger shows one whole `up` and one `down` for each lifecycle."""
-        ports = ["--port", self.port, "--endpoint-port", self.endpoint_port, "--token", self.token]
-        report = json.loads(subprocess.check_output([YARDSTICK, "drive", *map(str, [*ports, *flags])]))
+        words = ["--keys", "--endpoint-port", self.endpoint_port, "--token", self.token, *flags]
+        for port, server in self.servers.items():
+            if server.poll() is None:
+                words += ["--port", port]
+        report = json.loads(subprocess.check_output([YARDSTICK, "drive", *map(str, words)]))
         return report | {"rss_mb": peak_rss_mb(self.server)}
 
     def postgres_cpu_seconds(self) -> float:

@@ -10,6 +10,7 @@ import chart
 import contracts
 import drills
 import features
+import network
 import rig
 import scale
 import stories
@@ -18,6 +19,9 @@ import versus
 MEASUREMENTS: list[Callable[[], versus.Figures]] = [
     versus.throughput,
     versus.latency,
+    network.network,
+    network.run,
+    network.shards,
     scale.in_flight,
     scale.workers,
     scale.apps,

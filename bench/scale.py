@@ -51,7 +51,7 @@ def in_flight() -> Figures:
 
 def workers() -> Figures:
     figures: Figures = {}
-    with Rig(delay_ms=200, max_concurrent=1000) as rig:
+    with Rig(delay_ms=200, max_concurrent=1000, link_ms=1) as rig:
         rig.serve("--no-worker")
         for count, more in [(1, 1), (2, 1), (4, 2)]:
             for _ in range(more):

@@ -5,7 +5,7 @@ from rig import Rig, peer
 Figures = dict[str, float]
 
 PEERS = ["pg-boss", "graphile-worker", "bullmq", "temporal"]
-LOAD = ["--clients", 256, "--seconds", 8]
+LOAD = ["--clients", 256, "--seconds", 6]
 
 
 def throughput() -> Figures:
