@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use sea_orm::sea_query::{Expr, Query};
 use sea_orm::{ConnectionTrait, DatabaseTransaction, EntityTrait, QueryOrder, QuerySelect};
-use setpiece_migrations::{Migrator, MigratorTrait};
+use setpiece_migrations::{SchemaState, schema_state};
+use uuid::Uuid;
 
 use crate::database::Database;
 use crate::entity::process;
@@ -28,33 +29,19 @@ impl Store {
     }
 
     async fn migrate(&self) -> Result<()> {
-        match self.schema_state().await? {
+        match schema_state(&self.db.read()).await? {
             SchemaState::Current => return Ok(()),
             SchemaState::Older => self.wait_for_older_processes().await?,
             SchemaState::Empty => {}
-        }
-        let transaction = self.begin_schema_change().await?;
-        Migrator::up(&transaction, None).await?;
-        Ok(transaction.commit().await?)
-    }
-
-    async fn schema_state(&self) -> Result<SchemaState> {
-        let known = Migrator::migrations();
-        let applied = setpiece_migrations::applied(&self.db.read()).await?;
-        for name in &applied {
-            if !known.iter().any(|migration| migration.name() == name) {
+            SchemaState::Newer(name) => {
                 return Err(bad_setting(format!(
                     "the database's schema is too new for this binary (it has the migration {name}); upgrade Setpiece"
                 )));
             }
         }
-        Ok(if applied.is_empty() {
-            SchemaState::Empty
-        } else if applied.len() < known.len() {
-            SchemaState::Older
-        } else {
-            SchemaState::Current
-        })
+        let transaction = self.begin_schema_change().await?;
+        setpiece_migrations::migrate(&transaction).await?;
+        Ok(transaction.commit().await?)
     }
 
     /// An older release could not store the results of its calls in the new schema. Its leases are
@@ -67,7 +54,7 @@ impl Store {
             if said.is_none_or(|time| time.elapsed() > SAY_AGAIN_AFTER) {
                 let names: Vec<_> = leases
                     .iter()
-                    .map(|(role, host, pid, _)| format!("the {role} on {host} (pid {pid})"))
+                    .map(|(_, role, host, pid, _)| format!("the {role} on {host} (pid {pid})"))
                     .collect();
                 tracing::warn!(
                     "the database needs a migration, so this process is waiting for an older release to stop: {}. SIGTERM lets each finish its calls",
@@ -78,10 +65,10 @@ impl Store {
             tokio::time::sleep(Duration::from_millis(250)).await;
             let latest = self.leases_of_any_release().await?;
             // Another new process may have migrated, and the leases are then no longer the old ones.
-            if let SchemaState::Current = self.schema_state().await? {
+            if let SchemaState::Current = schema_state(&self.db.read()).await? {
                 break;
             }
-            if latest != leases {
+            if latest != leases || latest.iter().any(|(id, ..)| self.is_marked_alive(*id)) {
                 leases = latest;
                 changed = Instant::now();
             }
@@ -89,11 +76,11 @@ impl Store {
         Ok(())
     }
 
-    async fn leases_of_any_release(&self) -> Result<Vec<(String, String, i64, i64)>> {
+    async fn leases_of_any_release(&self) -> Result<Vec<(Uuid, String, String, i64, i64)>> {
         use process::Column::{Host, Id, Pid, RenewedAt, Role};
         let leases = process::Entity::find()
             .select_only()
-            .columns([Role, Host, Pid, RenewedAt])
+            .columns([Id, Role, Host, Pid, RenewedAt])
             .order_by_asc(Id);
         Ok(leases.into_tuple().all(&self.db.read()).await?)
     }
@@ -121,12 +108,6 @@ impl Store {
         }
         Ok(transaction)
     }
-}
-
-enum SchemaState {
-    Empty,
-    Older,
-    Current,
 }
 
 async fn has_write_function(db: &impl ConnectionTrait) -> Result<bool> {
