@@ -3,6 +3,7 @@
 mod handle;
 mod helpers;
 mod postgres;
+mod postgres_url;
 mod sqlite;
 mod statements;
 

@@ -7,6 +7,7 @@ use setpiece_core::Refusal;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Row};
 
+use super::postgres_url::connect_options;
 use crate::error::{Error, Result, Trouble, bad_setting};
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -34,11 +35,8 @@ pub struct Postgres {
 
 impl Postgres {
     pub async fn reach(url: &str) -> Result<Self> {
-        let options: PgConnectOptions = url
-            .parse()
-            .map_err(|_| bad_setting("SETPIECE_DATABASE_URL is not a valid PostgreSQL URL"))?;
         // PgBouncer refuses start-up parameters that it does not know, such as `extra_float_digits`.
-        let mut options = options
+        let mut options = connect_options(url)?
             .extra_float_digits(None)
             .application_name("setpiece")
             .disable_statement_logging();
