@@ -1,5 +1,8 @@
 //! Where a deployment's calls go, and with which secret and headers.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -90,53 +93,66 @@ pub struct Target {
     pub secret: Secret,
 }
 
-/// Every target that a deployment has had, oldest first. An instance keeps the number of the one
-/// that its `up` went to.
+/// A deployment's current target, and the earlier ones that instances still need. An instance keeps
+/// the number of the one that its `up` went to.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Endpoint(Vec<Target>);
+pub struct Endpoint(Vec<NumberedTarget>);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct NumberedTarget {
+    /// Format version 1 has no numbers. There, a target's place in the list is its number.
+    number: Option<i32>,
+    #[serde(flatten)]
+    target: Target,
+}
 
 impl Endpoint {
     /// The endpoint of a new deployment.
     pub fn new(target: Target) -> Self {
-        Self(vec![target])
+        Self(vec![NumberedTarget {
+            number: Some(0),
+            target,
+        }])
     }
 
     /// The target that new calls go to.
     pub fn current(&self) -> &Target {
-        self.target(self.current_number())
+        &self.0[self.0.len() - 1].target
     }
 
     /// The number of the target that new calls go to.
     pub fn current_number(&self) -> i32 {
-        self.0.len() as i32 - 1
+        let last = self.0.len() - 1;
+        self.0[last].number.unwrap_or(last as i32)
     }
 
-    /// The target with this number.
+    /// The target with this number. Only an instance whose `up` was never sent can have a number
+    /// that is forgotten, and it gets the current target.
     pub fn target(&self, number: i32) -> &Target {
-        &self.0[number as usize]
+        let found = self.numbered().rfind(|(own, _)| *own == number);
+        found.map_or(self.current(), |(_, target)| target)
     }
 
     /// Makes this the current target. The earlier ones are kept for their instances.
     pub fn move_to(&mut self, target: Target) {
         if *self.current() != target {
-            self.0.push(target);
+            let number = Some(self.current_number() + 1);
+            self.0.push(NumberedTarget { number, target });
         }
     }
 
     /// The URL that `up` went to, with that origin's newest headers and the current secret.
-    pub fn for_down(&self, number: i32) -> std::borrow::Cow<'_, Target> {
+    pub fn for_down(&self, number: i32) -> Cow<'_, Target> {
         if number == self.current_number() {
-            return std::borrow::Cow::Borrowed(self.current());
+            return Cow::Borrowed(self.current());
         }
         let pinned = self.target(number);
-        let newest = self
-            .0
-            .iter()
-            .rfind(|target| target.url.origin() == pinned.url.origin())
-            .unwrap_or(pinned);
-        std::borrow::Cow::Owned(Target {
+        Cow::Owned(Target {
             url: pinned.url.clone(),
-            headers: newest.headers.clone(),
+            headers: self
+                .target(self.newest_at_origin_of(number))
+                .headers
+                .clone(),
             secret: self.current().secret.clone(),
         })
     }
@@ -145,7 +161,7 @@ impl Endpoint {
     /// no use to a new caller.
     pub fn targets_at_current_url(&self) -> Vec<i32> {
         let mut numbers = Vec::new();
-        for (number, target) in (0..).zip(&self.0) {
+        for (number, target) in self.numbered() {
             if target.url == self.current().url {
                 numbers.push(number);
             }
@@ -154,8 +170,46 @@ impl Endpoint {
     }
 
     /// Every target, oldest first.
-    pub fn targets(&self) -> &[Target] {
-        &self.0
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.0.iter().map(|entry| &entry.target)
+    }
+
+    /// The numbers of the targets that no call will need again, if instances have only these.
+    pub fn unneeded(&self, in_use: &[i32]) -> BTreeSet<i32> {
+        let mut unneeded: BTreeSet<i32> = self.numbered().map(|(number, _)| number).collect();
+        unneeded.remove(&self.current_number());
+        for number in in_use {
+            unneeded.remove(number);
+            unneeded.remove(&self.newest_at_origin_of(*number));
+        }
+        unneeded
+    }
+
+    /// Drops the targets with these numbers, and with them their secrets.
+    pub fn forget(&mut self, numbers: &BTreeSet<i32>) {
+        let mut kept = Vec::new();
+        for (number, target) in self.numbered() {
+            if !numbers.contains(&number) {
+                kept.push(NumberedTarget {
+                    number: Some(number),
+                    target: target.clone(),
+                });
+            }
+        }
+        self.0 = kept;
+    }
+
+    fn newest_at_origin_of(&self, number: i32) -> i32 {
+        let origin = self.target(number).url.origin();
+        let newest = self
+            .numbered()
+            .rfind(|(_, target)| target.url.origin() == origin);
+        newest.map_or(number, |(newest, _)| newest)
+    }
+
+    fn numbered(&self) -> impl DoubleEndedIterator<Item = (i32, &Target)> {
+        let entries = self.0.iter().enumerate();
+        entries.map(|(place, entry)| (entry.number.unwrap_or(place as i32), &entry.target))
     }
 }
 
@@ -230,6 +284,31 @@ mod tests {
         endpoint.move_to(target("https://a.test/two", "a2", "s1"));
         endpoint.move_to(target("https://b.test/", "b1", "s2"));
         assert!(*endpoint.for_down(0) == target("https://a.test/one", "a2", "s2"));
+    }
+
+    #[test]
+    fn forgetting_targets_changes_no_down_that_is_still_needed() {
+        let targets = [
+            target("https://a.test/", "a1", "s1"),
+            target("https://a.test/", "a2", "s1"),
+            target("https://a.test/", "a3", "s1"),
+            target("https://b.test/", "b1", "s2"),
+            target("https://b.test/", "b2", "s2"),
+        ];
+        // A plain list is what format version 1 has.
+        let stored = serde_json::to_string(&targets).unwrap();
+        let mut endpoint: Endpoint = serde_json::from_str(&stored).unwrap();
+        let unneeded = endpoint.unneeded(&[1]);
+        assert_eq!(unneeded, BTreeSet::from([0, 3]));
+        endpoint.forget(&unneeded);
+        endpoint.move_to(target("https://b.test/", "b3", "s3"));
+
+        let stored = serde_json::to_string(&endpoint).unwrap();
+        assert!(!stored.contains("a1") && !stored.contains("b1"));
+        let endpoint: Endpoint = serde_json::from_str(&stored).unwrap();
+        assert_eq!(endpoint.current_number(), 5);
+        assert!(*endpoint.target(1) == targets[1]);
+        assert!(*endpoint.for_down(1) == target("https://a.test/", "a3", "s3"));
     }
 
     #[test]

@@ -10,6 +10,7 @@ pub mod ids;
 pub mod lifecycle;
 pub mod limits;
 pub mod names;
+pub mod offload;
 pub mod pattern;
 pub mod recipe;
 pub mod sdk;

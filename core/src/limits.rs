@@ -27,7 +27,7 @@ pub const QUEUE_DEPTH: i64 = 100_000;
 pub const MAX_CONCURRENT: i32 = 100_000;
 /// How many instances a warm pool may hold.
 pub const POOL_SIZE: i32 = 1_000;
-/// How many deployments an app may have before a new preview is refused.
+/// How many deployments an app may have before a new preview takes the place of an idle one.
 pub const PREVIEWS_PER_APP: usize = 1_000;
 /// The longest life that an instance may be given.
 pub const TTL_SECONDS: u32 = 30 * 24 * 3_600;

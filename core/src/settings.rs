@@ -7,6 +7,9 @@ use crate::error::{Error, Result};
 /// How often `run` says that it is alive.
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 
+/// A run that has sent no heartbeat for this long has missed several.
+pub const QUIET_AFTER: Duration = HEARTBEAT_INTERVAL.saturating_mul(3);
+
 const SECOND: Duration = Duration::from_secs(1);
 const TEN_YEARS: Duration = Duration::from_hours(3_650 * 24);
 
@@ -37,7 +40,7 @@ impl Default for Timings {
             down_timeout: Duration::from_mins(1),
             down_patience: Duration::from_hours(24),
             start_timeout: Duration::from_mins(5),
-            heartbeat_timeout: Duration::from_secs(30),
+            heartbeat_timeout: Duration::from_mins(2),
             retention: Duration::from_hours(7 * 24),
         }
     }
@@ -57,7 +60,7 @@ impl Timings {
             heartbeat_timeout: span(
                 "SETPIECE_HEARTBEAT_TIMEOUT",
                 default.heartbeat_timeout,
-                3 * HEARTBEAT_INTERVAL,
+                QUIET_AFTER,
             )?,
             retention: span("SETPIECE_RETENTION", default.retention, SECOND)?,
         })

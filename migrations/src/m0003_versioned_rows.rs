@@ -1,14 +1,15 @@
 //! Gives each instance a version, and each of a lane's counters a column.
 //!
 //! A write can then check only the rows that it changes and add to the counters, so writes to one
-//! deployment no longer have to take turns.
+//! deployment no longer have to take turns. It also adds why an `up` failed, and when the next sweep
+//! is due.
 
 use sea_orm::prelude::Uuid;
 use sea_orm::{DbBackend, Value as SqlValue};
 use sea_orm_migration::{prelude::*, schema::*};
 use serde_json::Value;
 
-use crate::builders::table;
+use crate::builders::{key, table};
 
 #[derive(DeriveMigrationName)]
 pub struct Migration;
@@ -62,6 +63,10 @@ impl MigrationTrait for Migration {
             add_column(manager, "lane", big_integer_null(column)).await?;
         }
         manager.create_table(pool_counters()).await?;
+        manager.create_table(next_sweep()).await?;
+        add_column(manager, "instance", text_null("up_error_code")).await?;
+        add_column(manager, "instance", blob_null("up_error_message")).await?;
+        db.execute(&copy_errors_of_up()).await?;
 
         for row in tallies {
             let id: Uuid = row.try_get("", "id")?;
@@ -119,6 +124,23 @@ fn pool_counters() -> TableCreateStatement {
     );
     table.primary_key(Index::create().col("lane_id").col("scenario"));
     table
+}
+
+fn next_sweep() -> TableCreateStatement {
+    table("next_sweep", [key(integer("id")), big_integer("due_at")])
+}
+
+/// An error is that of `up` if `up` has ended and no `down` has failed since.
+fn copy_errors_of_up() -> UpdateStatement {
+    let no_down_failed = Expr::col("failures").eq(0).or(Expr::col("reply").is_null());
+    Query::update()
+        .table("instance")
+        .value("up_error_code", Expr::col("error_code"))
+        .value("up_error_message", Expr::col("error_message"))
+        .and_where(Expr::col("error_code").is_not_null())
+        .and_where(Expr::col("up_at").is_not_null())
+        .and_where(no_down_failed)
+        .take()
 }
 
 fn number(document: &Value, place: &str) -> i64 {

@@ -52,6 +52,11 @@ impl Claim {
         lease.is_held && self.instance.claimed_by() == Some(lease.id)
     }
 
+    /// Resolves once this process has been told to stop.
+    pub async fn process_is_stopping(&self) {
+        self.queue.stopped_claiming.cancelled().await;
+    }
+
     /// Reports on a call that is still in flight, and keeps the claim.
     pub fn report_progress(&self, outcome: Outcome) {
         self.queue.send(Message::Command(self.report(outcome)));

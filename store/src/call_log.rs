@@ -37,7 +37,7 @@ pub struct CallLog {
 pub struct UnstoredCalls(Vec<Exchange>);
 
 /// Why a call or an instance failed.
-#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct CallError {
     /// Stable, for programs.
     pub code: String,

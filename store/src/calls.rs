@@ -1,19 +1,27 @@
 //! Showing the call log. Requests are rebuilt, and credentials masked, when a call is shown.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use serde_json::Value;
 use setpiece_core::lifecycle::Instance;
-use setpiece_core::sdk::{self, CallKind, DownForm};
-use setpiece_core::{Timestamp, endpoint, json};
+use setpiece_core::offload::offload;
+use setpiece_core::recipe::{Recipe, Values};
+use setpiece_core::redact::Redactor;
+use setpiece_core::sdk::{self, CallKind, DownForm, Reply};
+use setpiece_core::{InstanceId, Timestamp, endpoint, json};
 
 use crate::call_log::{CallError, LOGGED_BYTES};
-use crate::entity::call::{Column, Entity};
+use crate::entity::call::{Column, Entity, Model};
 use crate::error::{Result, corrupt};
 use crate::model::Deployment;
 use crate::store::Store;
 
 /// How many of the newest calls are shown.
 const SHOWN: u64 = 200;
+/// A request that is larger than this is shown with the first call that sent it, and not again.
+const REPEATED_BYTES: usize = 16 << 10;
 
 /// A call with its credentials masked.
 pub struct ShownCall {
@@ -33,6 +41,14 @@ pub struct ShownCall {
     pub error: Option<CallError>,
 }
 
+/// What an instance's requests are rebuilt from.
+struct Sources {
+    id: InstanceId,
+    recipe: Arc<Recipe>,
+    values: Values,
+    reply: Option<Arc<Reply>>,
+}
+
 impl Store {
     /// An instance's last calls, oldest first. With no instance, the deployment's own.
     pub async fn calls(
@@ -46,64 +62,97 @@ impl Store {
             .order_by_desc(Column::StartedAt);
         let mut rows = newest.limit(SHOWN).all(&self.db.long_read()).await?;
         rows.sort_by_key(|row| (row.started_at, row.kind, row.number));
-        let requests = self.requests_of(instance).await?;
+        let mut sources = None;
+        let mut bytes: usize = rows.iter().map(|row| row.outcome.len()).sum();
+        if let Some(instance) = instance {
+            let found = self.sources_of(instance).await?;
+            bytes +=
+                found.recipe.source.len() + found.reply.as_ref().map_or(0, |reply| reply.size());
+            sources = Some(found);
+        }
+        let redactor = endpoint::redactor(deployment.endpoint.targets());
+        let store = self.clone();
+        offload(bytes, move || {
+            store.show(&rows, &requests(sources), redactor)
+        })
+        .await
+    }
 
-        let mut redactor = endpoint::redactor(deployment.endpoint.targets());
-        let mut outcomes = Vec::new();
-        for (_, request) in &requests {
+    async fn sources_of(&self, instance: &Instance) -> Result<Sources> {
+        let recipe = self.recipe(instance.origin.recipe_id).await?;
+        Ok(Sources {
+            id: instance.id,
+            values: self.values(instance, &recipe)?,
+            recipe,
+            reply: self.reply(instance).await?,
+        })
+    }
+
+    fn show(
+        &self,
+        rows: &[Model],
+        requests: &BTreeMap<CallKind, String>,
+        mut redactor: Redactor,
+    ) -> Result<Vec<ShownCall>> {
+        for request in requests.values() {
             redactor.learn(request.as_bytes());
         }
-        for row in &rows {
+        let mut outcomes = Vec::new();
+        for row in rows {
             let (error, body) = self.open_call(row)?;
             redactor.learn(&body);
             outcomes.push((error, body));
         }
 
-        let mut masked_requests = Vec::new();
-        for (kind, request) in &requests {
-            masked_requests.push((*kind, redactor.json(readable(request.as_bytes()))));
-        }
-        let mut shown = Vec::new();
+        let mut shown: Vec<ShownCall> = Vec::new();
         for (row, (error, body)) in rows.iter().zip(outcomes) {
             let kind = CallKind::from_repr(row.kind)
                 .ok_or_else(|| corrupt("a call is of an unknown kind"))?;
-            let request = masked_requests.iter().find(|(of_kind, _)| *of_kind == kind);
+            let sent = requests.get(&kind).map_or("", String::as_str);
+            let is_repeated = shown.iter().any(|earlier| earlier.kind == kind);
+            let request = if is_repeated && sent.len() > REPEATED_BYTES {
+                format!("(the same {} bytes as before)", sent.len()).into()
+            } else {
+                redactor.json(readable(sent.as_bytes()))
+            };
             shown.push(ShownCall {
                 kind,
                 started_at: Timestamp::from_millis(row.started_at),
                 duration_us: row.duration_us,
                 http_status: row.http_status,
-                request: request
-                    .map(|(_, request)| request.clone())
-                    .unwrap_or_default(),
+                request,
                 response: redactor.json(readable(&body)),
                 error,
             });
         }
         Ok(shown)
     }
+}
 
-    /// Each request that can have been sent for this instance.
-    async fn requests_of(&self, instance: Option<&Instance>) -> Result<Vec<(CallKind, String)>> {
-        let mut requests = vec![(CallKind::Discover, sdk::DISCOVER_REQUEST.to_owned())];
-        let Some(instance) = instance else {
-            return Ok(requests);
-        };
-        let recipe = self.recipe(instance.origin.recipe_id).await?;
-        let values = self.values(instance, &recipe)?;
-        requests.push((CallKind::Up, sdk::up_request(&recipe, &values, instance.id)));
-        if let Some(reply) = self.reply(instance).await? {
-            requests.push((
-                CallKind::Down,
-                sdk::down_request(&reply, instance.id, DownForm::WithRefs),
-            ));
-            requests.push((
-                CallKind::DownWithoutRefs,
-                sdk::down_request(&reply, instance.id, DownForm::TokenOnly),
-            ));
-        }
-        Ok(requests)
+/// Each request that can have been sent. With no instance, that is only `discover`.
+fn requests(sources: Option<Sources>) -> BTreeMap<CallKind, String> {
+    let mut requests = BTreeMap::from([(CallKind::Discover, sdk::DISCOVER_REQUEST.to_owned())]);
+    let Some(Sources {
+        id,
+        recipe,
+        values,
+        reply,
+    }) = sources
+    else {
+        return requests;
+    };
+    requests.insert(CallKind::Up, sdk::up_request(&recipe, &values, id));
+    if let Some(reply) = reply {
+        requests.insert(
+            CallKind::Down,
+            sdk::down_request(&reply, id, DownForm::WithRefs),
+        );
+        requests.insert(
+            CallKind::DownWithoutRefs,
+            sdk::down_request(&reply, id, DownForm::TokenOnly),
+        );
     }
+    requests
 }
 
 fn readable(body: &[u8]) -> Value {

@@ -65,6 +65,8 @@ entity! {
         pub dismissed_at: Option<i64>,
         pub error_code: Option<String>,
         pub error_message: Option<Vec<u8>>,
+        pub up_error_code: Option<String>,
+        pub up_error_message: Option<Vec<u8>>,
     }
 }
 
@@ -282,6 +284,17 @@ entity! {
         pub key_ids: String,
         pub started_at: i64,
         pub renewed_at: i64,
+    }
+}
+
+entity! {
+    /// Its one row says when a scheduler is expected to sweep next.
+    mod next_sweep;
+    #[sea_orm(table_name = "next_sweep")]
+    pub struct Model {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i32,
+        pub due_at: i64,
     }
 }
 

@@ -54,6 +54,7 @@ pub fn changed_row(instance: &Instance) -> Model {
         finished_at,
         leak,
         error,
+        up_error,
     } = instance;
     let Request {
         at,
@@ -67,6 +68,8 @@ pub fn changed_row(instance: &Instance) -> Model {
     } = &**request;
     let place = instance.place_in_queue();
     let stored = |time: &Option<Timestamp>| time.map(Timestamp::as_millis);
+    let code = |fault: &Option<Fault>| Some(fault.as_ref()?.code.to_string());
+    let message = |fault: &Option<Fault>| fault.as_ref()?.sealed_message.clone();
     Model {
         id: id.key(),
         version: *version,
@@ -104,10 +107,10 @@ pub fn changed_row(instance: &Instance) -> Model {
         possible_leak: leak.is_possible,
         leaked_at: stored(&leak.listed_at),
         dismissed_at: stored(&leak.dismissed_at),
-        error_code: error.as_ref().map(|fault| fault.code.to_string()),
-        error_message: error
-            .as_ref()
-            .and_then(|fault| fault.sealed_message.clone()),
+        error_code: code(error),
+        error_message: message(error),
+        up_error_code: code(up_error),
+        up_error_message: message(up_error),
     }
 }
 
@@ -171,6 +174,7 @@ pub fn from_row(row: Model) -> Result<Instance> {
             dismissed_at: time(row.dismissed_at),
         },
         error: fault(row.error_code, row.error_message),
+        up_error: fault(row.up_error_code, row.up_error_message),
     })
 }
 

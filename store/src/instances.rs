@@ -1,15 +1,21 @@
 //! Reading instances for lists and chores. They are written by the queue alone.
 
+use std::time::Duration;
+
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
-use setpiece_core::lifecycle::{Instance, QueueName};
-use setpiece_core::settings::HEARTBEAT_INTERVAL;
-use setpiece_core::{AppId, InstanceId, Refusal, Timestamp};
+use setpiece_core::lifecycle::Instance;
+use setpiece_core::settings::QUIET_AFTER;
+use setpiece_core::{AppId, InstanceId, Refusal};
 
 use crate::entity::instance::{Column, Entity};
 use crate::error::Result;
 use crate::instance_row::from_row;
 use crate::selection::Selection;
 use crate::store::Store;
+
+const SOON: Duration = Duration::from_secs(25);
+/// More embedded runs than one machine has at once.
+const MOST_RUNS: u64 = 10_000;
 
 /// The refusal for an instance that does not exist, or that the caller may not see.
 pub fn instance_not_found(id: InstanceId) -> setpiece_core::Error {
@@ -53,8 +59,18 @@ impl Store {
 
     /// Whether a process or an embedded run has gone quiet, and is about to be taken for dead.
     pub async fn awaits_recovery(&self) -> Result<bool> {
-        let quiet_runs = Selection::silent(self.now() - 3 * HEARTBEAT_INTERVAL).embedded();
-        Ok(self.has_lapsed_lease().await? || self.has_any(quiet_runs).await?)
+        let mut quiet_for = QUIET_AFTER;
+        if !self.has_life_marks() {
+            // A sweep does not stay for as long as the whole time-out.
+            quiet_for = quiet_for.max(self.timings.heartbeat_timeout.saturating_sub(SOON));
+        }
+        let quiet = Selection::silent(self.now() - quiet_for).embedded();
+        for run in self.instances(quiet, MOST_RUNS).await? {
+            if !self.is_marked_alive(run.id.key()) {
+                return Ok(true);
+            }
+        }
+        self.has_lapsed_lease().await
     }
 
     /// Whether there is work for a sweep, and no worker to do it.
@@ -66,20 +82,6 @@ impl Store {
         Ok(self.has_any(Selection::overdue(self.now())).await?
             || self.awaits_recovery().await?
             || self.is_pruning_overdue().await?)
-    }
-
-    /// When the teardown that has waited longest was asked for.
-    pub async fn oldest_teardown(&self, app_id: Option<AppId>) -> Result<Option<Timestamp>> {
-        let waiting = Selection::all()
-            .and(Column::Line.is_not_null())
-            .and(Column::Line.eq(QueueName::Downs as i16))
-            .app(app_id);
-        let oldest = Entity::find()
-            .select_only()
-            .expr(Column::DownAskedAt.min())
-            .filter(waiting.0);
-        let millis: Option<Option<i64>> = oldest.into_tuple().one(&self.db.read()).await?;
-        Ok(millis.flatten().map(Timestamp::from_millis))
     }
 
     async fn has_any(&self, selection: Selection) -> Result<bool> {

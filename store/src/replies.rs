@@ -7,6 +7,7 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use setpiece_core::InstanceId;
 use setpiece_core::lifecycle::Instance;
 use setpiece_core::sdk::{CallKind, Reply};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::entity::call::{Column, Entity, Model};
 use crate::error::{Result, corrupt};
@@ -15,6 +16,16 @@ use crate::store::Store;
 /// Up to this many replies are read in one statement, if each is no larger than `SMALL_BYTES`.
 const LOADED_TOGETHER: usize = 128;
 const SMALL_BYTES: i32 = 32 << 10;
+
+/// The large replies of the downs in flight take no more memory than this together.
+pub const SENDING_BYTES: usize = 64 << 20;
+
+/// A reply that is being sent in a `down`.
+pub struct HeldReply {
+    /// The reply itself.
+    pub reply: Arc<Reply>,
+    _room: Option<OwnedSemaphorePermit>,
+}
 
 impl Store {
     /// Keeps a reply in memory for the caller who waits for it, and for the `down`.
@@ -32,15 +43,44 @@ impl Store {
         let Some(stored) = instance.reply else {
             return Ok(None);
         };
-        if let Some(reply) = self.caches.replies.get(&instance.id) {
+        if let Some(reply) = self.reply_at_hand(instance.id).await? {
             return Ok(Some(reply));
         }
-        if let Some(reply) = Box::pin(self.load_small_replies(instance.id)).await? {
-            return Ok(Some(reply));
+        Ok(Some(
+            Box::pin(self.load_one_reply(instance.id, stored.call)).await?,
+        ))
+    }
+
+    /// The same for a `down`. If the reply is large and not in memory, this waits for room.
+    pub async fn reply_to_send(&self, instance: &Instance) -> Result<HeldReply> {
+        let stored = instance
+            .reply
+            .ok_or_else(|| corrupt("a teardown has no reply to send"))?;
+        if let Some(reply) = self.reply_at_hand(instance.id).await? {
+            return Ok(HeldReply { reply, _room: None });
         }
-        Box::pin(self.load_one_reply(instance.id, stored.call))
-            .await
-            .map(Some)
+        // The size is known only after reading, so the next one is not read until this one has room.
+        let _turn = self.caches.waiting_for_room.lock().await;
+        let reply = Box::pin(self.load_one_reply(instance.id, stored.call)).await?;
+        let bytes = reply.size().min(SENDING_BYTES) as u32;
+        let room = self
+            .caches
+            .room_to_send
+            .clone()
+            .acquire_many_owned(bytes)
+            .await;
+        Ok(HeldReply {
+            reply,
+            _room: room.ok(),
+        })
+    }
+
+    /// The reply, if it is in memory or small.
+    async fn reply_at_hand(&self, id: InstanceId) -> Result<Option<Arc<Reply>>> {
+        match self.caches.replies.get(&id) {
+            Some(reply) => Ok(Some(reply)),
+            None => Box::pin(self.load_small_replies(id)).await,
+        }
     }
 
     /// Gives `None` for a row that cannot be read. Whoever needs that reply gets the error.

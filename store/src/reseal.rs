@@ -28,6 +28,7 @@ const COLUMNS: &[SealedColumn] = &[
     column("snapshot", "metadata", Sealed::SNAPSHOT),
     column("instance", "variables", Sealed::VARIABLES),
     column("instance", "error_message", Sealed::ERROR),
+    column("instance", "up_error_message", Sealed::ERROR),
     column("call", "outcome", Sealed::CALL),
 ];
 

@@ -1,7 +1,7 @@
 //! Which instances to read.
 
 use sea_orm::{ColumnTrait, Condition, EntityTrait, QuerySelect, QueryTrait};
-use setpiece_core::lifecycle::{JobKind, QueueName, Status};
+use setpiece_core::lifecycle::{JobKind, LONGEST_RETRY_PAUSE, QueueName, Status};
 use setpiece_core::{AppId, DeploymentId, InstanceId, Timestamp};
 
 use crate::entity::instance::Column;
@@ -56,6 +56,21 @@ impl Selection {
         Self::open()
             .and(Column::Id.lt(first_later.key()))
             .and(Column::Line.eq(QueueName::Ups as i16))
+    }
+
+    /// Those with a time that lies after this one, as it does when the clock has stepped back.
+    pub fn ahead_of(time: Timestamp) -> Self {
+        let mut is_ahead = Condition::any();
+        for column in [
+            Column::RequestedAt,
+            Column::HeartbeatAt,
+            Column::UpAt,
+            Column::DownAskedAt,
+        ] {
+            is_ahead = is_ahead.add(column.gt(time.as_millis()));
+        }
+        let is_due_too_late = Column::DueAt.gt((time + LONGEST_RETRY_PAUSE).as_millis());
+        Self::open().and(is_ahead.add(is_due_too_late))
     }
 
     /// Those whose job is claimed by a process that has no lease any more.

@@ -158,6 +158,10 @@ fn full_instance(lane: &Lane, version: i64, base: i64) -> Instance {
             listed_at: Some(time(17)),
             dismissed_at: Some(time(18)),
         },
+        up_error: Some(Fault {
+            code: FailureCode::Timeout,
+            sealed_message: Some(vec![9, 8]),
+        }),
         error: Some(Fault {
             code: if is_first {
                 FailureCode::Timeout
@@ -510,6 +514,7 @@ fn random_outcome(rng: &mut ChaCha8Rng, claimed: &Instance) -> Outcome {
         (JobKind::Up, false) => Outcome::UpFailed {
             fault,
             may_have_created: true,
+            retry_after: None,
         },
         (JobKind::Down, true) => Outcome::DownSucceeded,
         (JobKind::Down, false) => Outcome::DownFailed {

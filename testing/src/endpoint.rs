@@ -38,6 +38,8 @@ pub enum Act {
     Refuse(u16, String),
     /// Without doing the work.
     Redirect(u16, String),
+    /// Answers 429 with this `Retry-After`, without doing the work.
+    Throttle(u64),
 }
 
 impl Act {
@@ -277,6 +279,10 @@ async fn respond(
             .status(status)
             .header("location", location)
             .body(String::new()),
+        Act::Throttle(seconds) => Response::builder()
+            .status(429)
+            .header("retry-after", seconds)
+            .body(String::new()),
         Act::Reply(status, body) | Act::Refuse(status, body) => {
             let token = reply["refsToken"].as_str().unwrap_or_default();
             Response::builder()
@@ -307,7 +313,7 @@ impl Ledger {
         let reply = self.usual_reply(&call);
         let act = self.choose_act(&call, bytes);
 
-        let does_the_work = !matches!(act, Act::Refuse(..) | Act::Redirect(..));
+        let does_the_work = !matches!(act, Act::Refuse(..) | Act::Redirect(..) | Act::Throttle(_));
         if does_the_work && call.action == "up" {
             self.live.insert(call.id.clone());
         } else if does_the_work && call.action == "down" {

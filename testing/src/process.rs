@@ -64,6 +64,14 @@ impl Process {
         }
     }
 
+    /// How many megabytes of memory the process has now.
+    pub fn megabytes(&self) -> u64 {
+        let mut ps = Command::new("ps");
+        ps.args(["-o", "rss=", "-p", &self.pid().to_string()]);
+        let kilobytes = String::from_utf8(ps.output().unwrap().stdout).unwrap();
+        kilobytes.trim().parse::<u64>().unwrap() >> 10
+    }
+
     pub fn stdout(&self) -> String {
         self.log("out")
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use setpiece_core::lifecycle::{Fault, Instance, Outcome};
-use setpiece_core::sdk::{self, Failure};
+use setpiece_core::lifecycle::{Fault, Instance, JobKind, Outcome};
+use setpiece_core::sdk::{self, Failure, FailureCode};
 use setpiece_core::{Error, Result};
 use setpiece_queue::Claim;
 use setpiece_store::{Deployment, Store};
@@ -36,15 +36,43 @@ impl Context {
             &failure.message,
         )
     }
-}
 
-/// The outcome of a job whose recipe, reply or deployment could not be read.
-pub fn postponed(claim: &Claim, error: &Error) -> Outcome {
-    let id = claim.instance.id;
-    tracing::warn!(instance = %id, %error, "a job of instance {id} is put off");
-    let seconds = if error.is_transient() { 1 } else { 30 };
-    Outcome::NotSent {
-        delay: Duration::from_secs(seconds),
-        fault: None,
+    /// The outcome of a job whose recipe, reply or deployment could not be read.
+    pub fn outcome_of_error(&self, claim: &Claim, error: &Error) -> Outcome {
+        let instance = &claim.instance;
+        let id = instance.id;
+        tracing::warn!(instance = %id, %error, "the job of instance {id} could not be started");
+        if error.is_transient() {
+            return Outcome::NotSent {
+                delay: Duration::from_secs(1),
+                fault: None,
+            };
+        }
+        let message = format!("Setpiece cannot read what it stored for this instance: {error}");
+        let fault = Fault::new(&self.store.vault, id, FailureCode::Unreadable, &message);
+        if instance.job_kind() != Some(JobKind::Down) {
+            return Outcome::UpFailed {
+                fault,
+                may_have_created: false,
+                retry_after: None,
+            };
+        }
+        // A process with other keys may be able to read it, so the tries go on. The pause is long
+        // enough to have the leak listed at once.
+        Outcome::DownFailed {
+            fault,
+            retry_in: self.retry_down_in(instance, Duration::from_mins(1)),
+        }
+    }
+
+    /// The pause before the next `down`, or `None` if the teardown has been tried for long enough.
+    pub fn retry_down_in(&self, instance: &Instance, pause: Duration) -> Option<Duration> {
+        let give_up_at =
+            instance.down_asked_at.unwrap_or_default() + self.store.timings.down_patience;
+        let time_left = give_up_at.since(self.store.now());
+        if time_left.is_zero() {
+            return None;
+        }
+        Some(pause.min(time_left))
     }
 }

@@ -3,22 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use setpiece_core::lifecycle::{Instance, Outcome};
+use setpiece_core::Result;
+use setpiece_core::lifecycle::{Instance, LONGEST_RETRY_PAUSE, Outcome};
 use setpiece_core::sdk::{Call, DownForm, Failure, FailureCode, Reply};
-use setpiece_core::{Error, Result};
 use setpiece_queue::{Claim, Salvage};
 use setpiece_store::{CallLog, Deployment};
 
-use crate::context::{Context, postponed};
+use crate::context::Context;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 
 pub async fn work(context: Arc<Context>, claim: Claim) {
     let mut calls = CallLog::new(&context.store, claim.instance.id);
     let outcome = match tear_down(&context, &claim, &mut calls).await {
         Ok(outcome) => outcome,
-        Err(error) => postponed(&claim, &error),
+        Err(error) => context.outcome_of_error(&claim, &error),
     };
     claim.finish(outcome, calls, None);
 }
@@ -49,27 +48,51 @@ pub async fn from_memory(context: &Context, salvage: Salvage) {
 async fn tear_down(context: &Context, claim: &Claim, calls: &mut CallLog) -> Result<Outcome> {
     let instance = &claim.instance;
     let deployment = context.deployment_of(claim).await?;
-    let Some(reply) = context.store.reply(instance).await? else {
-        return Err(Error::Corrupt("a teardown has no reply to send".into()));
-    };
+    let held = context.store.reply_to_send(instance).await?;
     if !claim.is_held() {
         return Ok(Outcome::Unused);
     }
-    let Err(failure) = send(context, instance, &deployment, &reply, calls).await else {
+    let sending = send(context, instance, &deployment, &held.reply, calls);
+    let Err(failure) = listen_past_time_out(context, claim, sending).await else {
         tracing::debug!(instance = %instance.id, "instance {} was torn down", instance.id);
         return Ok(Outcome::DownSucceeded);
     };
-    let give_up_at =
-        instance.down_asked_at.unwrap_or_default() + context.store.timings.down_patience;
-    let time_left = give_up_at.since(context.store.now());
     let mut retry_in = None;
-    if !time_left.is_zero() && !failure.is_permanent() {
-        retry_in = Some(pause(instance.failures).min(time_left));
+    if !failure.is_permanent() {
+        let asked_pause = failure
+            .retry_after
+            .unwrap_or_default()
+            .min(LONGEST_RETRY_PAUSE);
+        retry_in = context.retry_down_in(instance, pause(instance.failures).max(asked_pause));
     }
     Ok(Outcome::DownFailed {
         fault: context.fault(instance, "down", &failure),
         retry_in,
     })
+}
+
+/// A slow `down` keeps its place under the deployment's limit, since the endpoint is still working
+/// on it. Only a process that is stopping gives it up at the time-out.
+async fn listen_past_time_out(
+    context: &Context,
+    claim: &Claim,
+    sending: impl Future<Output = Result<(), Failure>>,
+) -> Result<(), Failure> {
+    let limit = context.store.timings.down_timeout;
+    let mut sending = std::pin::pin!(sending);
+    if let Ok(result) = tokio::time::timeout(limit, &mut sending).await {
+        return result;
+    }
+    let overdue = Failure::timeout(limit);
+    claim.report_progress(Outcome::Overdue(context.fault(
+        &claim.instance,
+        "down",
+        &overdue,
+    )));
+    tokio::select! {
+        result = sending => result,
+        () = claim.process_is_stopping() => Err(overdue),
+    }
 }
 
 /// One try, which may take more calls: with the secret that `up` used, and without `refs`.
@@ -82,11 +105,12 @@ async fn send(
 ) -> Result<(), Failure> {
     let mut target = deployment.endpoint.for_down(instance.target);
     let secret_of_up = &deployment.endpoint.target(instance.target).secret;
+    let timings = &context.store.timings;
     let mut form = DownForm::WithRefs;
     loop {
         let call = Call {
             target: &target,
-            timeout: context.store.timings.down_timeout,
+            timeout: timings.down_timeout + timings.late_reply,
             traceparent: instance.request.traceparent.as_deref(),
         };
         let Err(failure) = context
@@ -115,6 +139,6 @@ async fn send(
 
 /// Doubles with each failure. The jitter keeps teardowns that failed together from returning together.
 fn pause(failures: i32) -> Duration {
-    let longest = (FIRST_PAUSE * (1 << failures.clamp(0, 20))).min(LONGEST_PAUSE);
+    let longest = (FIRST_PAUSE * (1 << failures.clamp(0, 20))).min(LONGEST_RETRY_PAUSE);
     rand::random_range(longest / 2..=longest)
 }

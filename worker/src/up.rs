@@ -10,7 +10,7 @@ use setpiece_core::sdk::{self, Call, Failure, FailureCode, Reach, UpAnswer};
 use setpiece_queue::{Claim, Salvage};
 use setpiece_store::{CallLog, Deployment};
 
-use crate::context::{Context, postponed};
+use crate::context::Context;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ pub async fn work(context: Arc<Context>, claim: Claim) {
     let mut salvage = None;
     let outcome = match run(&context, &claim, &mut calls, &mut salvage).await {
         Ok(outcome) => outcome,
-        Err(error) => postponed(&claim, &error),
+        Err(error) => context.outcome_of_error(&claim, &error),
     };
     claim.finish(outcome, calls, salvage);
 }
@@ -94,9 +94,16 @@ impl UpJob<'_> {
             return Ok(Outcome::UpFailed {
                 fault,
                 may_have_created: false,
+                retry_after: failure.retry_after,
             });
         }
-        let delay = (FIRST_PAUSE * (1 << instance.failures.clamp(0, 4))).min(LONGEST_PAUSE);
+        let backoff = (FIRST_PAUSE * (1 << instance.failures.clamp(0, 4))).min(LONGEST_PAUSE);
+        let delay = backoff.max(
+            failure
+                .retry_after
+                .unwrap_or_default()
+                .min(failure.patience()),
+        );
         Ok(Outcome::NotSent {
             delay,
             fault: Some(fault),
@@ -148,7 +155,7 @@ impl UpJob<'_> {
         let fault = self
             .context
             .fault(instance, "up", &Failure::timeout(timings.up_timeout));
-        self.claim.report_progress(Outcome::UpOverdue(fault));
+        self.claim.report_progress(Outcome::Overdue(fault));
         sending.await
     }
 
@@ -186,13 +193,10 @@ impl UpJob<'_> {
                 delay: FIRST_PAUSE,
                 fault: Some(fault),
             },
-            Reach::TurnedAway => Outcome::UpFailed {
+            Reach::TurnedAway | Reach::MayHaveRun => Outcome::UpFailed {
                 fault,
-                may_have_created: false,
-            },
-            Reach::MayHaveRun => Outcome::UpFailed {
-                fault,
-                may_have_created: !had_nothing,
+                may_have_created: failure.reach == Reach::MayHaveRun && !had_nothing,
+                retry_after: failure.retry_after,
             },
         }
     }

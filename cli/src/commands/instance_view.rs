@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use setpiece_client::{Answer, parse_part, shell_exports, storage_state};
 use setpiece_queue::use_cases::view::Instance;
+use setpiece_store::CallError;
 
 use crate::args::Format;
 use crate::context::Context;
@@ -41,8 +42,7 @@ fn print_fields(instance: &Instance) {
         Some(_) => None,
         None => instance.expires_at.map(|time| time.to_string()),
     };
-    let error = instance.last_error.as_ref();
-    let error = error.map(|error| format!("{} ({})", error.message, error.code));
+    let describe = |error: &CallError| format!("{} ({})", error.message, error.code);
     output::fields([
         ("Instance", Some(instance.id.to_string())),
         ("Status", Some(status_with_flags(instance))),
@@ -51,7 +51,8 @@ fn print_fields(instance: &Instance) {
         ("Subject", subject),
         ("Requested", Some(instance.requested_at.to_string())),
         ("Expires", expires),
-        ("Error", error),
+        ("Up failed", instance.earlier_error().map(describe)),
+        ("Error", instance.last_error.as_ref().map(describe)),
         ("Records", record_counts(&parse_part(&instance.refs))),
         (
             "Variables",

@@ -67,6 +67,8 @@ fn print_leak(leak: &Leak) {
     let cause = leak.last_error.as_ref().map(|error| error.message.clone());
     let next_step = if leak.possible_leak {
         format!("Look for its rows, remove any, then run `setpiece leaks dismiss {id}`")
+    } else if leak.tearing_down {
+        format!("The tries go on. Fix the cause; `setpiece leaks retry {id}` tries at once")
     } else {
         format!("Fix the cause, then run `setpiece leaks retry {id}`")
     };

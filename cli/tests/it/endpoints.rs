@@ -37,14 +37,12 @@ async fn a_failed_up_is_never_repeated_and_is_flagged_only_if_it_can_have_left_r
         (
             Act::Refuse(403, "<html>Log in</html>".into()),
             "deployment_protected",
-            false,
+            true,
         ),
-        (Act::Redirect(302, "/login".into()), "redirected", false),
-        (
-            Act::Redirect(307, elsewhere.url("sdk")),
-            "redirected",
-            false,
-        ),
+        (Act::Reply(404, "<html>".into()), "endpoint_not_found", true),
+        (Act::Reply(405, "<html>".into()), "endpoint_not_found", true),
+        (Act::Redirect(302, "/login".into()), "redirected", true),
+        (Act::Redirect(307, elsewhere.url("sdk")), "redirected", true),
         (Act::Refuse(413, String::new()), "body_too_large", false),
         (Act::Reply(504, String::new()), "gateway_error", true),
         (Act::Reset, "connection_lost", true),
@@ -56,10 +54,14 @@ async fn a_failed_up_is_never_repeated_and_is_flagged_only_if_it_can_have_left_r
         ),
     ];
     let count = cases.len();
+    let mut expected = Vec::new();
     for (act, code, is_leak) in cases {
         endpoint.script("up", [act]);
         let failed = server.api.up().await;
         assert_eq!(state(&failed), ("UP_FAILED", Some(code), is_leak));
+        if is_leak {
+            expected.push(id(&failed).to_owned());
+        }
         assert_eq!(
             server.api.down(&failed).await["status"],
             if is_leak {
@@ -84,10 +86,10 @@ async fn a_failed_up_is_never_repeated_and_is_flagged_only_if_it_can_have_left_r
         .iter()
         .map(|leak| id(leak).to_owned())
         .collect();
-    let mut live = endpoint.live();
     listed.sort();
-    live.sort();
-    assert_eq!(listed, live);
+    expected.sort();
+    assert_eq!(listed, expected);
+    assert!(endpoint.live().iter().all(|live| listed.contains(live)));
 }
 
 #[tokio::test]

@@ -30,6 +30,8 @@ pub enum Event {
     OwnerLeft(LeaseId),
     /// A person has dealt with the instance's leak.
     Dismiss,
+    /// The clock has stepped back, so the times that now lie ahead are moved to the present.
+    ClockSteppedBack,
     /// A worker says what has become of a job that it claimed.
     Report {
         /// The claim's id. A report on an older claim is ignored, unless it tells of the `up`.
@@ -55,8 +57,8 @@ pub enum Outcome {
     Retargeted(i32),
     /// The claim was never acted on.
     Unused,
-    /// The `up` has passed its time-out, but the worker keeps the claim and is still listening.
-    UpOverdue(Fault),
+    /// The `up` or `down` has passed its time-out, but the worker keeps the claim and is still listening.
+    Overdue(Fault),
     /// The endpoint answered `up` with something that a `down` can be made from.
     UpReplied {
         /// Where the reply is stored.
@@ -70,6 +72,8 @@ pub enum Outcome {
         fault: Fault,
         /// Whether the endpoint may have made rows before it failed.
         may_have_created: bool,
+        /// How long the endpoint has asked to be left alone, if it has.
+        retry_after: Option<Duration>,
     },
     /// The endpoint confirmed the teardown.
     DownSucceeded,

@@ -52,6 +52,8 @@ pub struct Instance {
     pub leak: Leak,
     /// The last thing that went wrong.
     pub error: Option<Fault>,
+    /// Why its `up` failed, if it did. Nothing that follows changes this.
+    pub up_error: Option<Fault>,
 }
 
 /// The facts about an instance that never change.
@@ -214,6 +216,7 @@ impl Instance {
             finished_at: None,
             leak: Leak::default(),
             error: None,
+            up_error: None,
         }
     }
 

@@ -14,4 +14,4 @@ pub use instance::{
     Idempotency, Instance, Job, JobKind, JobState, Leak, Origin, QueueName, Request, Status,
     StoredReply,
 };
-pub use transitions::DEFAULT_LIFETIME;
+pub use transitions::{DEFAULT_LIFETIME, LONGEST_RETRY_PAUSE};

@@ -60,6 +60,7 @@ fn step() -> impl Strategy<Value = Step> {
         Event::NotStarted(FAULT),
         Event::OwnerLeft(OWNER),
         Event::Dismiss,
+        Event::ClockSteppedBack,
     ];
     prop_oneof![
         4 => any::<bool>().prop_map(|is_awake| Step::Claim { is_awake }),
@@ -105,6 +106,7 @@ impl World {
 
     fn take(&mut self, step: &Step) {
         let before = self.instance.status;
+        let up_error = self.instance.up_error.clone();
         let attempt = self.instance.attempt;
         match (step, self.instance.job_kind(), self.instance.claimed_by()) {
             (Step::Claim { is_awake }, Some(job), None) => {
@@ -124,10 +126,10 @@ impl World {
             (Step::Deliver(which), ..) if !self.reports.is_empty() => {
                 self.instance.apply(which.get(&self.reports), self.now)
             }
-            (Step::Overdue, Some(JobKind::Up), Some(_)) => self.instance.apply(
+            (Step::Overdue, Some(JobKind::Up | JobKind::Down), Some(_)) => self.instance.apply(
                 &Event::Report {
                     attempt,
-                    outcome: Outcome::UpOverdue(FAULT),
+                    outcome: Outcome::Overdue(FAULT),
                 },
                 self.now,
             ),
@@ -140,6 +142,10 @@ impl World {
             _ => {}
         }
         self.check(before);
+        assert!(
+            up_error.is_none() || up_error == self.instance.up_error,
+            "why `up` failed was lost"
+        );
     }
 
     fn call(&mut self, job: JobKind, how: u8) -> Outcome {
@@ -153,6 +159,7 @@ impl World {
             (JobKind::Wake | JobKind::Up, 3) => Outcome::UpFailed {
                 fault: FAULT,
                 may_have_created: false,
+                retry_after: None,
             },
             (JobKind::Wake, _) => Outcome::Awake,
             (JobKind::Up, _) => {
@@ -161,6 +168,7 @@ impl World {
                     2 => Outcome::UpFailed {
                         fault: FAULT,
                         may_have_created: true,
+                        retry_after: None,
                     },
                     _ => Outcome::UpReplied {
                         reply: StoredReply {
@@ -218,6 +226,18 @@ impl World {
             it.job.is_some() && it.claimed_by().is_none(),
             "a job is in no queue"
         );
+    }
+
+    fn report(&mut self, outcome: Outcome) {
+        let attempt = self.instance.attempt;
+        self.instance
+            .apply(&Event::Report { attempt, outcome }, self.now);
+    }
+
+    fn come_up(&mut self) {
+        self.take(&Step::Claim { is_awake: true });
+        let outcome = self.call(JobKind::Up, 0);
+        self.report(outcome);
     }
 
     /// Everyone who is still alive finishes their work, and the endpoint works.
@@ -298,4 +318,38 @@ fn an_instance_expires_at_the_earlier_of_its_two_limits() {
             );
         }
     }
+}
+
+#[test]
+fn a_failing_teardown_is_listed_by_its_first_minute_and_until_it_succeeds() {
+    let mut world = World::new(false, false);
+    world.come_up();
+    world.take(&Step::Apply(Event::DownAsked { owner: None }));
+    let mut listed = Vec::new();
+    for retry_in in [20_000, 39_000, 1_000, 10] {
+        world.take(&Step::Claim { is_awake: true });
+        world.report(Outcome::DownFailed {
+            fault: FAULT,
+            retry_in: Some(millis(retry_in)),
+        });
+        listed.push(world.instance.leak.listed_at.is_some());
+        world.take(&Step::Wait(retry_in));
+    }
+    assert_eq!(listed, [false, false, true, true]);
+    world.take(&Step::Claim { is_awake: true });
+    assert!(world.instance.leak.listed_at.is_some());
+    world.report(Outcome::DownSucceeded);
+    assert_eq!(
+        (world.instance.leak.listed_at, world.instance.error),
+        (None, None)
+    );
+}
+
+#[test]
+fn after_the_clock_has_stepped_back_no_lifetime_is_longer_than_it_was() {
+    let mut world = World::new(true, false);
+    world.come_up();
+    let earlier = START - millis(5 * HOUR);
+    world.instance.apply(&Event::ClockSteppedBack, earlier);
+    assert_eq!(world.instance.expires_at, Some(earlier + millis(HOUR)));
 }

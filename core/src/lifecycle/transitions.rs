@@ -10,6 +10,10 @@ use crate::time::Timestamp;
 
 /// How long an instance lives if it has no heartbeats and nothing else limits it.
 pub const DEFAULT_LIFETIME: Duration = Duration::from_hours(2);
+/// No job waits longer than this for its next try.
+pub const LONGEST_RETRY_PAUSE: Duration = Duration::from_mins(10);
+/// A teardown that fails, and is not going to succeed within this time, is listed as a leak.
+const LISTED_AFTER: Duration = Duration::from_mins(1);
 
 impl Instance {
     /// Gives the waiting job to a worker. For an `up`, this is the mark that it may have been sent.
@@ -75,6 +79,7 @@ impl Instance {
                     self.leak.dismissed_at = Some(now);
                 }
             }
+            Event::ClockSteppedBack => self.move_times_back(now),
             Event::Report { attempt, outcome } => {
                 if *attempt == self.attempt {
                     self.take_report(outcome, now);
@@ -89,9 +94,8 @@ impl Instance {
         let Some(job) = claimed else {
             return self.take_late_report(outcome, now);
         };
-        if let Outcome::UpOverdue(fault) = outcome {
-            self.leak.is_possible = true;
-            return self.fail_up(fault, now);
+        if let Outcome::Overdue(fault) = outcome {
+            return self.take_overdue_call(job.kind, fault, now);
         }
         self.job = None;
         match job.kind {
@@ -105,16 +109,26 @@ impl Instance {
         }
     }
 
+    fn take_overdue_call(&mut self, kind: JobKind, fault: &Fault, now: Timestamp) {
+        if kind == JobKind::Down {
+            self.error = Some(fault.clone());
+            self.failures = self.failures.max(1);
+        } else {
+            self.leak.is_possible = true;
+            self.fail_up(fault, now);
+        }
+    }
+
     fn end_wake(&mut self, outcome: &Outcome, now: Timestamp) {
         if self.status != Status::Requested {
             // It was cancelled while the deployment was being woken.
             return;
         }
         match outcome {
-            Outcome::Awake => self.enqueue(JobKind::Up, self.request.at),
+            Outcome::Awake => self.enqueue(JobKind::Up, self.request.at.min(now)),
             Outcome::UpFailed { fault, .. } => self.fail_up(fault, now),
             Outcome::NotSent { delay, fault } => self.wake_again(fault.as_ref(), now + *delay),
-            _ => self.enqueue(JobKind::Wake, self.request.at),
+            _ => self.enqueue(JobKind::Wake, self.request.at.min(now)),
         }
     }
 
@@ -124,6 +138,7 @@ impl Instance {
             Outcome::UpFailed {
                 fault,
                 may_have_created,
+                ..
             } => {
                 self.leak.is_possible = *may_have_created;
                 self.fail_up(fault, now);
@@ -150,7 +165,7 @@ impl Instance {
         }
         match outcome {
             Outcome::NotSent { delay, fault } => self.wake_again(fault.as_ref(), now + *delay),
-            _ => self.enqueue(JobKind::Up, self.request.at),
+            _ => self.enqueue(JobKind::Up, self.request.at.min(now)),
         }
     }
 
@@ -159,9 +174,7 @@ impl Instance {
             Outcome::DownSucceeded => {
                 self.status = Status::DownSuccess;
                 // An error of `up` stays, since it is why the instance was of no use.
-                if self.failures > 0 {
-                    self.error = None;
-                }
+                self.error = self.up_error.clone();
             }
             Outcome::DownFailed { fault, retry_in } => {
                 self.error = Some(fault.clone());
@@ -266,6 +279,7 @@ impl Instance {
             self.status = Status::UpFailed;
             self.up_at = Some(now);
             self.error = Some(fault.clone());
+            self.up_error = Some(fault.clone());
         }
     }
 
@@ -300,6 +314,27 @@ impl Instance {
         self.expires_at = lifetime.map(|lifetime| now + lifetime);
     }
 
+    fn move_times_back(&mut self, now: Timestamp) {
+        if let Some(up_at) = self.up_at {
+            // What is left of its lifetime is then at most the whole of it.
+            self.expires_at = self.expires_at.map(|end| end - up_at.since(now));
+        }
+        for time in [
+            &mut self.up_at,
+            &mut self.heartbeat_at,
+            &mut self.down_asked_at,
+        ] {
+            *time = time.map(|time| time.min(now));
+        }
+        if let Some(Job {
+            kind,
+            state: JobState::DueAt(due_at),
+        }) = self.job
+        {
+            self.enqueue(kind, due_at.min(now));
+        }
+    }
+
     fn update_derived_fields(&mut self, now: Timestamp) {
         if self.job.is_none() {
             self.owner = None;
@@ -309,12 +344,26 @@ impl Instance {
         } else {
             self.finished_at = None;
         }
-        let may_have_left_data = self.leak.is_possible || self.status == Status::DownFailed;
+        let may_have_left_data = self.leak.is_possible
+            || self.status == Status::DownFailed
+            || self.is_teardown_stuck(now);
         if may_have_left_data && self.leak.dismissed_at.is_none() {
             self.leak.listed_at.get_or_insert(now);
         } else {
             self.leak.listed_at = None;
         }
+    }
+
+    /// Nothing happens to an instance between two tries, so it is judged by the time of the next.
+    fn is_teardown_stuck(&self, now: Timestamp) -> bool {
+        if self.job_kind() != Some(JobKind::Down) || self.failures == 0 {
+            return false;
+        }
+        let next_try = self
+            .place_in_queue()
+            .map_or(now, |(_, due_at)| due_at.max(now));
+        let asked_at = self.down_asked_at.unwrap_or(now);
+        self.leak.listed_at.is_some() || next_try.since(asked_at) >= LISTED_AFTER
     }
 
     fn has_waiting_job(&self) -> bool {

@@ -1,10 +1,10 @@
 //! Sends signed calls to an endpoint, one attempt each.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, HeaderValue, LOCATION};
+use http::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
 use http::{Method, StatusCode};
 use ring::hmac;
 use serde::Deserialize;
@@ -19,7 +19,7 @@ use super::schema::Schema;
 use crate::endpoint::{self, SIGNATURE, Target};
 use crate::ids::InstanceId;
 use crate::limits;
-use crate::redact::Redactor;
+use crate::offload::offload;
 
 const REDIRECTS: usize = 3;
 
@@ -88,7 +88,7 @@ impl Client {
         let mut exchange = self.exchange(CallKind::Up, &call, &request).await;
         let reply = Reply::parse(&exchange.body);
         if exchange.failure.is_none() && !reply.is_sound {
-            exchange.failure = Some(unsound(&exchange, &call, &request));
+            exchange.failure = Some(unsound(&exchange, &call, &request).await);
         }
         exchange.is_reply = exchange.failure.is_none() || reply.has_token();
         recorder.record(&exchange);
@@ -121,7 +121,7 @@ impl Client {
         let mut exchange = self.exchange(kind, &call, &request).await;
         // Anything less than `ok: true` may be a proxy's page, with the rows still there.
         if exchange.failure.is_none() && !says_ok(&exchange.body) {
-            exchange.failure = Some(unsound(&exchange, &call, &request));
+            exchange.failure = Some(unsound(&exchange, &call, &request).await);
         }
         recorder.record(&exchange);
         match exchange.failure {
@@ -133,28 +133,36 @@ impl Client {
     async fn exchange(&self, kind: CallKind, call: &Call<'_>, request: &Sent<'_>) -> Exchange {
         let started = Instant::now();
         let mut status = None;
+        let mut retry_after = None;
         let mut body = Vec::new();
         let sending = Box::pin(async {
             let response = self.send(call, &request.body).await?;
             status = Some(response.status());
+            retry_after = asked_pause(response.headers());
             read_capped(response, &mut body, call).await
         });
         let mut failure = match tokio::time::timeout(call.timeout, sending).await {
             Ok(sent) => sent.err(),
             Err(_) => Some(Failure::timeout(call.timeout)),
         };
+        let duration = started.elapsed();
+        let body = Bytes::from(body);
         if failure.is_none()
             && let Some(status) = status
             && !status.is_success()
         {
-            failure = Some(Failure::of_reply(status, &body, &redactor(call, request)));
+            let refusal = Box::pin(refusal(status, &body, call, request)).await;
+            failure = Some(Failure {
+                retry_after,
+                ..refusal
+            });
         }
         Exchange {
             kind,
-            duration: started.elapsed(),
+            duration,
             status,
             failure,
-            body: body.into(),
+            body,
             is_reply: false,
         }
     }
@@ -204,7 +212,7 @@ impl Client {
         }
         Err(Failure::new(
             FailureCode::Redirected,
-            Reach::TurnedAway,
+            Reach::MayHaveRun,
             format!(
                 "the endpoint keeps redirecting, last to {}. Use the URL that the SDK is mounted at",
                 endpoint::shown(&url)
@@ -229,7 +237,7 @@ fn redirect_target(response: &reqwest::Response) -> Result<Url, Failure> {
             let advice = "If that is a login page, give the protection's bypass header with `--header-env`; otherwise use that URL";
             Err(Failure::new(
                 FailureCode::Redirected,
-                Reach::TurnedAway,
+                Reach::MayHaveRun,
                 format!("the endpoint redirects ({status}) to {target}. {advice}"),
             ))
         }
@@ -260,10 +268,14 @@ async fn read_capped(
 }
 
 /// The failure of a 200 whose body is not what the protocol asks for.
-fn unsound(exchange: &Exchange, call: &Call<'_>, request: &Sent<'_>) -> Failure {
-    let body = crate::json::lenient(&body::text(&exchange.body)).unwrap_or_default();
-    if body.get("error").is_some() {
-        return Failure::of_reply(StatusCode::OK, &exchange.body, &redactor(call, request));
+async fn unsound(exchange: &Exchange, call: &Call<'_>, request: &Sent<'_>) -> Failure {
+    let answer = exchange.body.clone();
+    let names_an_error = offload(answer.len(), move || {
+        let answer = crate::json::lenient(&body::text(&answer)).unwrap_or_default();
+        answer.get("error").is_some()
+    });
+    if Box::pin(names_an_error).await {
+        return Box::pin(refusal(StatusCode::OK, &exchange.body, call, request)).await;
     }
     let message = match exchange.kind {
         CallKind::Up => {
@@ -276,13 +288,36 @@ fn unsound(exchange: &Exchange, call: &Call<'_>, request: &Sent<'_>) -> Failure 
     Failure::new(FailureCode::InvalidReply, Reach::MayHaveRun, message)
 }
 
-fn redactor(call: &Call<'_>, request: &Sent<'_>) -> Redactor {
+/// The failure that an answer tells of, with whatever it quotes of our secrets masked.
+async fn refusal(
+    status: StatusCode,
+    answer: &Bytes,
+    call: &Call<'_>,
+    request: &Sent<'_>,
+) -> Failure {
     let mut redactor = endpoint::redactor([call.target]);
-    redactor.learn(&request.body);
-    if let Some(auth) = request.earlier_reply.and_then(Reply::auth) {
-        redactor.learn(format!(r#"{{"auth":{auth}}}"#).as_bytes());
+    let answer = answer.clone();
+    let sent = request.body.clone();
+    let auth = request.earlier_reply.and_then(Reply::auth);
+    let auth = auth
+        .map(|auth| format!(r#"{{"auth":{auth}}}"#))
+        .unwrap_or_default();
+    let explain = offload(answer.len() + sent.len() + auth.len(), move || {
+        redactor.learn(&sent);
+        redactor.learn(auth.as_bytes());
+        Failure::of_reply(status, &answer, &redactor)
+    });
+    explain.await
+}
+
+/// The header holds a number of seconds or a date.
+fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    if let Ok(seconds) = text.parse() {
+        return Some(Duration::from_secs(seconds));
     }
-    redactor
+    let time = httpdate::parse_http_date(text).ok()?;
+    time.duration_since(SystemTime::now()).ok()
 }
 
 fn says_ok(answer: &[u8]) -> bool {

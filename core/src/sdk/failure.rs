@@ -18,6 +18,8 @@ pub struct Failure {
     pub message: String,
     /// How far the call got.
     pub reach: Reach,
+    /// How long the answer's `Retry-After` header asks us to wait, if it has one.
+    pub retry_after: Option<Duration>,
 }
 
 /// The kinds of failure. The API shows their names in snake case, and the manual explains each.
@@ -76,6 +78,8 @@ pub enum FailureCode {
     NoWorker,
     /// The `up` waited too long for its turn.
     StartTimeout,
+    /// Setpiece cannot read the recipe, the reply or the deployment that it has stored.
+    Unreadable,
     /// A newer release stored a code that this one does not know.
     Unknown,
 }
@@ -104,7 +108,8 @@ impl FailureCode {
 pub enum Reach {
     /// No connection was made, so it is safe to send again.
     NeverArrived,
-    /// It was turned away before any factory ran.
+    /// It was turned away before any factory ran. Only the SDK's own refusal, a 413 and a 429 show
+    /// that, since a proxy's error page can have any status.
     TurnedAway,
     /// It may have reached the factories, so it may have made rows.
     MayHaveRun,
@@ -120,6 +125,7 @@ impl Failure {
             code,
             message: message.into(),
             reach,
+            retry_after: None,
         }
     }
 
@@ -142,7 +148,6 @@ impl Failure {
             FailureCode::InvalidRefsToken
                 | FailureCode::InvalidBody
                 | FailureCode::UnresolvedToken
-                | FailureCode::BadRequest
                 | FailureCode::BodyTooLarge
         )
     }
@@ -193,7 +198,7 @@ impl Failure {
             (_, Some("PRODUCTION_BLOCKED")) => (
                 FailureCode::ProductionBlocked,
                 TurnedAway,
-                "The SDK is off because NODE_ENV is `production`, as it is in most preview builds. Set `allowProduction` in the handler's options there",
+                "The SDK is switched off there, as it is by default in Python and in production builds. Set `allow_production=True` (Python) or `allowProduction: true` (Node) in the handler's options",
             ),
             (_, Some("SAME_SECRETS")) => (
                 FailureCode::SameSecrets,
@@ -227,12 +232,12 @@ impl Failure {
             ),
             (401 | 403 | 407, _) => (
                 FailureCode::DeploymentProtected,
-                TurnedAway,
+                MayHaveRun,
                 "Something in front of the SDK wants a login, such as deployment protection. Check the URL's path, or give the bypass header with `--header-env`",
             ),
             (404 | 405, _) => (
                 FailureCode::EndpointNotFound,
-                TurnedAway,
+                MayHaveRun,
                 "No SDK endpoint takes a POST there. Check the URL's path, which is often /api/autonoma",
             ),
             (413, _) => (

@@ -13,15 +13,13 @@ use setpiece_core::{DeploymentId, InstanceId, Timestamp};
 use setpiece_store::queue::{ClaimOrder, Claimant, Gauges, QueueOrder, Reachability};
 
 use super::cache::CachedLane;
-use super::draft::Draft;
+use super::draft::{Draft, LONGEST_PAUSE};
 use super::slots::Slots;
 use crate::role::Work;
 
 /// Downs go first, but an `up` that has waited this long gets one claim in `UP_SHARE`.
 const UP_PATIENCE: Duration = Duration::from_secs(5);
 const UP_SHARE: i64 = 4;
-/// A pause that would end later than this was set before the clock stepped back.
-const LONGEST_PAUSE: Duration = Duration::from_secs(61);
 /// How many lanes that no command is about may join a batch.
 const BACKLOG_LANES: usize = 128;
 /// How many jobs one batch may order from one lane.
@@ -188,7 +186,9 @@ impl<'a> Draft<'a> {
 }
 
 fn ups_at(reachability: Reachability, may_be_waking: bool, now: Timestamp) -> Ups {
-    if now < reachability.wake_after && reachability.wake_after <= now + LONGEST_PAUSE {
+    // A pause that is far too long was set before the clock stepped back.
+    let pause = reachability.wake_after.since(now);
+    if !pause.is_zero() && pause <= LONGEST_PAUSE + Duration::from_secs(1) {
         Ups::MustWait
     } else if reachability.is_awake(now) {
         Ups::MayStart

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashSet;
-use setpiece_core::lifecycle::{Event, Instance, Outcome, Status};
+use setpiece_core::lifecycle::{Event, Instance, JobKind, Outcome, Status};
 use setpiece_core::{AppId, DeploymentId, Error, InstanceId, RecipeId, Timestamp};
 use setpiece_store::instance_not_found;
 use setpiece_store::queue::{
@@ -20,6 +20,9 @@ use crate::notice::Notice;
 
 /// A copy of an instance with heartbeats is not trusted for longer, if another process may take them.
 const HEARTBEAT_GAP: Duration = Duration::from_secs(1);
+
+/// A deployment's ups are never held back for longer, whatever its `Retry-After` says.
+pub const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 
 pub struct Draft<'a> {
     pub cache: &'a Cache,
@@ -103,6 +106,8 @@ impl<'a> Draft<'a> {
         after.apply(event, self.situation.now);
         if after != *before
             && let Event::Report { outcome, .. } = event
+            && (before.job_kind() != Some(JobKind::Down)
+                || matches!(outcome, Outcome::DownSucceeded))
         {
             self.note_reachability(lane, outcome);
         }
@@ -209,6 +214,7 @@ impl<'a> Draft<'a> {
                 ..known
             });
         } else if let Some(pause) = pause_after(outcome) {
+            let pause = pause.min(LONGEST_PAUSE);
             let unanswered_since = known.unanswered_since.or(Some(now));
             change.reachability = Some(Reachability {
                 unanswered_since,
@@ -294,11 +300,10 @@ fn pause_after(outcome: &Outcome) -> Option<Duration> {
             delay,
             fault: Some(_),
         } => Some(*delay),
-        Outcome::UpFailed { fault, .. } | Outcome::UpOverdue(fault)
-            if fault.code.may_be_cold_start() =>
-        {
-            Some(Duration::ZERO)
-        }
+        Outcome::UpFailed {
+            fault, retry_after, ..
+        } if fault.code.may_be_cold_start() => Some(retry_after.unwrap_or_default()),
+        Outcome::Overdue(_) => Some(Duration::ZERO),
         _ => None,
     }
 }

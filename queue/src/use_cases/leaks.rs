@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use setpiece_core::lifecycle::{self, Event, Status};
+use setpiece_core::offload::offload;
 use setpiece_core::{InstanceId, Refusal, Result, endpoint, ids, json};
 use setpiece_store::{CallError, Selection};
 use utoipa::ToSchema;
@@ -38,6 +39,9 @@ pub struct Leak {
     /// True: no token came back, so the rows must be removed by hand. False: the teardown failed,
     /// and can be tried again.
     pub possible_leak: bool,
+    /// Its teardown keeps failing, and is still being tried.
+    #[serde(default)]
+    pub tearing_down: bool,
     /// When the instance was asked for.
     pub requested_at: Time,
     /// Since when it has been listed.
@@ -83,9 +87,13 @@ async fn describe(session: &Session, instance: &lifecycle::Instance) -> Result<L
     let deployment = store.current_deployment(instance).await?;
     let recipe = store.recipe(instance.origin.recipe_id).await?;
     let values = store.values(instance, &recipe)?;
+    let models = recipe.structure.models.keys().cloned().collect();
     let mut redactor = endpoint::redactor(deployment.endpoint.targets());
-    redactor.learn(recipe.payload(&values).as_bytes());
-    let variables = json::lenient(&json::text(&recipe.named(&values))).unwrap_or_default();
+    let masking = offload(recipe.source.len(), move || {
+        redactor.learn(recipe.payload(&values).as_bytes());
+        redactor.json(json::lenient(&json::text(&recipe.named(&values))).unwrap_or_default())
+    });
+    let resolved_variables = masking.await;
     let test_run_id = instance.id.to_string();
     Ok(Leak {
         id: instance.id,
@@ -98,10 +106,11 @@ async fn describe(session: &Session, instance: &lifecycle::Instance) -> Result<L
         subject: view.subject,
         status: view.status,
         possible_leak: view.possible_leak,
+        tearing_down: view.tearing_down,
         requested_at: view.requested_at,
         leaked_at: view.leaked_at,
         last_error: view.last_error,
-        models: recipe.structure.models.keys().cloned().collect(),
-        resolved_variables: redactor.json(variables),
+        models,
+        resolved_variables,
     })
 }

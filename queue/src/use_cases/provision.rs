@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use setpiece_core::lifecycle::{Idempotency, Instance, Request};
 use setpiece_core::recipe::Recipe;
 use setpiece_core::vault::Secret;
-use setpiece_core::{AppId, Error, Refusal, Result, ids, json, limits, names};
+use setpiece_core::{AppId, Error, InstanceId, Refusal, Result, ids, json, limits, names};
 use setpiece_store::{App, DEFAULT, Deployment};
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -176,14 +176,28 @@ impl Provisioning<'_> {
             pool_targets: self.pool_targets(&app, &deployment),
         };
         let request = new.instance.request.clone();
+        let id = new.instance.id;
+        self.mark_alive(id)?;
         let storing = self.session.queue().send_and_wait(
             Intent::Create(Box::new(new)),
             self.wait,
             Message::Command,
         );
         let instance = storing.await?;
+        // A pool, or an earlier request with the same key, has given another instance.
+        if instance.id != id {
+            self.session.store().unmark(id.key());
+            self.mark_alive(instance.id)?;
+        }
         check_is_same_request(&instance, request.idempotency.as_ref())?;
         Ok(instance)
+    }
+
+    fn mark_alive(&self, id: InstanceId) -> Result<()> {
+        if self.asked.heartbeat && self.session.queue().role().is_embedded() {
+            self.session.store().mark_alive(id.key())?;
+        }
+        Ok(())
     }
 
     async fn choose_deployment(

@@ -64,6 +64,9 @@ pub(super) async fn tear_down_instance(
     id: InstanceId,
     wait: Wait,
 ) -> Result<Arc<lifecycle::Instance>> {
+    if session.queue().role().is_embedded() {
+        session.store().unmark(id.key());
+    }
     let event = Event::DownAsked {
         owner: session.queue().owner_for(wait),
     };

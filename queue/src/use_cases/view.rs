@@ -145,6 +145,8 @@ pub struct Instance {
     pub leaked_at: Option<Time>,
     /// The last thing that went wrong.
     pub last_error: Option<CallError>,
+    /// Why `up` failed, if it did, whatever has gone wrong since.
+    pub up_error: Option<CallError>,
 }
 
 impl Instance {
@@ -181,6 +183,7 @@ impl Instance {
             possible_leak: instance.leak.is_possible,
             leaked_at: instance.leak.listed_at.map(Time::from),
             last_error: store.open_fault(instance.id, instance.error.as_ref())?,
+            up_error: store.open_fault(instance.id, instance.up_error.as_ref())?,
         })
     }
 
@@ -214,6 +217,13 @@ impl Instance {
             .into_iter()
             .filter(|(is_set, _)| *is_set)
             .map(|(_, flag)| flag)
+    }
+
+    /// Why `up` failed, if `last_error` tells of something later.
+    pub fn earlier_error(&self) -> Option<&CallError> {
+        self.up_error
+            .as_ref()
+            .filter(|_| self.up_error != self.last_error)
     }
 
     /// The status as the API spells it, such as `UP_SUCCESS`.

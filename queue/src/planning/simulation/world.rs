@@ -591,6 +591,7 @@ impl World {
             (JobKind::Up, 5..10) => Outcome::UpFailed {
                 fault: GATEWAY_ERROR,
                 may_have_created: true,
+                retry_after: None,
             },
             (JobKind::Up, _) => Outcome::UpReplied {
                 reply: StoredReply {
