@@ -19,6 +19,46 @@ groups:
         annotations:
           summary: No worker takes {{ $labels.queue }} jobs. Start setpiece-worker.
 
+      - alert: SetpieceCannotWrite
+        expr: setpiece_cannot_write == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The writes of {{ $labels.instance }} do not go through. See its log, and look for locks in the database.
+
+      - alert: SetpieceNoScheduler
+        expr: max(setpiece_scheduler_missing) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No scheduler is sweeping, so nothing expires. Start setpiece-scheduler.
+
+      - alert: SetpieceExpiryOverdue
+        expr: max(setpiece_oldest_overdue_seconds) > 120
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: An instance has been overdue for {{ $value | humanizeDuration }}. See `setpiece doctor`.
+
+      - alert: SetpieceUpsWaiting
+        expr: max(setpiece_oldest_up_seconds) > 30
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: An up has waited for {{ $value | humanizeDuration }}. See `setpiece doctor`.
+
+      - alert: SetpieceTeardownsFailing
+        expr: max(setpiece_failing_teardowns) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Teardowns keep failing. `setpiece leaks` shows which, and why.
+
       - alert: SetpieceLeaks
         expr: max by (app) (setpiece_leaks) > 0
         # A late reply may still close a leak.

@@ -61,6 +61,9 @@ impl Lease {
             work,
             state: Mutex::new(state),
         };
+        if role == Role::Command {
+            lease.store.mark_alive(lease.id().0)?;
+        }
         lease.store.take_lease(&lease.describe(lease.id())).await?;
         Ok(lease)
     }
@@ -110,6 +113,7 @@ impl Lease {
                 "this process cannot write, so it gives up its lease until it can: {cause}"
             );
         }
+        self.store.unmark(self.id().0);
         self.store.give_up_lease(self.id()).await
     }
 
@@ -139,7 +143,9 @@ impl Lease {
         let state = self.state();
         Standing {
             id: state.id,
-            is_held: state.renewed.is_some_and(|time| time.elapsed() < LEASE),
+            is_held: state
+                .renewed
+                .is_some_and(|time| time.elapsed() < LEASE || self.store.has_marked(state.id.0)),
             has_peers: state.has_peers,
             lane_count: state.lane_count,
         }

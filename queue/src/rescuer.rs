@@ -6,6 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use setpiece_core::lifecycle::{Event, Fault, Instance, Outcome};
 use setpiece_core::sdk::FailureCode;
+use setpiece_core::settings::QUIET_AFTER;
 use setpiece_core::{DeploymentId, LeaseId, Result, Timestamp};
 use setpiece_store::queue::Lane;
 use setpiece_store::{LEASE, Lapsed, Selection};
@@ -18,6 +19,8 @@ use crate::role::Role;
 const NO_WORKER_TIMEOUT: Duration = Duration::from_mins(1);
 /// The chores that read every open instance are done on one pass in this many.
 const SCAN_EVERY: u32 = 3;
+/// This long after an outage or a step of the clock, every live process has noticed it.
+const SETTLED_AFTER: Duration = Duration::from_secs(15);
 
 struct Rescuer {
     queue: Queue,
@@ -71,7 +74,7 @@ impl Rescuer {
         let leases: Vec<_> = processes.iter().map(|process| process.lease).collect();
         let one_has_gone = self.leases.iter().any(|lease| !leases.contains(lease));
         self.leases = leases;
-        // A server that drains takes no more heartbeats, so it must not judge them either.
+        // A load balancer sends a draining server no more heartbeats, so it must not judge them.
         if self.queue.stopped_claiming.is_cancelled() {
             return Ok(());
         }
@@ -83,6 +86,7 @@ impl Rescuer {
         }
         self.fail_unstarted_ups(busy_lanes).await?;
         if is_time_to_scan {
+            self.follow_clock_steps().await?;
             self.expire_silent_runs().await?;
         }
         Ok(())
@@ -137,24 +141,58 @@ impl Rescuer {
         Ok(())
     }
 
-    async fn expire_silent_runs(&self) -> Result<()> {
-        let timeout = self.queue.store.timings.heartbeat_timeout;
-        if self.queue.role() == Role::Command || self.working_for() < timeout / 2 {
+    /// A step of the clock looks like a gap in the renewals, as does the start of a process.
+    async fn follow_clock_steps(&self) -> Result<()> {
+        if self.queue.lease.in_touch_for() > SETTLED_AFTER {
             return Ok(());
         }
-        let since = self.queue.store.now() - timeout;
-        let mut silent = Selection::silent(since);
-        if self.queue.role() != Role::Server {
-            // Heartbeats through a server stop when it does, so only a server judges those.
-            silent = silent.embedded();
+        let store = &self.queue.store;
+        store.set_clock().await?;
+        let ahead = Selection::ahead_of(store.now() + SETTLED_AFTER);
+        self.queue
+            .apply_to_each(ahead, |_| Some(Event::ClockSteppedBack))
+            .await?;
+        Ok(())
+    }
+
+    async fn expire_silent_runs(&self) -> Result<()> {
+        let store = &self.queue.store;
+        let timeout = store.timings.heartbeat_timeout;
+        if self.queue.role() == Role::Command {
+            return Ok(());
         }
+        // Heartbeats through a server stop when it does, so only a server judges those, and only
+        // once the runs have had time to find it again.
+        if self.queue.role() == Role::Server && self.working_for() >= timeout / 2 {
+            self.expire_runs_silent_for(timeout, Selection::silent)
+                .await?;
+        }
+        let embedded = |since| Selection::silent(since).embedded();
+        if store.has_life_marks() {
+            self.expire_runs_silent_for(QUIET_AFTER, embedded).await?;
+        } else if self.working_for() >= SETTLED_AFTER.min(timeout / 2) {
+            self.expire_runs_silent_for(timeout, embedded).await?;
+        }
+        Ok(())
+    }
+
+    async fn expire_runs_silent_for(
+        &self,
+        span: Duration,
+        select: fn(Timestamp) -> Selection,
+    ) -> Result<()> {
+        let store = &self.queue.store;
+        let since = store.now() - span;
         let expire = |instance: &Instance| {
+            if store.is_marked_alive(instance.id.key()) {
+                return None;
+            }
             tracing::info!(instance = %instance.id, "the run of instance {} has gone silent", instance.id);
             Some(Event::Expire {
                 silent_since: Some(since),
             })
         };
-        self.queue.apply_to_each(silent, expire).await?;
+        self.queue.apply_to_each(select(since), expire).await?;
         Ok(())
     }
 }

@@ -27,7 +27,7 @@ fn main() -> ExitCode {
         let result = if args.once {
             sweep_once(&queue, &stop).await
         } else {
-            setpiece_scheduler::start(&queue, args.cron, &stop);
+            setpiece_scheduler::start(&queue, args.cron, &stop).await?;
             tracing::info!("the scheduler is ready");
             process::until_stopped(&queue, &stop).await
         };

@@ -10,6 +10,9 @@ use setpiece_queue::Queue;
 use setpiece_store::Selection;
 use utoipa::ToSchema;
 
+/// A single sweep is taken to be one of a series that cron starts, at least this often.
+const SINGLE_SWEEPS_EVERY: Duration = Duration::from_hours(1);
+
 /// What a sweep has done.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Sweep {
@@ -25,6 +28,7 @@ pub struct Sweep {
 pub struct Sweeper {
     queue: Queue,
     sampled: LastDone,
+    recounted: LastDone,
     tidied: LastDone,
     pruning: tokio::sync::Mutex<()>,
 }
@@ -32,12 +36,17 @@ pub struct Sweeper {
 #[derive(Default)]
 struct LastDone(Mutex<Option<Instant>>);
 
-/// Does every chore once.
+/// Does every chore once, in place of a scheduler that keeps running.
 pub async fn sweep(queue: &Queue) -> Result<Sweep> {
-    Sweeper::new(queue.clone()).sweep().await
+    let store = &queue.store;
+    let done = Sweeper::new(queue.clone()).sweep().await?;
+    store
+        .expect_sweep_at(store.now() + SINGLE_SWEEPS_EVERY)
+        .await?;
+    Ok(done)
 }
 
-/// The same for a person who asks: teardowns that wait for their next try are tried now too.
+/// Does every chore once for a person who asks. Teardowns that wait for their next try are tried now too.
 pub async fn sweep_with_retries(queue: &Queue) -> Result<Sweep> {
     let now = queue.store.now();
     let make_due = |instance: &Instance| {
@@ -54,7 +63,7 @@ pub async fn sweep_with_retries(queue: &Queue) -> Result<Sweep> {
         .await?;
     Ok(Sweep {
         retried: retried.len(),
-        ..sweep(queue).await?
+        ..Sweeper::new(queue.clone()).sweep().await?
     })
 }
 
@@ -63,6 +72,7 @@ impl Sweeper {
         Self {
             queue,
             sampled: LastDone::default(),
+            recounted: LastDone::default(),
             tidied: LastDone::default(),
             pruning: Default::default(),
         }
@@ -78,6 +88,9 @@ impl Sweeper {
         // Only the first sample of each minute is kept, and it should come early in that minute.
         if self.sampled.is_due(Duration::from_secs(9)) {
             store.sample().await?;
+        }
+        if self.recounted.is_due(Duration::from_secs(14)) {
+            store.mend_counters().await?;
         }
         if let Ok(_pruning) = self.pruning.try_lock() {
             done.pruned = store.prune_instances().await?;

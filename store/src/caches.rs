@@ -11,9 +11,11 @@ use setpiece_core::recipe::Recipe;
 use setpiece_core::sdk::Reply;
 use setpiece_core::shared_work::{Accept, SharedWork};
 use setpiece_core::{AppId, InstanceId, RecipeId, Timestamp};
+use tokio::sync::Semaphore;
 
 use crate::error::Result;
 use crate::model::{App, AppInfo, Caller};
+use crate::replies::SENDING_BYTES;
 
 /// With so few expected items a cache has one shard, which can then hold the largest item.
 const FEW_ITEMS: usize = 32;
@@ -33,6 +35,9 @@ pub struct Caches {
     pub wanted_replies: Mutex<VecDeque<InstanceId>>,
     pub loading_replies: tokio::sync::Mutex<()>,
     pub loading_large_reply: tokio::sync::Mutex<()>,
+    pub waiting_for_room: tokio::sync::Mutex<()>,
+    /// One permit for each byte of a large reply that a `down` in flight may hold.
+    pub room_to_send: Arc<Semaphore>,
     /// By the token's digest.
     pub tokens: Cache<String, CheckedToken>,
 }
@@ -79,6 +84,8 @@ impl Caches {
             wanted_replies: Mutex::default(),
             loading_replies: Default::default(),
             loading_large_reply: Default::default(),
+            waiting_for_room: Default::default(),
+            room_to_send: Arc::new(Semaphore::new(SENDING_BYTES)),
             tokens: Cache::new(10_000),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sea_orm::{DbErr, RuntimeErr};
+use sea_orm::{ConnAcquireErr, DbErr, RuntimeErr};
 use setpiece_core::error::VaultError;
 
 /// The result of anything that uses the database.
@@ -74,13 +74,8 @@ fn trouble_of_refusal(refusal: &dyn sqlx::error::DatabaseError) -> Trouble {
     if refusal.is_unique_violation() {
         return Trouble::Duplicate;
     }
-    let code = refusal.code().unwrap_or_default();
-    if refusal
-        .try_downcast_ref::<sqlx::sqlite::SqliteError>()
-        .is_some()
-    {
-        // The primary result code is the low byte of the extended one.
-        return match code.parse::<u32>().unwrap_or(0) & 0xff {
+    if let Some(code) = sqlite_code(refusal) {
+        return match code {
             // SQLITE_TOOBIG and SQLITE_CONSTRAINT.
             18 | 19 => Trouble::BadData,
             // SQLITE_ERROR (a missing table, say), SQLITE_READONLY, SQLITE_CORRUPT and SQLITE_NOTADB.
@@ -88,7 +83,7 @@ fn trouble_of_refusal(refusal: &dyn sqlx::error::DatabaseError) -> Trouble {
             _ => Trouble::Outage,
         };
     }
-    match code.get(..2) {
+    match refusal.code().unwrap_or_default().get(..2) {
         // Bad values, broken constraints, exceeded limits, and errors that a trigger raises.
         Some("22" | "23" | "54" | "P0") => Trouble::BadData,
         // A refused login, a missing database or schema, and a missing table or privilege.
@@ -108,6 +103,21 @@ pub(crate) fn is_broken_connection(error: &DbErr) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether SQLite's one lock for writing was not free in time. Nothing was written then.
+pub(crate) fn is_busy(error: &DbErr) -> bool {
+    const SQLITE_BUSY: u32 = 5;
+    match driver_error(error) {
+        Some(sqlx::Error::Database(refusal)) => sqlite_code(refusal.as_ref()) == Some(SQLITE_BUSY),
+        _ => matches!(error, DbErr::ConnectionAcquire(ConnAcquireErr::Timeout)),
+    }
+}
+
+/// SQLite's primary result code, which is the low byte of the extended one.
+fn sqlite_code(refusal: &dyn sqlx::error::DatabaseError) -> Option<u32> {
+    refusal.try_downcast_ref::<sqlx::sqlite::SqliteError>()?;
+    Some(refusal.code()?.parse::<u32>().ok()? & 0xff)
 }
 
 impl From<sqlx::Error> for Error {

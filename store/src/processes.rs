@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder};
+use setpiece_core::time::millis;
 use setpiece_core::{LeaseId, Timestamp};
 
 use crate::database::{Statements, upsert};
@@ -74,6 +76,11 @@ impl Store {
 
     /// Renews a lease, and corrects this process's clock by the database's.
     pub async fn renew_lease(&self, lease: LeaseId) -> Result<LeaseState> {
+        if self.has_marked(lease.0) {
+            // No one ends a lease that is marked, so many commands can share a slow disk.
+            self.set_clock().await?;
+            return Ok(LeaseState::Renewed);
+        }
         let asked = Instant::now();
         let renewal = Entity::update_many()
             .col_expr(Column::RenewedAt, self.db.now())
@@ -102,45 +109,55 @@ impl Store {
     /// Reads every lease, oldest first. One that this call ends is left out.
     pub async fn survey_leases(&self, lapsed: Lapsed) -> Result<Vec<Process>> {
         let now = self.now();
-        let mut rows = Entity::find()
-            .order_by_asc(Column::StartedAt)
-            .all(&self.db.read())
-            .await?;
-        // A renewal that lies ahead was made before the clock stepped back.
-        let current = (now - LEASE).as_millis()..(now + 2 * LEASE).as_millis();
-        if lapsed == Lapsed::End {
-            for row in rows
-                .extract_if(.., |row| !current.contains(&row.renewed_at))
-                .collect::<Vec<_>>()
-            {
-                let unless_renewed = Column::RenewedAt.eq(row.renewed_at);
-                Entity::delete_by_id(row.id)
-                    .filter(unless_renewed)
-                    .exec(&self.db.write())
-                    .await?;
+        let mut kept = Vec::new();
+        for row in self.leases().await? {
+            if lapsed == Lapsed::Keep || self.is_current(&row, now) {
+                kept.push(Process::from(row));
+            } else {
+                self.end_lapsed_lease(&row).await?;
             }
         }
-        Ok(rows.into_iter().map(Process::from).collect())
+        Ok(kept)
     }
 
     /// The processes whose lease has not lapsed, oldest first.
     pub async fn live_processes(&self) -> Result<Vec<Process>> {
-        let renewed = Column::RenewedAt.gte((self.now() - LEASE).as_millis());
-        let rows = Entity::find()
-            .filter(renewed)
-            .order_by_asc(Column::StartedAt)
-            .all(&self.db.read())
-            .await?;
+        let now = self.now();
+        let mut rows = self.leases().await?;
+        rows.retain(|row| self.is_current(row, now));
         Ok(rows.into_iter().map(Process::from).collect())
     }
 
     pub(crate) async fn has_lapsed_lease(&self) -> Result<bool> {
-        let lapsed = Column::RenewedAt.lt((self.now() - LEASE).as_millis());
-        Ok(Entity::find()
-            .filter(lapsed)
-            .one(&self.db.read())
+        let now = self.now();
+        Ok(self
+            .leases()
             .await?
-            .is_some())
+            .iter()
+            .any(|row| !self.is_current(row, now)))
+    }
+
+    async fn leases(&self) -> Result<Vec<Model>> {
+        let oldest_first = Entity::find().order_by_asc(Column::StartedAt);
+        Ok(oldest_first.all(&self.db.read()).await?)
+    }
+
+    /// A renewal that lies far ahead was made before the clock stepped back.
+    fn is_current(&self, row: &Model, now: Timestamp) -> bool {
+        let renewed_at = Timestamp::from_millis(row.renewed_at);
+        (now - LEASE..now + 2 * LEASE).contains(&renewed_at) || self.is_marked_alive(row.id)
+    }
+
+    /// The database's clock has to agree, since this process may not have seen it step yet.
+    async fn end_lapsed_lease(&self, row: &Model) -> Result<()> {
+        let earliest = self.db.now().sub(millis(LEASE));
+        let latest = self.db.now().add(millis(2 * LEASE));
+        Entity::delete_by_id(row.id)
+            .filter(Column::RenewedAt.eq(row.renewed_at))
+            .filter(Expr::col(Column::RenewedAt).not_between(earliest, latest))
+            .exec(&self.db.write())
+            .await?;
+        Ok(())
     }
 
     fn on_lease_connection(&self) -> Statements<'_> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
 use setpiece_core::lifecycle::{Instance, Origin, Request};
+use setpiece_core::offload::offload;
 use setpiece_core::recipe::{Recipe, Values};
 use setpiece_core::vault::Sealed;
 use setpiece_core::{AppId, InstanceId, RecipeId, Timestamp, ids};
@@ -30,8 +31,10 @@ impl Store {
             let row = Entity::find_by_id(id.0).one(&self.db.long_read()).await?;
             let row = row.ok_or_else(|| corrupt(format!("recipe version {id} is missing")))?;
             let source = self.vault.open(Sealed::RECIPE.of(id.0), &row.body)?;
-            let recipe = Recipe::from_source(&String::from_utf8_lossy(&source))?;
-            Ok::<_, Error>(Arc::new(recipe))
+            let parse = offload(source.len(), move || {
+                Recipe::from_source(&String::from_utf8_lossy(&source))
+            });
+            Ok::<_, Error>(Arc::new(parse.await?))
         };
         Box::pin(self.caches.recipes.get_or_insert_async(&id, load)).await
     }

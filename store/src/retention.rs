@@ -23,7 +23,7 @@ impl Store {
         self.prune(finished_before(self.retention_start())).await
     }
 
-    /// Removes unused previews, replaced recipe versions, old samples and deployments' old calls.
+    /// Removes unused previews, replaced targets and recipe versions, old samples and deployments' old calls.
     pub async fn prune_catalog(&self) -> Result<()> {
         let start = self.retention_start();
         let deployments = deployment::Entity::find().all(&self.db.long_read()).await?;
@@ -35,6 +35,7 @@ impl Store {
             .collect();
         for row in &deployments {
             if let Some(lane) = lanes.get(&row.id) {
+                self.forget_old_targets(row).await?;
                 self.prune_deployment(row, lane, start).await?;
             }
         }
@@ -45,6 +46,7 @@ impl Store {
                 .exec(&self.db.long_write())
                 .await?;
         }
+        self.prune_life_marks();
         self.prune_samples().await?;
         self.prune_recipes(start).await
     }

@@ -14,6 +14,7 @@ use setpiece_core::vault::Vault;
 use crate::caches::Caches;
 use crate::database::Database;
 use crate::error::{Result, corrupt};
+use crate::life_marks::LifeMarks;
 use crate::settings::Settings;
 
 /// An open database with its keys and caches. Cloning it is cheap.
@@ -29,6 +30,7 @@ pub struct Shared {
     pub(crate) clock: Clock,
     pub(crate) db: Database,
     pub(crate) caches: Caches,
+    pub(crate) life_marks: LifeMarks,
 }
 
 impl Deref for Store {
@@ -47,6 +49,7 @@ impl Store {
             clock: Clock::starting_at(Timestamp::default()),
             db,
             caches: Caches::new(),
+            life_marks: LifeMarks::new(&settings.database),
         }))
     }
 
@@ -64,7 +67,8 @@ impl Store {
         }
     }
 
-    pub(crate) async fn set_clock(&self) -> Result<()> {
+    /// Corrects this process's clock by the database's.
+    pub async fn set_clock(&self) -> Result<()> {
         let asked = Instant::now();
         let row = self
             .db

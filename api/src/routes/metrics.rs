@@ -10,7 +10,6 @@ use setpiece_core::Error;
 use setpiece_queue::use_cases::apps::{self, App};
 use setpiece_queue::use_cases::operations::{self, Status};
 use setpiece_queue::use_cases::pools::{self, Pool};
-use setpiece_queue::use_cases::view::Time;
 use setpiece_store::queue::{LATENCY_BUCKETS, LaneCounters, Totals};
 
 use crate::access::AnyToken;
@@ -79,11 +78,38 @@ const OF_A_POOL: &[Definition<Pool>] = &[
     ),
 ];
 
-const OF_THE_QUEUE: &[Definition<Status>] = &[(
-    "oldest_teardown_seconds",
-    "How long the oldest queued teardown has waited.",
-    |status| seconds_since(status.oldest_teardown_at),
-)];
+const OF_THE_QUEUE: &[Definition<Status>] = &[
+    (
+        "oldest_teardown_seconds",
+        "The age of the oldest teardown that has not ended.",
+        |status| status.age(status.oldest_teardown_at).as_secs() as i64,
+    ),
+    (
+        "oldest_up_seconds",
+        "How long the oldest waiting up has waited for a worker.",
+        |status| status.age(status.oldest_up_at).as_secs() as i64,
+    ),
+    (
+        "oldest_overdue_seconds",
+        "How long an instance's time has been over, with no teardown asked for.",
+        |status| status.age(status.oldest_overdue_at).as_secs() as i64,
+    ),
+    (
+        "failing_teardowns",
+        "Teardowns that have failed and are still being tried.",
+        |status| status.failing_teardowns,
+    ),
+    (
+        "scheduler_missing",
+        "1 if no scheduler has swept when one should have.",
+        |status| status.lacks_scheduler.into(),
+    ),
+    (
+        "cannot_write",
+        "1 if this server's last write to the database did not go through.",
+        |status| status.cannot_write.into(),
+    ),
+];
 
 /// Metrics in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", tag = "operations",
@@ -161,10 +187,6 @@ fn of_queue(status: &Status) -> Vec<MetricFamily> {
         families.push(numbers(name, help, [(Metric::default(), value(status))]));
     }
     families
-}
-
-fn seconds_since(time: Option<Time>) -> i64 {
-    time.map_or(0, |time| (chrono::Utc::now() - time.0).num_seconds().max(0))
 }
 
 fn latency_histogram(totals: &Totals) -> Histogram {

@@ -21,7 +21,9 @@ use crate::output::{self, count};
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(20);
 const ENDPOINTS_AT_ONCE: usize = 16;
 /// A teardown that has waited for longer than this is taken to be stuck.
-const LONGEST_TEARDOWN_WAIT: chrono::Duration = chrono::Duration::minutes(10);
+const LONGEST_TEARDOWN_WAIT: Duration = Duration::from_mins(10);
+/// The same for an `up` that waits for a worker, and for an expired instance that waits for a sweep.
+const LONGEST_WAIT: Duration = Duration::from_mins(1);
 
 #[derive(Serialize)]
 struct Finding {
@@ -87,7 +89,9 @@ async fn check_all(context: &Context) -> Result<Vec<Finding>> {
         check_database(&status),
         check_key(&status),
         check_workers(client, &status),
+        check_scheduler(client, &status),
         check_queue(&status),
+        check_expiry(&status),
         check_leaks(&status),
     ];
 
@@ -101,6 +105,11 @@ async fn check_all(context: &Context) -> Result<Vec<Finding>> {
 }
 
 fn check_database(status: &Status) -> Finding {
+    if status.cannot_write {
+        let detail =
+            "the server can read it, but its writes do not go through: see the server's log";
+        return Finding::failed("database", detail);
+    }
     let detail = format!(
         "{}, with the schema of Setpiece {}",
         status.database, status.version
@@ -134,20 +143,53 @@ fn check_workers(client: &Client, status: &Status) -> Finding {
     Finding::passed("workers", detail)
 }
 
+fn check_scheduler(client: &Client, status: &Status) -> Finding {
+    if !status.lacks_scheduler {
+        return Finding::passed("scheduler", "sweeps on time");
+    }
+    if client.is_embedded() {
+        return Finding::passed(
+            "scheduler",
+            "none is running, so commands start a sweep when one is due",
+        );
+    }
+    let advice = "none is sweeping, so nothing expires: start `setpiece-scheduler`, or `setpiece serve` without `--no-scheduler`";
+    Finding::failed("scheduler", advice)
+}
+
 fn check_queue(status: &Status) -> Finding {
-    let waiting = format!(
+    let mut facts = vec![format!(
         "{} and {} waiting",
         count(status.queued_ups, "up"),
         count(status.queued_downs, "down")
-    );
-    let Some(asked_at) = status.oldest_teardown_at else {
-        return Finding::passed("queue", waiting);
-    };
-    let detail = format!("{waiting}; the oldest teardown has waited since {asked_at}");
-    if chrono::Utc::now() - asked_at.0 > LONGEST_TEARDOWN_WAIT {
-        Finding::failed("queue", detail)
+    )];
+    if let Some(asked_at) = status.oldest_up_at {
+        facts.push(format!("the oldest up has waited since {asked_at}"));
+    }
+    if let Some(asked_at) = status.oldest_teardown_at {
+        facts.push(format!("the oldest teardown has waited since {asked_at}"));
+    }
+    if status.failing_teardowns > 0 {
+        let failing = count(status.failing_teardowns, "teardown");
+        facts.push(format!("{failing} failing: `setpiece ls` shows which"));
+    }
+    let is_stuck = status.failing_teardowns > 0
+        || status.age(status.oldest_up_at) > LONGEST_WAIT
+        || status.age(status.oldest_teardown_at) > LONGEST_TEARDOWN_WAIT;
+    if is_stuck {
+        Finding::failed("queue", facts.join("; "))
     } else {
-        Finding::passed("queue", detail)
+        Finding::passed("queue", facts.join("; "))
+    }
+}
+
+fn check_expiry(status: &Status) -> Finding {
+    match status.oldest_overdue_at {
+        Some(time) if status.age(Some(time)) > LONGEST_WAIT => {
+            let detail = format!("an instance has been overdue since {time}: run `setpiece sweep`");
+            Finding::failed("expiry", detail)
+        }
+        _ => Finding::passed("expiry", "nothing is long overdue"),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::exit::{self, Code};
 use crate::output::{self, count};
 
-/// With the default heartbeat time-out, a run that is quiet for this long is surely dead.
+/// A process or run that `awaits_recovery` tells of has been taken for dead by then.
 const RECOVERY_WAIT: Duration = Duration::from_secs(45);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);

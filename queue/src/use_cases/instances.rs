@@ -116,9 +116,14 @@ pub async fn list(session: &Session, filter: &Filter) -> Result<Vec<Instance>> {
 
 /// Notes that the run which uses an instance is alive.
 pub async fn heartbeat(session: &Session, id: InstanceId) -> Result<Instance> {
-    let instance = session
-        .queue()
-        .apply_event(id, session.scope(), Event::Heartbeat, Wait::NO)
-        .await?;
+    let queue = session.queue();
+    let instance = if session.store().has_marked(id.key()) {
+        // The mark already shows that the run is alive, so nothing has to be written.
+        queue.watch(id, session.scope(), Wait::NO).await?
+    } else {
+        queue
+            .apply_event(id, session.scope(), Event::Heartbeat, Wait::NO)
+            .await?
+    };
     Instance::summary(session.store(), &instance).await
 }

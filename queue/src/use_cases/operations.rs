@@ -1,5 +1,8 @@
 //! For operators: the state of the queue, its history, and key rotation.
 
+use std::time::Duration;
+
+use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use setpiece_core::{Result, Timestamp};
 use setpiece_store::queue::{Lane, Totals};
@@ -7,6 +10,9 @@ use utoipa::ToSchema;
 
 use super::session::{Admin, Session};
 use super::view::Time;
+
+/// A scheduler that is being restarted is back by then.
+const SWEEP_GRACE: Duration = Duration::from_secs(30);
 
 /// The state of the queue and its workers.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -33,8 +39,23 @@ pub struct Status {
     pub running_calls: i64,
     /// Teardowns that were asked for and have not ended.
     pub teardowns: i64,
-    /// When the queued teardown that has waited longest was asked for.
+    /// Those of them that have failed, and are still being tried.
+    #[serde(default)]
+    pub failing_teardowns: i64,
+    /// When the oldest teardown that has not ended was asked for.
     pub oldest_teardown_at: Option<Time>,
+    /// When the `up` that has waited longest for a worker was asked for.
+    pub oldest_up_at: Option<Time>,
+    /// Since when an instance's time has been over, with no teardown asked for.
+    pub oldest_overdue_at: Option<Time>,
+    /// No scheduler has ever swept, or its next sweep is long overdue.
+    #[serde(default)]
+    pub lacks_scheduler: bool,
+    /// The last write of the process that answers did not go through.
+    #[serde(default)]
+    pub cannot_write: bool,
+    /// The present time on the database's clock, which all the times above are from.
+    pub now: Option<Time>,
     /// A process has gone quiet, and its work is about to be taken over. Only an embedded command looks.
     pub awaits_recovery: bool,
     /// How many live processes send ups.
@@ -73,6 +94,15 @@ pub struct Rotation {
     pub values: u64,
 }
 
+impl Status {
+    /// How long ago one of its times was, or zero if there is none.
+    pub fn age(&self, time: Option<Time>) -> Duration {
+        let now = self.now.map_or_else(Utc::now, |now| now.0);
+        time.and_then(|time| (now - time.0).to_std().ok())
+            .unwrap_or_default()
+    }
+}
+
 impl From<setpiece_store::Process> for Process {
     fn from(process: setpiece_store::Process) -> Self {
         let mut queues = Vec::new();
@@ -100,6 +130,9 @@ pub async fn status(session: &Session, app: Option<&str>) -> Result<Status> {
     let counters = Lane::sum(&store.lanes(app_id).await?);
     let gauges = counters.gauges;
     let processes = store.live_processes().await?;
+    let delays = store.delays(app_id).await?;
+    let next_sweep_at = store.next_sweep_at().await?;
+    let is_embedded = session.queue().role().is_embedded();
     let mut status = Status {
         version: env!("CARGO_PKG_VERSION").into(),
         database: store.describe().into(),
@@ -111,8 +144,14 @@ pub async fn status(session: &Session, app: Option<&str>) -> Result<Status> {
         queued_downs: gauges.queued_downs,
         running_calls: gauges.running,
         teardowns: gauges.tearing_down,
-        oldest_teardown_at: None,
-        awaits_recovery: session.queue().role().is_embedded() && store.awaits_recovery().await?,
+        failing_teardowns: delays.failing_teardowns,
+        oldest_teardown_at: delays.oldest_teardown_at.map(Time::from),
+        oldest_up_at: delays.oldest_up_at.map(Time::from),
+        oldest_overdue_at: delays.oldest_overdue_at.map(Time::from),
+        lacks_scheduler: next_sweep_at.is_none_or(|time| time + SWEEP_GRACE < store.now()),
+        cannot_write: !is_embedded && session.queue().check_ready().is_err(),
+        now: Some(store.now().into()),
+        awaits_recovery: is_embedded && store.awaits_recovery().await?,
         up_workers: processes.iter().filter(|process| process.works_ups).count(),
         down_workers: processes
             .iter()
@@ -120,9 +159,6 @@ pub async fn status(session: &Session, app: Option<&str>) -> Result<Status> {
             .count(),
         processes: Vec::new(),
     };
-    if gauges.queued_downs > 0 {
-        status.oldest_teardown_at = store.oldest_teardown(app_id).await?.map(Time::from);
-    }
     if session.is_admin() {
         status.key_id = Some(store.vault.current_key_id());
         status.processes = processes.into_iter().map(Process::from).collect();

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use setpiece_core::endpoint::{self, Headers, Target};
 use setpiece_core::vault::Secret;
 use setpiece_core::{Refusal, Result, ids, limits};
-use setpiece_store::{App, Deployment, NewDeployment};
+use setpiece_store::{App, Deployment, NewDeployment, Removal};
 use url::Url;
 
 use super::deployments::HeaderFields;
@@ -67,6 +68,9 @@ pub async fn save(
         {
             return Ok(saved.id);
         }
+        if app.deployment_at(&new.target.url).is_none() {
+            make_room(session, app).await?;
+        }
         let id = save_deployment(session, app, new, Asker::Run).await?;
         // Loading the changed app here serves those who are waiting, and those who come late.
         session.app(&app.info.name).await?;
@@ -81,6 +85,46 @@ pub async fn save(
         .store()
         .app_and_deployment(app.info.id, id, 0)
         .await?)
+}
+
+/// At the limit, the preview that has been idle for longest is removed.
+async fn make_room(session: &Session, app: &App) -> Result<()> {
+    if app.deployments.len() < limits::PREVIEWS_PER_APP {
+        return Ok(());
+    }
+    let store = session.store();
+    let mut removable = HashSet::default();
+    for deployment in &app.deployments {
+        if deployment.preview
+            && !app
+                .pools
+                .iter()
+                .any(|pool| pool.deployment_id == deployment.id)
+        {
+            removable.insert(deployment.id);
+        }
+    }
+    let mut idle = store.lanes(Some(app.info.id)).await?;
+    idle.retain(|lane| {
+        let gauges = lane.counters.gauges;
+        removable.contains(&lane.id) && gauges.open == 0 && gauges.leaks == 0
+    });
+    // A preview that has just been made has answered `discover`, but has not been used yet.
+    idle.sort_by_key(|lane| lane.used_at.max(lane.reachability.answered_at));
+    let mut too_many = app.deployments.len() + 1 - limits::PREVIEWS_PER_APP;
+    for lane in idle {
+        if store.remove_deployment(app.info.id, lane.id).await? == Removal::Done {
+            too_many -= 1;
+        }
+        if too_many == 0 {
+            return Ok(());
+        }
+    }
+    let message = format!(
+        "the app has {} deployments in use, which is the limit; remove some with `setpiece deployment rm`",
+        limits::PREVIEWS_PER_APP
+    );
+    Err(Refusal::TooMany.because("too_many_deployments", message))
 }
 
 fn new_preview(session: &Session, app: &App, url: Url, named: &NamedUrl) -> Result<NewDeployment> {
@@ -103,13 +147,6 @@ fn new_preview(session: &Session, app: &App, url: Url, named: &NamedUrl) -> Resu
             return Err(Refusal::Forbidden.because("url_not_allowed", message));
         }
     };
-    if app.deployments.len() >= limits::PREVIEWS_PER_APP {
-        let message = format!(
-            "the app has {} deployments, which is the limit; remove some with `setpiece deployment rm`",
-            limits::PREVIEWS_PER_APP
-        );
-        return Err(Refusal::TooMany.because("too_many_deployments", message));
-    }
     let scope = pattern.map_or(app.info.id.0, |pattern| pattern.id.0);
     let digest = ids::derived_id(scope, &[target.url.as_str()])
         .simple()

@@ -145,11 +145,11 @@ impl Database {
             sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
             ..Default::default()
         };
-        let beginning = self.writers.begin_with_options(options);
+        let begin = || self.writers.begin_with_options(options);
         if self.postgres().is_none() {
-            return Ok(beginning.await?);
+            return Ok(sqlite::when_free(begin).await?);
         }
-        match tokio::time::timeout(STATEMENT_LIMIT, beginning).await {
+        match tokio::time::timeout(STATEMENT_LIMIT, begin()).await {
             Ok(transaction) => Ok(transaction?),
             Err(_) => Err(Error::timed_out(STATEMENT_LIMIT)),
         }

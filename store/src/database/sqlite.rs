@@ -4,12 +4,15 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use sea_orm::DbErr;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, SqlitePool};
 
-use crate::error::{Result, bad_setting};
+use crate::error::{Result, bad_setting, is_busy};
+
+const BUSY_PATIENCE: Duration = Duration::from_mins(1);
 
 pub struct SqlitePools {
     pub readers: SqlitePool,
@@ -43,6 +46,23 @@ pub async fn open(file: &Path) -> Result<SqlitePools> {
         readers: pool(4).connect_lazy_with(options),
         writer,
     })
+}
+
+/// Tries again while others hold the lock. SQLite's own wait is short, so that the queue notices an
+/// outage, and it is not fair: among many commands, one may lose several times in a row.
+pub async fn when_free<T, F>(attempt: impl Fn() -> F) -> Result<T, DbErr>
+where
+    F: Future<Output = Result<T, DbErr>>,
+{
+    let started = Instant::now();
+    loop {
+        match attempt().await {
+            Err(error) if is_busy(&error) && started.elapsed() < BUSY_PATIENCE => {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+            result => return result,
+        }
+    }
 }
 
 fn pool(size: u32) -> SqlitePoolOptions {

@@ -8,6 +8,7 @@ use sea_orm::{
 };
 
 use super::postgres::{Postgres, USE_INDEXES};
+use super::sqlite;
 use crate::error::is_broken_connection;
 
 /// Takes only statements that are safe to repeat, since one that meets a broken connection is.
@@ -29,7 +30,7 @@ impl Statements<'_> {
         F: Future<Output = Result<T, DbErr>>,
     {
         let Some(postgres) = self.postgres else {
-            return attempt().await;
+            return sqlite::when_free(attempt).await;
         };
         match self.in_time(attempt()).await {
             Err(error) if is_broken_connection(&error) => {

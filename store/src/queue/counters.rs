@@ -102,6 +102,12 @@ impl Gauges {
         ]
     }
 
+    /// Each gauge with the name of its column.
+    pub(crate) fn by_column(mut self) -> impl Iterator<Item = (&'static str, i64)> {
+        let values = self.values_mut().map(|value| *value);
+        Self::COLUMNS.iter().copied().zip(values)
+    }
+
     /// How many jobs wait in this queue.
     pub fn queued_in(&self, queue: QueueName) -> i64 {
         match queue {
