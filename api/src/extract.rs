@@ -64,31 +64,32 @@ impl<S: Sync> FromRequest<S> for RawBody {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let too_large = || {
-            Refusal::TooLarge.because(
-                "too_large",
-                format!(
-                    "a request's body may have {} MiB at most",
-                    limits::FILE_BYTES >> 20
-                ),
-            )
-        };
-        if axum::body::HttpBody::size_hint(request.body()).lower() > BODY_BYTES as u64 {
-            return Err(too_large().into());
-        }
-        match tokio::time::timeout(
-            BODY_TIMEOUT,
-            axum::body::to_bytes(request.into_body(), BODY_BYTES),
-        )
-        .await
-        {
-            Ok(body) => Ok(Self(body.map_err(|_| too_large())?)),
-            Err(_) => Err(Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "body_timeout",
-                "the request's body did not arrive in time",
-            )),
-        }
+        let limit = format!("{} MiB", limits::FILE_BYTES >> 20);
+        Ok(Self(read_body(request, BODY_BYTES, &limit).await?))
+    }
+}
+
+/// Reads a body of up to `most` bytes. A refusal gives the limit as `limit_in_words`.
+pub async fn read_body(request: Request, most: usize, limit_in_words: &str) -> Result<Bytes> {
+    let too_large = || {
+        let message = format!("a request's body may have {limit_in_words} at most");
+        Problem::from(Refusal::TooLarge.because("too_large", message))
+    };
+    if axum::body::HttpBody::size_hint(request.body()).lower() > most as u64 {
+        return Err(too_large());
+    }
+    match tokio::time::timeout(
+        BODY_TIMEOUT,
+        axum::body::to_bytes(request.into_body(), most),
+    )
+    .await
+    {
+        Ok(body) => body.map_err(|_| too_large()),
+        Err(_) => Err(Problem::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "body_timeout",
+            "the request's body did not arrive in time",
+        )),
     }
 }
 

@@ -6,7 +6,9 @@ mod extract;
 pub mod problem;
 mod router;
 mod routes;
+mod server;
 mod state;
 
 pub use router::router;
 pub use routes::describe;
+pub use server::serve;

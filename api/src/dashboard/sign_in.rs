@@ -14,7 +14,7 @@ use setpiece_core::vault::{Cell, Sealed, Secret};
 use setpiece_queue::use_cases::Session;
 use uuid::Uuid;
 
-use super::form::Form;
+use super::form::AnonymousForm;
 use super::page::{self, Page, Section};
 use crate::access::bearer;
 use crate::problem::Problem;
@@ -72,7 +72,7 @@ pub async fn show() -> Response {
 pub async fn sign_in(
     State(api): State<Arc<Api>>,
     headers: HeaderMap,
-    Form(given): Form<Credentials>,
+    AnonymousForm(given): AnonymousForm<Credentials>,
 ) -> Response {
     let token = given.token.expose().trim();
     if let Err(error) = Session::open(&api.service, Some(token)).await {

@@ -11,11 +11,8 @@ use crate::access::AnyToken;
 use crate::extract::{Body, InSnapshot, Path, Query, RawBody};
 use crate::problem::Result;
 
-/// The paths at which planners upload. In each, the setup's id is the app's name.
-pub const PLANNER_UPLOADS: [&str; 2] = [
-    "/setups/{app}/scenario-recipe-versions",
-    "/v1/setup/setups/{app}/scenario-recipe-versions",
-];
+/// The paths under which planners upload. In each, the setup's id is the app's name.
+pub const PLANNER_SETUPS: [&str; 2] = ["/setups/{app}", "/v1/setup/setups/{app}"];
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -51,6 +48,17 @@ pub async fn create_setup(
 ) -> Result<(StatusCode, Json<Setup>)> {
     let app = apps::get(&session, &new.application_id).await?;
     Ok((StatusCode::CREATED, Json(Setup { id: app.name })))
+}
+
+/// After its recipes, a planner sends its other files and then its status. Setpiece has no use for
+/// either, but the planner fails unless they are accepted.
+pub async fn accept_and_ignore(
+    AnyToken(session): AnyToken,
+    Path(app): Path<String>,
+    _: RawBody,
+) -> Result<Json<serde_json::Value>> {
+    apps::get(&session, &app).await?;
+    Ok(Json(serde_json::json!({ "ok": true, "stored": false })))
 }
 
 /// List a snapshot's scenarios

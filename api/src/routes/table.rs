@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::routing::post;
+use axum::routing::{patch, post};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
@@ -61,10 +61,20 @@ pub fn all() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(operations::healthz))
         .routes(routes!(operations::readyz))
         .routes(routes!(metrics::metrics));
-    for path in recipes::PLANNER_UPLOADS {
-        router = router.route(path, post(recipes::upload_recipes));
+    for setup in recipes::PLANNER_SETUPS {
+        router = router
+            .route(&planner_upload(setup), post(recipes::upload_recipes))
+            .route(
+                &format!("{setup}/artifacts"),
+                post(recipes::accept_and_ignore),
+            )
+            .route(setup, patch(recipes::accept_and_ignore));
     }
     router
+}
+
+fn planner_upload(setup: &str) -> String {
+    format!("{setup}/scenario-recipe-versions")
 }
 
 /// The OpenAPI description of the routes. `docs/openapi.json` is a copy of it.
@@ -79,12 +89,12 @@ pub fn describe() -> openapi::OpenApi {
         );
 
     let paths = &mut description.paths.paths;
-    for (number, path) in recipes::PLANNER_UPLOADS.into_iter().enumerate() {
+    for (number, setup) in recipes::PLANNER_SETUPS.into_iter().enumerate() {
         let mut upload = paths["/v1/apps/{app}/recipes"].clone();
         if let Some(operation) = &mut upload.post {
             operation.operation_id = Some(format!("planner_upload_{number}"));
         }
-        paths.insert(path.into(), upload);
+        paths.insert(planner_upload(setup), upload);
     }
     let problem = ResponseBuilder::new()
         .description("A problem document")

@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use setpiece_core::{Error, Result};
 use setpiece_queue::{Role, Work, process};
 use setpiece_scheduler::{DEFAULT_SCHEDULE, parse_schedule};
@@ -36,15 +35,11 @@ pub async fn serve(args: ServeArgs, store: Store, stop: CancellationToken) -> Re
     let queue = workers.queue.clone();
     if !args.no_scheduler {
         let schedule = parse_schedule(DEFAULT_SCHEDULE).map_err(Error::Setting)?;
-        setpiece_scheduler::start(&queue, schedule, &stop);
+        setpiece_scheduler::start(&queue, schedule, &stop).await?;
     }
     let router = setpiece_api::router(queue.clone(), stop.clone());
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let api = tokio::spawn(
-        axum::serve(listener, router.into_make_service())
-            .with_graceful_shutdown(stop.clone().cancelled_owned())
-            .into_future(),
-    );
+    let close_port = CancellationToken::new();
+    let api = tokio::spawn(setpiece_api::serve(listener, router, close_port.clone()));
     tracing::info!(
         database = queue.store.describe(),
         "listening on http://{address}"
@@ -59,7 +54,9 @@ pub async fn serve(args: ServeArgs, store: Store, stop: CancellationToken) -> Re
     }
 
     let result = process::until_stopped(&queue, &stop).await;
+    // The port stays open meanwhile, since runs have to fetch the results of these calls.
     workers.drain().await;
+    close_port.cancel();
     queue.release_callers();
     _ = tokio::time::timeout(LAST_ANSWERS, api).await;
     workers.stop().await;
