@@ -197,8 +197,9 @@ impl Committer {
         if self.queue.store.can_listen() {
             return 8 * TICK;
         }
-        // Each poll reads every instance that someone waits for.
-        TICK * (1 + self.planner.waiter_count() as u32 / 500)
+        // Each poll reads every instance that someone waits for, and every peer polls too.
+        let load = self.planner.waiter_count() / 500 + self.queue.lease.standing().peers / 4;
+        TICK * (1 + load as u32)
     }
 
     fn on_ended(&mut self, ended: Ended) {
@@ -265,8 +266,9 @@ impl Committer {
             let connection = self.idle_connections.pop_back();
             self.start_write(ticket, batch, connection);
         }
-        let needs_test =
-            self.last_write.elapsed() >= TEST_EVERY && self.queue.role() != Role::Command;
+        // No one asks an embedded command whether it is ready, so it tests only to end a failure.
+        let wants_tests = self.queue.role() != Role::Command || self.writes.failures > 0;
+        let needs_test = wants_tests && self.last_write.elapsed() >= TEST_EVERY;
         if needs_test && self.writes.may_start() {
             let (ticket, batch) = self.planner.test_write(self.situation());
             // Taking the connection that has idled longest keeps all of them from going stale.
@@ -365,7 +367,7 @@ impl Committer {
             lease: lease.id,
             holds_lease: lease.is_held,
             owner: Some(lease.id).filter(|_| self.queue.role() == Role::Command),
-            has_peers: lease.has_peers,
+            has_peers: lease.peers > 0,
             lane_count: lease.lane_count,
         }
     }

@@ -30,7 +30,7 @@ struct State {
     renewed: Option<Instant>,
     /// From the first to the last renewal since there was a gap.
     in_touch: Range<Timestamp>,
-    has_peers: bool,
+    peers: usize,
     lane_count: usize,
 }
 
@@ -39,7 +39,8 @@ pub struct Standing {
     pub id: LeaseId,
     /// Whether the lease is known not to have lapsed.
     pub is_held: bool,
-    pub has_peers: bool,
+    /// How many other processes are running.
+    pub peers: usize,
     pub lane_count: usize,
 }
 
@@ -51,8 +52,8 @@ impl Lease {
             former_ids: Vec::new(),
             renewed: Some(Instant::now()),
             in_touch: now..now,
-            // Until the first survey, it is safer to assume that there are.
-            has_peers: true,
+            // Until the first survey, it is safer to assume that there is one.
+            peers: 1,
             lane_count: 0,
         };
         let lease = Self {
@@ -62,7 +63,7 @@ impl Lease {
             state: Mutex::new(state),
         };
         if role == Role::Command {
-            lease.store.mark_alive(lease.id().0)?;
+            lease.store.life_marks.mark_alive(lease.id().0)?;
         }
         lease.store.take_lease(&lease.describe(lease.id())).await?;
         Ok(lease)
@@ -113,7 +114,7 @@ impl Lease {
                 "this process cannot write, so it gives up its lease until it can: {cause}"
             );
         }
-        self.store.unmark(self.id().0);
+        self.store.life_marks.unmark(self.id().0);
         self.store.give_up_lease(self.id()).await
     }
 
@@ -143,10 +144,10 @@ impl Lease {
         let state = self.state();
         Standing {
             id: state.id,
-            is_held: state
-                .renewed
-                .is_some_and(|time| time.elapsed() < LEASE || self.store.has_marked(state.id.0)),
-            has_peers: state.has_peers,
+            is_held: state.renewed.is_some_and(|time| {
+                time.elapsed() < LEASE || self.store.life_marks.has_marked(state.id.0)
+            }),
+            peers: state.peers,
             lane_count: state.lane_count,
         }
     }
@@ -167,12 +168,14 @@ impl Lease {
 
     pub fn note_survey(&self, processes: &[Process], lane_count: usize) {
         let mut state = self.state();
-        state.has_peers = processes.iter().any(|process| process.lease != state.id);
+        let others = processes.iter().filter(|process| process.lease != state.id);
+        state.peers = others.count();
         state.lane_count = lane_count;
     }
 
     pub fn note_peer(&self) {
-        self.state().has_peers = true;
+        let mut state = self.state();
+        state.peers = state.peers.max(1);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -111,6 +111,10 @@ fn stop_on_signal() -> Result<CancellationToken> {
         SignalKind::interrupt(),
         SignalKind::hangup(),
     ] {
+        // A handler would undo what `nohup` has arranged.
+        if setpiece_common::signals::is_ignored(kind.as_raw_value()) {
+            continue;
+        }
         let mut signals = signal(kind).map_err(Error::io("cannot handle signals"))?;
         let stop = stop.clone();
         tokio::spawn(async move {

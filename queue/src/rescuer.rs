@@ -51,11 +51,19 @@ pub async fn run(queue: Queue) {
         }
         is_failing = result.is_err();
         rescuer.passes = rescuer.passes.wrapping_add(1);
-        tokio::time::sleep(RENEW_EVERY).await;
+        tokio::time::sleep(rescuer.pause()).await;
     }
 }
 
 impl Rescuer {
+    /// Many embedded commands on one machine need not each look every second.
+    fn pause(&self) -> Duration {
+        if self.queue.role() != Role::Command {
+            return RENEW_EVERY;
+        }
+        RENEW_EVERY * (1 + self.leases.len() as u32 / 8)
+    }
+
     async fn pass(&mut self) -> Result<()> {
         let store = self.queue.store.clone();
         // This is where a dead worker is noticed: its lease has lapsed, and is ended.
@@ -168,7 +176,7 @@ impl Rescuer {
                 .await?;
         }
         let embedded = |since| Selection::silent(since).embedded();
-        if store.has_life_marks() {
+        if store.life_marks.are_used() {
             self.expire_runs_silent_for(QUIET_AFTER, embedded).await?;
         } else if self.working_for() >= SETTLED_AFTER.min(timeout / 2) {
             self.expire_runs_silent_for(timeout, embedded).await?;
@@ -184,7 +192,7 @@ impl Rescuer {
         let store = &self.queue.store;
         let since = store.now() - span;
         let expire = |instance: &Instance| {
-            if store.is_marked_alive(instance.id.key()) {
+            if store.life_marks.is_marked_alive(instance.id.key()) {
                 return None;
             }
             tracing::info!(instance = %instance.id, "the run of instance {} has gone silent", instance.id);

@@ -100,7 +100,7 @@ impl Queue {
                 tracing::warn!(%error, "the lease could not be given up, and will lapse");
             }
         }
-        self.store.unmark_all();
+        self.store.life_marks.unmark_all();
         self.send(Message::Close);
     }
 

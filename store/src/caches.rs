@@ -15,7 +15,9 @@ use tokio::sync::Semaphore;
 
 use crate::error::Result;
 use crate::model::{App, AppInfo, Caller};
-use crate::replies::SENDING_BYTES;
+
+/// The large replies of the downs in flight take no more memory than this together.
+pub const SENDING_BYTES: usize = 64 << 20;
 
 /// With so few expected items a cache has one shard, which can then hold the largest item.
 const FEW_ITEMS: usize = 32;

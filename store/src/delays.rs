@@ -35,7 +35,7 @@ impl Store {
         let is_waiting_up = Column::Line.eq(QueueName::Ups as i16);
         let is_failing = is_down.clone().and(Column::Failures.gt(0));
         let mut silent = Selection::silent(now - timeout);
-        if self.has_life_marks() {
+        if self.life_marks.are_used() {
             // An embedded run writes no heartbeats then.
             silent = silent.and(Column::Embedded.eq(false));
         }

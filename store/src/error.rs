@@ -40,6 +40,11 @@ impl Error {
         sqlx::Error::Io(std::io::Error::new(std::io::ErrorKind::TimedOut, cause)).into()
     }
 
+    /// Whether SQLite's one lock for writing was not free in time. Nothing was written then.
+    pub fn is_busy(&self) -> bool {
+        matches!(self, Self::Database(error) if is_busy(error))
+    }
+
     /// Sorts the error by what can be done about it.
     pub fn trouble(&self) -> Trouble {
         match self {
@@ -105,7 +110,6 @@ pub(crate) fn is_broken_connection(error: &DbErr) -> bool {
     }
 }
 
-/// Whether SQLite's one lock for writing was not free in time. Nothing was written then.
 pub(crate) fn is_busy(error: &DbErr) -> bool {
     const SQLITE_BUSY: u32 = 5;
     match driver_error(error) {

@@ -60,13 +60,13 @@ impl Store {
     /// Whether a process or an embedded run has gone quiet, and is about to be taken for dead.
     pub async fn awaits_recovery(&self) -> Result<bool> {
         let mut quiet_for = QUIET_AFTER;
-        if !self.has_life_marks() {
+        if !self.life_marks.are_used() {
             // A sweep does not stay for as long as the whole time-out.
             quiet_for = quiet_for.max(self.timings.heartbeat_timeout.saturating_sub(SOON));
         }
         let quiet = Selection::silent(self.now() - quiet_for).embedded();
         for run in self.instances(quiet, MOST_RUNS).await? {
-            if !self.is_marked_alive(run.id.key()) {
+            if !self.life_marks.is_marked_alive(run.id.key()) {
                 return Ok(true);
             }
         }

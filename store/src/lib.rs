@@ -44,6 +44,7 @@ pub use delays::Delays;
 pub use deployments::{NewDeployment, Removal};
 pub use error::{Error, Result, Trouble};
 pub use instances::instance_not_found;
+pub use life_marks::LifeMarks;
 pub use model::{
     Access, App, AppInfo, Caller, DEFAULT, Deployment, Pattern, Pool, Scenario, app_not_found,
 };

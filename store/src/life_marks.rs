@@ -15,18 +15,18 @@ use foldhash::HashMap;
 use uuid::Uuid;
 
 use crate::settings::DatabaseUrl;
-use crate::store::Store;
 
 /// A younger file may be one that its maker is just about to lock.
 const KEPT_FOR: Duration = Duration::from_secs(5);
 
+/// The marks of the commands that share this database.
 pub struct LifeMarks {
     folder: Option<PathBuf>,
     held: Mutex<HashMap<Uuid, File>>,
 }
 
 impl LifeMarks {
-    pub fn new(database: &DatabaseUrl) -> Self {
+    pub(crate) fn new(database: &DatabaseUrl) -> Self {
         let mut folder = None;
         if let DatabaseUrl::Sqlite(file) = database {
             // Two commands may reach the same database through different links.
@@ -46,20 +46,18 @@ impl LifeMarks {
     fn held(&self) -> MutexGuard<'_, HashMap<Uuid, File>> {
         self.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-impl Store {
     /// Whether this database's embedded commands are judged by marks, and not by heartbeats.
-    pub fn has_life_marks(&self) -> bool {
-        self.life_marks.folder.is_some()
+    pub fn are_used(&self) -> bool {
+        self.folder.is_some()
     }
 
     /// Marks a lease or an instance as in use for as long as this process lives.
     pub fn mark_alive(&self, id: Uuid) -> setpiece_core::Result<()> {
-        let Some(folder) = &self.life_marks.folder else {
+        let Some(folder) = &self.folder else {
             return Ok(());
         };
-        let mut held = self.life_marks.held();
+        let mut held = self.held();
         if held.contains_key(&id) {
             return Ok(());
         }
@@ -80,13 +78,13 @@ impl Store {
 
     /// Whether this process has marked it.
     pub fn has_marked(&self, id: Uuid) -> bool {
-        self.life_marks.held().contains_key(&id)
+        self.held().contains_key(&id)
     }
 
     /// Takes back this process's mark, if it has made one.
     pub fn unmark(&self, id: Uuid) {
-        let file = self.life_marks.held().remove(&id);
-        if let (Some(_), Some(path)) = (file, self.life_marks.path_of(id)) {
+        let file = self.held().remove(&id);
+        if let (Some(_), Some(path)) = (file, self.path_of(id)) {
             // A file that stays is not locked any more, and a sweep removes it.
             _ = fs::remove_file(path);
         }
@@ -94,7 +92,7 @@ impl Store {
 
     /// Takes back all of this process's marks.
     pub fn unmark_all(&self) {
-        let ids: Vec<Uuid> = self.life_marks.held().keys().copied().collect();
+        let ids: Vec<Uuid> = self.held().keys().copied().collect();
         for id in ids {
             self.unmark(id);
         }
@@ -102,7 +100,7 @@ impl Store {
 
     /// Whether a living process has marked it.
     pub fn is_marked_alive(&self, id: Uuid) -> bool {
-        let Some(path) = self.life_marks.path_of(id) else {
+        let Some(path) = self.path_of(id) else {
             return false;
         };
         match File::open(path) {
@@ -113,8 +111,8 @@ impl Store {
     }
 
     /// Removes the files that killed commands have left.
-    pub(crate) fn prune_life_marks(&self) {
-        let Some(Ok(entries)) = self.life_marks.folder.as_ref().map(fs::read_dir) else {
+    pub(crate) fn prune(&self) {
+        let Some(Ok(entries)) = self.folder.as_ref().map(fs::read_dir) else {
             return;
         };
         for entry in entries.flatten() {

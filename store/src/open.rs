@@ -68,7 +68,11 @@ impl Store {
             if let SchemaState::Current = schema_state(&self.db.read()).await? {
                 break;
             }
-            if latest != leases || latest.iter().any(|(id, ..)| self.is_marked_alive(*id)) {
+            if latest != leases
+                || latest
+                    .iter()
+                    .any(|(id, ..)| self.life_marks.is_marked_alive(*id))
+            {
                 leases = latest;
                 changed = Instant::now();
             }

@@ -76,7 +76,7 @@ impl Store {
 
     /// Renews a lease, and corrects this process's clock by the database's.
     pub async fn renew_lease(&self, lease: LeaseId) -> Result<LeaseState> {
-        if self.has_marked(lease.0) {
+        if self.life_marks.has_marked(lease.0) {
             // No one ends a lease that is marked, so many commands can share a slow disk.
             self.set_clock().await?;
             return Ok(LeaseState::Renewed);
@@ -145,7 +145,8 @@ impl Store {
     /// A renewal that lies far ahead was made before the clock stepped back.
     fn is_current(&self, row: &Model, now: Timestamp) -> bool {
         let renewed_at = Timestamp::from_millis(row.renewed_at);
-        (now - LEASE..now + 2 * LEASE).contains(&renewed_at) || self.is_marked_alive(row.id)
+        (now - LEASE..now + 2 * LEASE).contains(&renewed_at)
+            || self.life_marks.is_marked_alive(row.id)
     }
 
     /// The database's clock has to agree, since this process may not have seen it step yet.

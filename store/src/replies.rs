@@ -9,6 +9,7 @@ use setpiece_core::lifecycle::Instance;
 use setpiece_core::sdk::{CallKind, Reply};
 use tokio::sync::OwnedSemaphorePermit;
 
+use crate::caches::SENDING_BYTES;
 use crate::entity::call::{Column, Entity, Model};
 use crate::error::{Result, corrupt};
 use crate::store::Store;
@@ -16,9 +17,6 @@ use crate::store::Store;
 /// Up to this many replies are read in one statement, if each is no larger than `SMALL_BYTES`.
 const LOADED_TOGETHER: usize = 128;
 const SMALL_BYTES: i32 = 32 << 10;
-
-/// The large replies of the downs in flight take no more memory than this together.
-pub const SENDING_BYTES: usize = 64 << 20;
 
 /// A reply that is being sent in a `down`.
 pub struct HeldReply {

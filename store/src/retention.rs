@@ -46,7 +46,7 @@ impl Store {
                 .exec(&self.db.long_write())
                 .await?;
         }
-        self.prune_life_marks();
+        self.life_marks.prune();
         self.prune_samples().await?;
         self.prune_recipes(start).await
     }

@@ -30,7 +30,8 @@ pub struct Shared {
     pub(crate) clock: Clock,
     pub(crate) db: Database,
     pub(crate) caches: Caches,
-    pub(crate) life_marks: LifeMarks,
+    /// Shows which embedded commands are alive.
+    pub life_marks: LifeMarks,
 }
 
 impl Deref for Store {

@@ -12,8 +12,9 @@ use crate::context::Context;
 use crate::exit::{self, Code};
 use crate::output::{self, count};
 
-/// A process or run that `awaits_recovery` tells of has been taken for dead by then.
-const RECOVERY_WAIT: Duration = Duration::from_secs(45);
+/// A process or run that `awaits_recovery` tells of has been taken for dead by then, with the
+/// default heartbeat time-out.
+const RECOVERY_WAIT: Duration = Duration::from_secs(135);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 

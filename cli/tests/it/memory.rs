@@ -48,7 +48,7 @@ async fn a_large_request_is_shown_once_however_often_it_was_sent() {
         "down",
         vec![Act::error(503, "INTERNAL_ERROR", "not now"); tries],
     );
-    while endpoint.calls("down").len() < tries {
+    while endpoint.calls("down").len() <= tries {
         // Asking again makes the next try due at once.
         server.api.ask_down(&up, 0).await;
     }

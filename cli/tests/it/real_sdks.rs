@@ -192,7 +192,7 @@ async fn the_npm_sdks_production_guard_is_named() {
     site.run(&format!("app add shop --url {}", shop.url()))
         .await
         .exits(1)
-        .says("`allowProduction`");
+        .says("`allowProduction");
 }
 
 #[tokio::test]

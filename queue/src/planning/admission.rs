@@ -59,8 +59,9 @@ impl<'a> Draft<'a> {
     pub fn refill(&mut self, refill: &Refill, tries: &Tries) -> Result<InstanceId, LeftOut> {
         let first = &refill.instances[0];
         let lane = self.lane_at_revision(first.origin.deployment_id, refill.revision, tries)?;
-        // The pool filler looks again soon, so a refill that was overtaken is not tried again.
-        if tries.instance.is_some() || self.has_refill_of(first) {
+        // The pool filler looks again soon, so a refill that was overtaken is not tried again. One
+        // that the database refused is, so that it is found to be at fault and its cause is told.
+        if tries.conflicts > 0 || tries.may_be_stored || self.has_refill_of(first) {
             return Err(LeftOut::Refused(Error::stale()));
         }
         self.pool_change(first).expected_refills = Some(refill.refills_so_far);

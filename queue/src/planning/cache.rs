@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use setpiece_core::lifecycle::Instance;
-use setpiece_core::{DeploymentId, InstanceId, RecipeId};
+use setpiece_core::{DeploymentId, InstanceId, LeaseId, RecipeId};
 use setpiece_store::queue::Lane;
 
 /// Beyond this many instances that no one is working on or waiting for, all are forgotten.
@@ -134,6 +134,16 @@ impl Cache {
             seen_at: seen.answered,
         };
         self.instances.insert(cached.instance.id, cached);
+    }
+
+    /// Whether a job that this embedded command owns is known to wait in the lane.
+    pub fn has_waiting_job_of(&self, owner: LeaseId, lane_id: DeploymentId) -> bool {
+        self.instances.values().any(|cached| {
+            let instance = &cached.instance;
+            instance.owner == Some(owner)
+                && instance.origin.deployment_id == lane_id
+                && instance.place_in_queue().is_some()
+        })
     }
 
     pub fn forget_instance(&mut self, id: InstanceId) {

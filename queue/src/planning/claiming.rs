@@ -150,7 +150,14 @@ impl<'a> Draft<'a> {
                     .map(|(_, id)| *id),
             );
         }
-        let wanted = wanted.min(direct.len() as i64 + MOST_ORDERED);
+        let mut wanted = wanted.min(direct.len() as i64 + MOST_ORDERED);
+        // An embedded command can claim only its own jobs. Orders for those of others would find
+        // nothing, and many commands together would keep the database busy with them.
+        if let Some(owner) = self.situation.owner
+            && !self.cache.has_waiting_job_of(owner, id)
+        {
+            wanted = wanted.min(own_jobs.len() as i64);
+        }
         Some(Demand {
             cached,
             ups,

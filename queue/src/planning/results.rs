@@ -25,7 +25,7 @@ const DUPLICATE_TRIES: u32 = 3;
 pub enum WriteVerdict {
     /// It stores writes.
     Works,
-    /// It answers, but this batch has to be planned again.
+    /// It answers, but has stored no instance.
     Answers,
     /// It cannot be written to.
     Fails(Error),
@@ -220,6 +220,11 @@ impl Planner {
             self.find_command_at_fault(commands, &error);
             return WriteVerdict::Answers;
         }
+        if error.is_busy() {
+            // The write never began. A fence would only add to the crowd that waits for the lock.
+            self.plan_again(commands);
+            return WriteVerdict::Fails(error);
+        }
         self.unseen
             .lanes
             .extend(write.batch.lanes.iter().map(|change| change.id));
@@ -245,7 +250,8 @@ impl Planner {
                 for lane in lanes {
                     self.cache.insert_lane(lane, seen);
                 }
-                WriteVerdict::Works
+                // A fence writes no instance, so it does not show that those can be written.
+                WriteVerdict::Answers
             }
             Ok(Written::Conflict { lanes, .. }) => {
                 // Nothing can be stored in a lane that has been removed, so it needs no fence.

@@ -117,7 +117,7 @@ pub async fn list(session: &Session, filter: &Filter) -> Result<Vec<Instance>> {
 /// Notes that the run which uses an instance is alive.
 pub async fn heartbeat(session: &Session, id: InstanceId) -> Result<Instance> {
     let queue = session.queue();
-    let instance = if session.store().has_marked(id.key()) {
+    let instance = if session.store().life_marks.has_marked(id.key()) {
         // The mark already shows that the run is alive, so nothing has to be written.
         queue.watch(id, session.scope(), Wait::NO).await?
     } else {

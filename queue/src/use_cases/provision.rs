@@ -186,7 +186,7 @@ impl Provisioning<'_> {
         let instance = storing.await?;
         // A pool, or an earlier request with the same key, has given another instance.
         if instance.id != id {
-            self.session.store().unmark(id.key());
+            self.session.store().life_marks.unmark(id.key());
             self.mark_alive(instance.id)?;
         }
         check_is_same_request(&instance, request.idempotency.as_ref())?;
@@ -195,7 +195,7 @@ impl Provisioning<'_> {
 
     fn mark_alive(&self, id: InstanceId) -> Result<()> {
         if self.asked.heartbeat && self.session.queue().role().is_embedded() {
-            self.session.store().mark_alive(id.key())?;
+            self.session.store().life_marks.mark_alive(id.key())?;
         }
         Ok(())
     }

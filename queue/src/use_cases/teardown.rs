@@ -65,7 +65,7 @@ pub(super) async fn tear_down_instance(
     wait: Wait,
 ) -> Result<Arc<lifecycle::Instance>> {
     if session.queue().role().is_embedded() {
-        session.store().unmark(id.key());
+        session.store().life_marks.unmark(id.key());
     }
     let event = Event::DownAsked {
         owner: session.queue().owner_for(wait),

@@ -7,7 +7,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use setpiece_core::lifecycle::{self, Status};
-use setpiece_core::{InstanceId, Result, Timestamp, json};
+use setpiece_core::{Error, InstanceId, Result, Timestamp, json};
 use setpiece_store::{CallError, Store};
 use utoipa::ToSchema;
 
@@ -193,7 +193,11 @@ impl Instance {
         let values = store.values(instance, &recipe)?;
         let mut reply = None;
         if !instance.request.pooled && instance.status != Status::DownSuccess {
-            reply = store.reply(instance).await?;
+            reply = match store.reply(instance).await.map_err(Error::from) {
+                // The teardown is stored all the same, and its job tells what is wrong.
+                Err(error) if !error.is_transient() && instance.down_asked_at.is_some() => None,
+                result => result?,
+            };
         }
         let or_null = |part: Option<&RawValue>| Some(part.unwrap_or(RawValue::NULL).to_owned());
         Ok(Self {

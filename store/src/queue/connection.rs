@@ -142,7 +142,10 @@ impl QueueConnection {
 
 async fn write_to_sqlite(mut writer: SqliteWriter, batch: &Batch) -> Result<Written> {
     let db = &mut *writer.connection;
-    sqlx::query("BEGIN IMMEDIATE").execute(&mut *db).await?;
+    if let Err(error) = sqlx::query("BEGIN IMMEDIATE").execute(&mut *db).await {
+        writer.is_in_transaction = false;
+        return Err(error.into());
+    }
     let result = sqlite_write::write(db, batch).await;
     if result.is_ok() {
         sqlx::query("COMMIT").execute(db).await?;
