@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use setpiece_common::http::Clients;
 
-use crate::{PATIENCE, until};
+use crate::{PATIENCE, until, until_true};
 
 #[derive(Clone)]
 pub struct Api {
@@ -139,6 +139,18 @@ impl Api {
             current.filter(|current| current["status"] == status)
         };
         until(&format!("{} is {status}", id(instance)), probe).await
+    }
+
+    /// Waits until `/readyz` answers with this status.
+    pub async fn until_readyz(&self, status: u16) {
+        until_true(&format!("/readyz answers {status}"), async || {
+            self.readyz().await == status
+        })
+        .await;
+    }
+
+    pub async fn readyz(&self) -> u16 {
+        self.send("GET", "/readyz", Value::Null).await.status
     }
 
     /// Every page of a list, by its `Link` headers.

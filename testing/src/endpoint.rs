@@ -11,6 +11,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{HeaderMap, Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use rand::distr::{Alphanumeric, SampleString};
 use ring::hmac;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -178,6 +179,15 @@ impl Endpoint {
     /// The ids whose rows exist.
     pub fn live(&self) -> Vec<String> {
         self.ledger().live.iter().cloned().collect()
+    }
+
+    pub fn has_rows_of(&self, id: &str) -> bool {
+        self.ledger().live.contains(id)
+    }
+
+    pub async fn until_removed(&self, id: &str) {
+        let what = format!("the rows of {id} are removed");
+        until_true(&what, async || !self.has_rows_of(id)).await;
     }
 
     pub async fn until_empty(&self) {
@@ -373,4 +383,9 @@ impl Ledger {
 /// The teardown token that the endpoint gives for this `testRunId`, and expects back.
 pub fn refs_token(id: &str) -> String {
     format!("{PLANTED}-token-{id}")
+}
+
+/// Text for a large reply. It is random, so it stays large when it is compressed.
+pub fn noise(length: usize) -> String {
+    Alphanumeric.sample_string(&mut rand::rng(), length)
 }

@@ -4,16 +4,23 @@
 
 pub mod api;
 pub mod chaos;
+pub mod clock;
 pub mod endpoint;
 mod engine;
+mod link;
+pub mod live_run;
 pub mod model;
 mod net;
+pub mod nginx;
 mod paths;
 pub mod postgres;
 pub mod process;
 pub mod proxy;
 pub mod shop;
+pub mod side_by_side;
 pub mod site;
+pub mod slow_disk;
+pub mod sqlite;
 mod sync;
 pub mod upgrade;
 mod wait;

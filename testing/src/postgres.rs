@@ -2,12 +2,14 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use nix::unistd::{Uid, User};
 use tempfile::TempDir;
 
+use crate::clock::Clock;
+use crate::paths::system_program;
 use crate::process::{Process, Signal};
 use crate::{free_port, is_listening, until_true};
 
@@ -15,34 +17,12 @@ pub struct Postgres {
     pub port: u16,
     server: Option<Process>,
     pooler: Option<Process>,
+    server_env: Vec<(String, String)>,
     folder: TempDir,
 }
 
 pub fn url(port: u16) -> String {
     format!("postgres://setpiece@127.0.0.1:{port}/postgres")
-}
-
-/// Finds one of PostgreSQL's programs, which many systems keep off the path.
-fn program(name: &str) -> PathBuf {
-    let mut folders = Vec::new();
-    if let Ok(debian_versions) = std::fs::read_dir("/usr/lib/postgresql") {
-        for version in debian_versions.flatten() {
-            folders.push(version.path().join("bin"));
-        }
-    }
-    if let Some(path) = std::env::var_os("PATH") {
-        folders.extend(std::env::split_paths(&path));
-    }
-    folders.push("/usr/sbin".into());
-    for folder in folders {
-        if folder.join(name).is_file() {
-            return folder.join(name);
-        }
-    }
-    match Command::new("pg_config").arg("--bindir").output() {
-        Ok(output) => Path::new(String::from_utf8_lossy(&output.stdout).trim()).join(name),
-        Err(_) => name.into(),
-    }
 }
 
 /// The user to run as in place of root, which neither PostgreSQL nor PgBouncer accepts.
@@ -55,7 +35,7 @@ fn unprivileged() -> Option<User> {
 }
 
 impl Postgres {
-    pub async fn start() -> Self {
+    fn in_empty_folder() -> Self {
         let folder = tempfile::tempdir().unwrap();
         if let Some(user) = unprivileged() {
             std::os::unix::fs::chown(
@@ -66,12 +46,17 @@ impl Postgres {
             .unwrap();
             std::fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755)).unwrap();
         }
-        let mut postgres = Self {
+        Self {
             port: free_port(),
             server: None,
             pooler: None,
+            server_env: Vec::new(),
             folder,
-        };
+        }
+    }
+
+    pub async fn start() -> Self {
+        let mut postgres = Self::in_empty_folder();
         let args = [
             "--pgdata=data",
             "--username=setpiece",
@@ -85,8 +70,41 @@ impl Postgres {
         postgres
     }
 
+    /// A read-only copy of the server at this port, which goes on following it through that port.
+    pub async fn standby_of(port: u16) -> Self {
+        let mut standby = Self::in_empty_folder();
+        let args = [
+            "--pgdata=data",
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+            "--dbname",
+            &url(port),
+        ];
+        let mut backup = standby.spawn("pg_basebackup", &args);
+        backup.output().await.exits(0);
+        standby.start_server("ready to accept read-only").await;
+        standby
+    }
+
+    /// Makes a standby the primary.
+    pub async fn promote(&self) {
+        assert_eq!(self.sql("SELECT pg_promote()").await.trim(), "t");
+    }
+
+    /// Restarts it with this clock in place of the machine's.
+    pub async fn use_clock(&mut self, clock: &Clock) {
+        self.server_env = clock.for_one_thread();
+        self.crash();
+        self.restart().await;
+    }
+
     fn spawn(&self, name: &str, args: &[&str]) -> Process {
-        let mut command = Command::new(program(name));
+        Process::spawn(&mut self.command(name, args), self.folder())
+    }
+
+    fn command(&self, name: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(system_program(name));
         if let Some(user) = unprivileged() {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
         }
@@ -94,7 +112,7 @@ impl Postgres {
             .args(args)
             .env("LC_ALL", "C")
             .current_dir(self.folder());
-        Process::spawn(&mut command, self.folder())
+        command
     }
 
     pub fn folder(&self) -> &Path {
@@ -102,6 +120,10 @@ impl Postgres {
     }
 
     pub async fn restart(&mut self) {
+        self.start_server("ready to accept connections").await;
+    }
+
+    async fn start_server(&mut self, logged_when_ready: &str) {
         let port = self.port.to_string();
         let args = [
             "-D",
@@ -112,9 +134,11 @@ impl Postgres {
             "--unix_socket_directories=",
             "--max_connections=200",
         ];
-        let server = self.spawn("postgres", &args);
+        let mut command = self.command("postgres", &args);
+        command.envs(self.server_env.clone());
+        let server = Process::spawn(&mut command, self.folder());
         let server = self.server.insert(server);
-        server.until_logged("ready to accept connections").await;
+        server.until_logged(logged_when_ready).await;
     }
 
     /// Stops it with no checkpoint, so that it has to recover from its log.
@@ -124,10 +148,25 @@ impl Postgres {
         }
     }
 
+    /// What the server has logged since it last started.
+    pub fn log(&self) -> String {
+        self.server.as_ref().expect("it is running").stderr()
+    }
+
     pub async fn sql(&self, statement: &str) -> String {
         let url = url(self.port);
         let args = ["-XAt", "-v", "ON_ERROR_STOP=1", "-c", statement, &url];
         self.spawn("psql", &args).output().await.exits(0).stdout
+    }
+
+    /// Holds a table lock, such as `instance IN SHARE MODE`, until the returned process is dropped.
+    pub async fn lock(&self, what: &str) -> Process {
+        let script = format!("BEGIN; LOCK {what}");
+        let mut psql = self.command("psql", &["-X", "-v", "ON_ERROR_STOP=1", &url(self.port)]);
+        psql.args(["-c", &script, "-c", r"\! echo holding; sleep 600"]);
+        let mut holder = Process::spawn(&mut psql, self.folder());
+        holder.until_logged("holding").await;
+        holder
     }
 
     /// The schema and the rows, as plain SQL that any supported version can load.

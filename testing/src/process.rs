@@ -10,7 +10,7 @@ use nix::sys::signal::{kill, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use crate::until;
+use crate::{clock, until};
 
 pub struct Process {
     child: Child,
@@ -130,6 +130,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill_group();
+        clock::remove_leftovers(self.child.id());
         if std::thread::panicking() {
             let log = self.stderr();
             let lines: Vec<&str> = log.lines().collect();

@@ -7,9 +7,11 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::clock::Clock;
 use crate::endpoint::{PLANTED, SECRET};
 use crate::postgres::{self, Postgres};
 use crate::process::{Output, Process};
+use crate::proxy::Proxy;
 use crate::{Api, Endpoint, Engine, binary, free_port};
 
 pub struct Site {
@@ -100,6 +102,24 @@ impl Site {
 
     pub fn postgres(&mut self) -> &mut Postgres {
         self.postgres.as_mut().expect("this site is on PostgreSQL")
+    }
+
+    /// The commands that start from now on reach PostgreSQL through the returned proxy.
+    pub async fn proxy_to_postgres(&mut self) -> Proxy {
+        let proxy = Proxy::to(self.postgres().port).await;
+        self.set("SETPIECE_DATABASE_URL", postgres::url(proxy.port));
+        proxy
+    }
+
+    /// Gives the database a clock that can be stepped. SQLite's clock is that of its commands, so
+    /// call this before any is running.
+    pub async fn fake_clock(&mut self) -> Clock {
+        let clock = Clock::start();
+        match &mut self.postgres {
+            Some(postgres) => postgres.use_clock(&clock).await,
+            None => self.env.extend(clock.for_threads()),
+        }
+        clock
     }
 
     /// `line` is split at spaces, and is for `setpiece` unless it begins with another binary's name.
