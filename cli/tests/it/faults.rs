@@ -6,8 +6,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use setpiece_testing::chaos::{self, Plan};
 use setpiece_testing::process::Signal;
-use setpiece_testing::proxy::Proxy;
-use setpiece_testing::{Act, Engine, Site, on_both_databases, postgres, until_true};
+use setpiece_testing::{Act, Engine, Site, on_both_databases, postgres, sqlite, until_true};
 
 use crate::{DOWN, UP, serving, state};
 
@@ -107,12 +106,20 @@ async fn the_guarantees_hold_under_a_mix_of_faults(engine: Engine) {
         Plan {
             seed: 1,
             lifecycles: 1_500,
-            faults: 8,
+            faults: 15,
         },
     )
     .await;
     assert!(
         verdict.is_clean() && verdict.lifecycles == 1_500,
+        "{verdict:#?}"
+    );
+
+    // A clean verdict says little unless the faults were really met.
+    let kinds = if engine == Engine::Postgres { 13 } else { 7 };
+    assert_eq!(verdict.faults.len(), kinds, "{verdict:#?}");
+    assert!(
+        verdict.live_runs > 0 && !verdict.error_pages.is_empty(),
         "{verdict:#?}"
     );
 }
@@ -209,11 +216,8 @@ async fn a_worker_that_must_exit_with_no_database_sends_down_from_memory() {
 #[tokio::test]
 async fn connections_that_go_silent_are_replaced() {
     let (mut site, endpoint) = Site::with_app(Engine::Postgres).await;
-    let proxy = Proxy::to(site.postgres().port).await;
-    let server = site
-        .set("SETPIECE_DATABASE_URL", postgres::url(proxy.port))
-        .serve("")
-        .await;
+    let proxy = site.proxy_to_postgres().await;
+    let server = site.serve("").await;
     endpoint.script("up", [Act::Hold]);
     let instance = server.api.queue_up().await;
     endpoint.until_called("up", 1).await;
@@ -231,13 +235,7 @@ async fn a_locked_sqlite_file_loses_nothing() {
     endpoint.script("up", [Act::Hold]);
     let instance = server.api.queue_up().await;
     endpoint.until_called("up", 1).await;
-    let script = "import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1]); db.execute('BEGIN IMMEDIATE'); print('locked', flush=True); time.sleep(600)";
-    let mut locker = site.spawn(
-        std::process::Command::new("python3")
-            .args(["-c", script])
-            .arg(site.path("home/setpiece.db")),
-    );
-    locker.until_logged("locked").await;
+    let locker = sqlite::lock(&site).await;
     endpoint.release();
     server
         .api

@@ -1,234 +1,224 @@
-//! The cluster, and what is done to it.
+//! The kinds of fault, and what each does to the cluster.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
+use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
-use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{RngExt, SeedableRng};
-use tokio::sync::Mutex;
+use rand::seq::IndexedRandom;
+use tokio::sync::MutexGuard;
 use tokio::time::sleep;
 
-use super::plan::{Plan, Progress};
-use crate::endpoint::Call;
-use crate::postgres::{self, Postgres};
+use super::cluster::{Cluster, Member};
+use super::plan::HEARTBEAT_TIMEOUT;
 use crate::process::{Process, Signal};
-use crate::proxy::Proxy;
-use crate::{Api, Site, free_port};
+use crate::{Engine, sqlite};
+
+/// Half of a round trip of 100 ms.
+const SLOW_LINK_DELAY: Duration = Duration::from_millis(50);
+const CAPPED_BYTES_PER_SECOND: u32 = 256_000;
+const STALLED_CALLS: usize = 12;
+/// A step is shorter than a lease, longer than a heartbeat's time-out, or far longer than both.
+const CLOCK_STEP_SECONDS: [i64; 3] = [4, 90, 1_800];
+/// Each of these holds up the writes of instances, and lets the leases be renewed.
+const LONG_LOCKS: [&str; 2] = ["instance IN SHARE MODE", "instance"];
+const SHORT_LOCKS: [&str; 5] = ["instance", "lane", "call", "process", "token"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Fault {
+pub enum Kind {
     Kill,
     Freeze,
     Terminate,
+    /// A table lock on PostgreSQL, and the write lock on SQLite.
+    Lock,
+    ClockBack,
+    ClockForward,
+    ErrorPages,
     CutConnections,
     SilenceConnections,
     CrashPostgres,
+    SlowLink,
+    CappedLink,
+    Standby,
 }
 
-struct Member {
-    line: String,
-    proxy: Option<Proxy>,
-    process: Mutex<Process>,
-}
-
-#[derive(Default)]
-pub struct Record {
-    pub faults: BTreeMap<String, usize>,
-    /// When a process may have been taken for dead with its calls still open. The limit binds live
-    /// workers only, so calls that began just before or after such a time are not counted.
-    pub excused: Vec<Range<Instant>>,
-    pub unasked_exits: Vec<String>,
-}
-
-impl Record {
-    pub fn excuses(&self, call: &Call) -> bool {
-        self.excused.iter().any(|time| {
-            call.started < time.end && call.ended.is_none_or(|ended| ended > time.start)
-        })
+impl Kind {
+    /// Every kind that applies to this database. The most common ones are there twice.
+    pub fn deck(engine: Engine) -> Vec<Self> {
+        let mut kinds = vec![
+            Self::Kill,
+            Self::Kill,
+            Self::Freeze,
+            Self::Freeze,
+            Self::Terminate,
+            Self::Lock,
+            Self::ClockBack,
+            Self::ClockForward,
+            Self::ErrorPages,
+        ];
+        if engine == Engine::Postgres {
+            kinds.extend([
+                Self::CutConnections,
+                Self::SilenceConnections,
+                Self::CrashPostgres,
+                Self::SlowLink,
+                Self::CappedLink,
+                Self::Standby,
+            ]);
+        }
+        kinds
     }
 }
 
-pub struct Cluster<'a> {
-    site: &'a Site,
-    members: Vec<Member>,
-    pub apis: Vec<Api>,
-    pub postgres: Mutex<Option<Postgres>>,
-    pub record: RefCell<Record>,
+/// One fault. Each kind uses only some of the fields.
+pub struct Fault<'a> {
+    kind: Kind,
+    span: Duration,
+    member: &'a Member,
+    table_lock: &'static str,
+    clock_step_seconds: i64,
+    cluster: &'a Cluster<'a>,
 }
 
-fn launch(site: &Site, line: &str, proxy: Option<&Proxy>) -> Process {
-    let mut command = site.command(line);
-    if let Some(proxy) = proxy {
-        command.env("SETPIECE_DATABASE_URL", postgres::url(proxy.port));
+impl<'a> Fault<'a> {
+    /// `round` is how many times the deck has been gone through.
+    pub fn draw(kind: Kind, round: usize, cluster: &'a Cluster<'a>, rng: &mut ChaCha8Rng) -> Self {
+        let mut fault = Self {
+            kind,
+            span: draw_span(rng),
+            member: cluster.members.choose(rng).unwrap(),
+            table_lock: SHORT_LOCKS.choose(rng).unwrap(),
+            clock_step_seconds: *CLOCK_STEP_SECONDS.choose(rng).unwrap(),
+            cluster,
+        };
+        if kind == Kind::Lock && round.is_multiple_of(4) {
+            // Only a lock that outlasts the heartbeats' time-out makes live runs look dead. It stops
+            // all work for that long, so it is rare, but even the shortest run has one.
+            fault.span = HEARTBEAT_TIMEOUT + Duration::from_secs(4);
+            fault.table_lock = LONG_LOCKS[round / 4 % LONG_LOCKS.len()];
+        } else if kind == Kind::Lock {
+            fault.span /= 2;
+        }
+        fault
     }
-    site.spawn(&mut command)
+
+    pub async fn inflict(self) {
+        let cluster = self.cluster;
+        let name = format!("{:?}", self.kind);
+        *cluster.record.borrow_mut().faults.entry(name).or_default() += 1;
+        match self.kind {
+            Kind::Kill => self.end_process(Signal::SIGKILL).await,
+            Kind::Terminate => self.end_process(Signal::SIGTERM).await,
+            Kind::Freeze => self.freeze().await,
+            Kind::Lock => self.lock().await,
+            Kind::ClockBack => cluster.clock.step(-self.clock_step_seconds),
+            Kind::ClockForward => cluster.clock.step(self.clock_step_seconds),
+            Kind::ErrorPages => cluster.stalls.add(STALLED_CALLS),
+            Kind::CutConnections => self.cut_connections().await,
+            Kind::SilenceConnections => self.silence_connections().await,
+            Kind::CrashPostgres => self.crash_postgres().await,
+            Kind::SlowLink => self.limit_links(SLOW_LINK_DELAY, None).await,
+            Kind::CappedLink => {
+                let cap = Some(CAPPED_BYTES_PER_SECOND);
+                self.limit_links(Duration::ZERO, cap).await
+            }
+            Kind::Standby => self.put_standby_in_place().await,
+        }
+    }
+
+    /// Waits until the member's other faults are over, and makes sure that it runs.
+    async fn take_process(&self) -> MutexGuard<'a, Process> {
+        let mut process = self.member.process.lock().await;
+        self.cluster.restart_if_ended(self.member, &mut process);
+        process
+    }
+
+    fn excuse_calls_in_flight(&self) {
+        self.cluster.record.borrow_mut().excuse_calls_in_flight();
+    }
+
+    async fn end_process(&self, signal: Signal) {
+        let mut process = self.take_process().await;
+        process.end_with(signal).await;
+        sleep(self.span / 4).await;
+        *process = self.cluster.launch(self.member);
+    }
+
+    async fn freeze(&self) {
+        let mut process = self.take_process().await;
+        process.signal(Signal::SIGSTOP);
+        self.excuse_calls_in_flight();
+        sleep(self.span).await;
+        self.excuse_calls_in_flight();
+        process.signal(Signal::SIGCONT);
+    }
+
+    async fn cut_connections(&self) {
+        let _process = self.take_process().await;
+        let proxy = self.member.proxy.as_ref().unwrap();
+        proxy.cut();
+        self.excuse_calls_in_flight();
+        sleep(self.span).await;
+        proxy.mend();
+    }
+
+    async fn silence_connections(&self) {
+        let _process = self.take_process().await;
+        self.member.proxy.as_ref().unwrap().silence();
+        self.excuse_calls_in_flight();
+    }
+
+    async fn lock(&self) {
+        let database = self.cluster.database.lock().await;
+        let _holder = match database.as_ref() {
+            Some(postgres) => postgres.lock(self.table_lock).await,
+            None => sqlite::lock(self.cluster.site).await,
+        };
+        sleep(self.span).await;
+    }
+
+    async fn crash_postgres(&self) {
+        let mut database = self.cluster.database.lock().await;
+        let postgres = database.as_mut().unwrap();
+        postgres.crash();
+        sleep(self.span / 2).await;
+        postgres.restart().await;
+    }
+
+    async fn limit_links(&self, delay: Duration, cap: Option<u32>) {
+        let _network = self.cluster.network.lock().await;
+        for proxy in self.cluster.proxies() {
+            proxy.delay(delay);
+            proxy.cap(cap);
+        }
+        // In less than a second, too few statements would meet the slow link.
+        sleep(self.span.max(Duration::from_secs(1))).await;
+        for proxy in self.cluster.proxies() {
+            proxy.delay(Duration::ZERO);
+            proxy.cap(None);
+        }
+    }
+
+    async fn put_standby_in_place(&self) {
+        let database = self.cluster.database.lock().await;
+        let primary = database.as_ref().unwrap();
+        let standby = self.cluster.standby.as_ref().unwrap();
+        for proxy in self.cluster.proxies() {
+            proxy.point_at(standby.port);
+            proxy.close_connections();
+        }
+        sleep(self.span / 2).await;
+        // The connections to the standby stay open, so Setpiece has to drop them by itself.
+        for proxy in self.cluster.proxies() {
+            proxy.point_at(primary.port);
+        }
+    }
 }
 
 /// Some faults are over before a lease would lapse, and some after.
-fn draw_duration(rng: &mut ChaCha8Rng) -> Duration {
+fn draw_span(rng: &mut ChaCha8Rng) -> Duration {
     if rng.random_bool(0.3) {
         Duration::from_millis(rng.random_range(6_000..8_000))
     } else {
         Duration::from_millis(rng.random_range(50..1_500))
-    }
-}
-
-impl<'a> Cluster<'a> {
-    pub async fn start(site: &'a Site, postgres: Option<Postgres>, token: &str) -> Self {
-        let ports = [free_port(), free_port()];
-        let lines = [
-            format!("serve --listen 127.0.0.1:{}", ports[0]),
-            format!(
-                "serve --listen 127.0.0.1:{} --no-worker --no-scheduler",
-                ports[1]
-            ),
-            "setpiece-worker".into(),
-            "setpiece-worker --concurrency 24".into(),
-            "setpiece-scheduler".into(),
-            "run standard --deployment wide -- sleep 1".into(),
-        ];
-        let mut members = Vec::new();
-        for line in lines {
-            let proxy = match &postgres {
-                Some(postgres) => Some(Proxy::to(postgres.port).await),
-                None => None,
-            };
-            members.push(Member {
-                process: launch(site, &line, proxy.as_ref()).into(),
-                line,
-                proxy,
-            });
-        }
-        Self {
-            site,
-            members,
-            apis: ports.map(|port| Api::new(port, Some(token))).into(),
-            postgres: postgres.into(),
-            record: RefCell::default(),
-        }
-    }
-
-    /// Faults overlap, but no process suffers two at once. Each kind is drawn once before any twice.
-    pub async fn inject_faults(&self, plan: Plan, progress: &Progress) {
-        let mut rng = ChaCha8Rng::seed_from_u64(plan.seed ^ u64::MAX);
-        let mut kinds = vec![Fault::Kill, Fault::Freeze, Fault::Terminate, Fault::Kill];
-        if self.postgres.lock().await.is_some() {
-            kinds.extend([
-                Fault::CutConnections,
-                Fault::SilenceConnections,
-                Fault::CrashPostgres,
-                Fault::Freeze,
-            ]);
-        }
-        let mut under_way = FuturesUnordered::new();
-        for number in 0..plan.faults {
-            if number % kinds.len() == 0 {
-                kinds.shuffle(&mut rng);
-            }
-            let span = draw_duration(&mut rng);
-            let member = self.members.choose(&mut rng).unwrap();
-            let pause = Duration::from_millis(rng.random_range(100..600));
-            let mut turn = std::pin::pin!(async {
-                while !progress.is_fault_due(plan, number) {
-                    sleep(Duration::from_millis(20)).await;
-                }
-                sleep(pause).await;
-            });
-            loop {
-                tokio::select! {
-                    () = &mut turn => break,
-                    Some(()) = under_way.next() => {}
-                }
-            }
-            self.restart_ended();
-            under_way.push(self.inflict(kinds[number % kinds.len()], member, span));
-            progress.faults.set(number + 1);
-        }
-        while under_way.next().await.is_some() {}
-        self.restart_ended();
-    }
-
-    fn restart_ended(&self) {
-        for member in &self.members {
-            // A process that is locked is in the middle of a fault.
-            if let Ok(mut process) = member.process.try_lock() {
-                self.restart_if_ended(member, &mut process);
-            }
-        }
-    }
-
-    fn restart_if_ended(&self, member: &Member, process: &mut Process) {
-        let Some(code) = process.exit_code() else {
-            return;
-        };
-        // A process that finds no database when it starts may give up. One that has started may not.
-        let log = process.stderr();
-        if log.contains("is ready") || log.contains("listening on") {
-            let last_line = log.lines().last().unwrap_or_default();
-            let exit = format!("{} with {code}: {last_line}", member.line);
-            self.record.borrow_mut().unasked_exits.push(exit);
-        }
-        *process = launch(self.site, &member.line, member.proxy.as_ref());
-    }
-
-    fn excuse(&self) {
-        let now = Instant::now();
-        self.record
-            .borrow_mut()
-            .excused
-            .push(now..now + Duration::from_millis(250));
-    }
-
-    fn count(&self, fault: Fault) {
-        let mut record = self.record.borrow_mut();
-        *record.faults.entry(format!("{fault:?}")).or_default() += 1;
-    }
-
-    async fn inflict(&self, fault: Fault, member: &Member, span: Duration) {
-        self.count(fault);
-        if fault == Fault::CrashPostgres {
-            let mut postgres = self.postgres.lock().await;
-            let postgres = postgres.as_mut().unwrap();
-            postgres.crash();
-            sleep(span / 2).await;
-            postgres.restart().await;
-            return;
-        }
-        let mut process = member.process.lock().await;
-        self.restart_if_ended(member, &mut process);
-        match (fault, &member.proxy) {
-            (Fault::Freeze, _) => {
-                process.signal(Signal::SIGSTOP);
-                self.excuse();
-                sleep(span).await;
-                self.excuse();
-                process.signal(Signal::SIGCONT);
-            }
-            (Fault::CutConnections, Some(proxy)) => {
-                proxy.cut();
-                self.excuse();
-                sleep(span).await;
-                proxy.mend();
-            }
-            (Fault::SilenceConnections, Some(proxy)) => {
-                proxy.silence();
-                self.excuse();
-            }
-            _ => {
-                let signal = if fault == Fault::Kill {
-                    Signal::SIGKILL
-                } else {
-                    Signal::SIGTERM
-                };
-                process.end_with(signal).await;
-                sleep(span / 4).await;
-                *process = launch(self.site, &member.line, member.proxy.as_ref());
-            }
-        }
     }
 }

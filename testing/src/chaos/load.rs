@@ -1,6 +1,7 @@
 //! CI's side: callers who ask for instances, and then tear them down, cancel them or vanish.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
@@ -9,20 +10,21 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::plan::{DEPLOYMENTS, Plan, Progress};
-use crate::api::{body_text, id};
+use super::request::send_until_answered;
+use crate::api::id;
 use crate::{Api, Endpoint};
 
 const CALLERS: u64 = 200;
-/// A frozen server never answers, so callers move on to the other.
-const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Default)]
 pub struct Callers {
     /// The id that each accepted request was given.
     pub accepted: Vec<String>,
+    /// Those of them that were given a short time to live.
+    pub left_to_expire: HashSet<String>,
     /// Credentials that were another instance's, or whose rows were not there.
     pub wrong_hand_overs: usize,
     /// Requests that got no outcome in time. The first one ends the load.
@@ -97,6 +99,10 @@ async fn lifecycle(
     let path = format!("/v1/apps/shop/instances?wait={wait}");
     let mut instance = send_until_answered(apis, rng, "POST", &path, &key, body).await;
     callers.borrow_mut().accepted.push(id(&instance).to_owned());
+    if behaviour == Behaviour::LetsItExpire {
+        let id = id(&instance).to_owned();
+        callers.borrow_mut().left_to_expire.insert(id);
+    }
     if matches!(behaviour, Behaviour::LetsItExpire | Behaviour::Dies) {
         return;
     }
@@ -114,38 +120,10 @@ async fn lifecycle(
         let is_own = instance["auth"]["headers"]["Authorization"]
             .as_str()
             .is_some_and(|login| login.ends_with(id(&instance)));
-        let is_there = endpoint.ledger().live.contains(id(&instance));
+        let is_there = endpoint.has_rows_of(id(&instance));
         if !is_own || !is_there {
             callers.borrow_mut().wrong_hand_overs += 1;
         }
     }
     send_until_answered(apis, rng, "DELETE", &path, &key, Value::Null).await;
-}
-
-/// Tries any server until one gives an answer. A request that has been lost shows as a 404.
-async fn send_until_answered(
-    apis: &[Api],
-    rng: &mut ChaCha8Rng,
-    method: &str,
-    path: &str,
-    key: &str,
-    body: Value,
-) -> Value {
-    let started = Instant::now();
-    loop {
-        let headers = [("idempotency-key", key)];
-        let api = apis.choose(rng).unwrap();
-        let sending = api.try_send(method, path, &headers, body_text(&body));
-        match timeout(CALL_TIMEOUT, sending).await {
-            Ok(Ok(reply)) if reply.status == 404 && method != "POST" => {
-                return json!({ "id": "lost" });
-            }
-            Ok(Ok(reply)) if reply.status != 503 => return reply.ok(),
-            _ => sleep(Duration::from_millis(100)).await,
-        }
-        assert!(
-            started.elapsed() < 2 * crate::PATIENCE,
-            "no server has answered {method} {path} for minutes"
-        );
-    }
 }

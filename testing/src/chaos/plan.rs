@@ -1,9 +1,19 @@
 //! How large a run of the fault suite is, and how far it has come.
 
 use std::cell::Cell;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
 
 /// Each deployment's name and limit.
-pub const DEPLOYMENTS: [(&str, i32); 3] = [("narrow", 6), ("middle", 24), ("wide", 64)];
+pub const DEPLOYMENTS: [(&str, i32); 4] = [
+    ("narrow", 6),
+    ("middle", 24),
+    ("wide", 64),
+    (BEHIND_NGINX, 16),
+];
+pub const BEHIND_NGINX: &str = "proxied";
+pub const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Plan {
@@ -20,6 +30,7 @@ pub struct Plan {
 pub struct Progress {
     pub lifecycles: Cell<usize>,
     pub faults: Cell<usize>,
+    pub live_runs_end: CancellationToken,
 }
 
 impl Progress {

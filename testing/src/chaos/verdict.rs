@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::faults::Record;
+use super::live_runs::LiveRuns;
 use super::load::Callers;
 use super::plan::DEPLOYMENTS;
+use super::record::Record;
 use crate::api::id;
 use crate::endpoint::{Call, PLANTED, peak};
 use crate::{Api, Endpoint};
@@ -19,6 +20,10 @@ pub struct Verdict {
     pub seconds: u64,
     pub calls: usize,
     pub pool_hits: u64,
+    /// How many of its time-outs nginx hid behind each status.
+    pub error_pages: BTreeMap<String, usize>,
+    /// The runs that kept their data for longer than the heartbeats' time-out.
+    pub live_runs: usize,
     /// Each deployment's most calls at once, and its limit.
     pub peaks: BTreeMap<&'static str, (i32, i32)>,
     pub leaks_listed: usize,
@@ -32,6 +37,10 @@ pub struct Verdict {
     pub handed_out_twice: usize,
     pub wrong_hand_overs: usize,
     pub live_but_not_listed: usize,
+    pub live_runs_that_lost_data: Vec<String>,
+    /// After the last fault, these had expired, gone silent or been asked to go, and were still
+    /// there. They are counted by their status.
+    pub overdue_not_torn_down: BTreeMap<String, usize>,
     pub unasked_exits: Vec<String>,
     pub lists_with_secrets: usize,
     pub files_with_secrets: usize,
@@ -42,6 +51,7 @@ impl Verdict {
         api: &Api,
         endpoint: &Endpoint,
         callers: &Callers,
+        live_runs: LiveRuns,
         record: &Record,
     ) -> Self {
         let instances = api.list("/v1/instances?limit=1000").await;
@@ -81,6 +91,8 @@ impl Verdict {
             seconds: 0,
             calls: calls.len(),
             pool_hits: pool_hits(&metrics),
+            error_pages: BTreeMap::new(),
+            live_runs: live_runs.outlasted_the_timeout,
             peaks: peaks(&calls, record),
             leaks_listed: leaks.len(),
             listed_needlessly,
@@ -90,6 +102,8 @@ impl Verdict {
             stalled: callers.stalled,
             wrong_hand_overs: callers.wrong_hand_overs,
             live_but_not_listed: unlisted.count(),
+            live_runs_that_lost_data: live_runs.lost_their_data,
+            overdue_not_torn_down: overdue(&instances),
             unasked_exits: record.unasked_exits.clone(),
             lists_with_secrets: shown_with_secrets.count(),
             files_with_secrets: 0,
@@ -104,12 +118,29 @@ impl Verdict {
             self.handed_out_twice,
             self.wrong_hand_overs,
             self.live_but_not_listed,
+            self.live_runs_that_lost_data.len(),
+            self.overdue_not_torn_down.len(),
             self.unasked_exits.len(),
             self.lists_with_secrets,
             self.files_with_secrets,
         ];
-        breaches == [0; 9] && self.peaks.values().all(|(peak, limit)| peak <= limit)
+        breaches == [0; 11] && self.peaks.values().all(|(peak, limit)| peak <= limit)
     }
+}
+
+/// At the end no caller wants its data any more, and the endpoint has answered every `down` for a
+/// while. So a teardown that was given up counts too.
+fn overdue(instances: &[Value]) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for instance in instances {
+        let status = instance["status"].as_str().unwrap_or_default();
+        // With no token there is nothing to try, and such an instance is listed as a leak.
+        let was_given_up = status == "DOWN_FAILED" && instance["possibleLeak"] == false;
+        if status == "UP_SUCCESS" || was_given_up || instance["tearingDown"] == true {
+            *counts.entry(status.to_owned()).or_default() += 1;
+        }
+    }
+    counts
 }
 
 fn pool_hits(metrics: &str) -> u64 {
