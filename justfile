@@ -14,11 +14,15 @@ test:
 lint:
     scripts/lint
 
+# Rewrite docs/openapi.json from the routes
+openapi:
+    UPDATE_OPENAPI=1 cargo test --workspace --test it the_checked_in_description
+
 # Build the release archive in dist/
 dist:
     scripts/dist
 
-# Check the guarantees while processes are killed
+# Check the guarantees under kills, locks, slow links and clock steps
 chaos *args:
     cargo build --release --workspace
     target/release/chaos {{ args }}

@@ -6,6 +6,7 @@ mod clock;
 mod commands;
 mod connections;
 mod contracts;
+mod description;
 mod endpoints;
 mod failover;
 mod faults;
