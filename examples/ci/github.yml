@@ -13,7 +13,7 @@ jobs:
     env:
       SHOP_URL: https://shop-pr-${{ github.event.number }}.example.com
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - run: npm ci && npx playwright install --with-deps chromium
 
       - name: Install Setpiece
