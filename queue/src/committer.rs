@@ -1,7 +1,7 @@
 //! The one task in a process that writes instances. It feeds the planner, runs the statements that
 //! the planner asks for, and passes on what follows from them.
 //!
-//! Commands that arrive while every connection is busy share the next batch, with no timer.
+//! Commands that arrive while every connection is busy share the next batch.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use setpiece_core::lifecycle::JobKind;
 use setpiece_store::queue::{Batch, Found, QueueConnection, Written};
-use setpiece_store::{Error, Result, Store};
+use setpiece_store::{Error, Result};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::claim::{Claim, Jobs};
@@ -21,13 +21,16 @@ use crate::handle::{Message, Queue};
 use crate::health::TEST_EVERY;
 use crate::planning::{Planner, Situation, Ticket, WriteVerdict};
 use crate::role::{Role, Work};
+use crate::traffic::{Gathering, Traffic};
 
 const TICK: Duration = Duration::from_millis(25);
 /// While one batch is on the wire, the next can be on its way too.
 const PARALLEL_WRITES: usize = 4;
 const PARALLEL_READS: usize = 2;
-/// A connection that is cut without a word shows itself only by its silence.
-const STATEMENT_LIMIT: Duration = Duration::from_secs(6);
+/// With larger batches, this process and the database take turns instead of working side by side.
+const PARALLEL_BATCH_SIZE: usize = 64;
+/// With the store's own five, a process has at most ten connections.
+const CONNECTIONS: usize = 5;
 /// How long a caller waits for a database that is down.
 const CALLER_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -44,6 +47,8 @@ pub struct Committer {
     running: FuturesUnordered<BoxFuture<'static, Ended>>,
     writes: Traffic,
     reads: Traffic,
+    batch_size: usize,
+    gathering: Option<Gathering>,
     bytes_in_flight: usize,
     last_write: Instant,
     last_poll: Option<Instant>,
@@ -63,21 +68,15 @@ enum Ended {
         ticket: Ticket,
         connection: QueueConnection,
         bytes: usize,
+        took: Duration,
         result: Result<Written>,
     },
     Read {
         ticket: Ticket,
         connection: QueueConnection,
+        took: Duration,
         result: Result<Found>,
     },
-}
-
-/// How many statements of one kind are in flight, and whether they have been failing.
-struct Traffic {
-    in_flight: usize,
-    most: usize,
-    failures: u32,
-    retry_at: Instant,
 }
 
 impl Committer {
@@ -85,10 +84,10 @@ impl Committer {
         let (to_ups, ups) = mpsc::unbounded_channel();
         let (to_downs, downs) = mpsc::unbounded_channel();
         let (to_salvage, salvage) = mpsc::unbounded_channel();
-        let parallel_writes = if queue.store.takes_parallel_writes() {
-            PARALLEL_WRITES
+        let (parallel_writes, batch_size) = if queue.store.takes_parallel_writes() {
+            (PARALLEL_WRITES, PARALLEL_BATCH_SIZE)
         } else {
-            1
+            (1, 2 * PARALLEL_BATCH_SIZE)
         };
         let committer = Self {
             queue,
@@ -103,6 +102,8 @@ impl Committer {
             running: FuturesUnordered::new(),
             writes: Traffic::new(parallel_writes),
             reads: Traffic::new(PARALLEL_READS),
+            batch_size,
+            gathering: None,
             bytes_in_flight: 0,
             last_write: Instant::now(),
             last_poll: None,
@@ -130,6 +131,7 @@ impl Committer {
                 _ = ticks.tick() => self.on_tick(),
                 Some(ended) = self.running.next() => self.on_ended(ended),
                 received = self.inbox.recv() => message = received,
+                () = end_of(self.gathering) => self.gathering = None,
             }
             while let Some(next) = message.take().or_else(|| self.inbox.try_recv().ok()) {
                 if let Message::Close = next {
@@ -178,7 +180,7 @@ impl Committer {
             self.planner.release_all_waiters();
         }
         self.planner.release_overdue_waiters(situation.instant);
-        let is_failing = self.writes.failures > 0 || self.reads.failures > 0;
+        let is_failing = self.writes.is_failing() || self.reads.is_failing();
         if is_failing && let Some(too_long_ago) = situation.instant.checked_sub(CALLER_PATIENCE) {
             let error = setpiece_core::Error::unavailable("no commit for 5 s");
             self.planner.refuse_callers_before(too_long_ago, &error);
@@ -208,34 +210,41 @@ impl Committer {
                 ticket,
                 connection,
                 bytes,
+                took,
                 result,
             } => {
                 self.idle_connections.push_back(connection);
-                self.writes.in_flight -= 1;
+                self.writes.note_end(took);
                 self.bytes_in_flight -= bytes;
                 self.on_write_ended(ticket, result);
             }
             Ended::Read {
                 ticket,
                 connection,
+                took,
                 result,
             } => {
                 self.idle_connections.push_back(connection);
-                self.reads.in_flight -= 1;
+                self.reads.note_end(took);
                 self.on_read_ended(ticket, result);
             }
         }
     }
 
     fn on_write_ended(&mut self, ticket: Ticket, result: Result<Written>) {
+        let commands = self.planner.command_count(ticket);
         match self.planner.write_ended(ticket, result, self.situation()) {
             WriteVerdict::Works => {
-                self.writes.failures = 0;
+                self.writes.note_success();
+                if self.gathering.is_none() {
+                    self.gathering =
+                        Gathering::after(commands, self.planner.ready_count(), Instant::now());
+                }
                 self.queue.health.note_commit();
             }
             WriteVerdict::Answers => {}
             WriteVerdict::Fails(error) => {
-                self.writes.back_off();
+                self.writes.note_failure();
                 self.queue.health.note_failure(&error);
                 // Whatever broke this connection has probably broken the others too.
                 self.idle_connections.clear();
@@ -246,11 +255,11 @@ impl Committer {
     fn on_read_ended(&mut self, ticket: Ticket, result: Result<Found>) {
         match result {
             Ok(found) => {
-                self.reads.failures = 0;
+                self.reads.note_success();
                 self.planner.read_ended(ticket, found, self.situation());
             }
             Err(error) => {
-                self.reads.back_off();
+                self.reads.note_failure();
                 self.queue.health.note_failure(&error);
                 self.idle_connections.clear();
                 self.planner.read_failed(ticket);
@@ -258,8 +267,20 @@ impl Committer {
         }
     }
 
+    fn may_start(&self, traffic: &Traffic) -> bool {
+        let peers = self.queue.lease.standing().peers;
+        self.running.len() < CONNECTIONS && traffic.may_start(peers)
+    }
+
     fn start_writes(&mut self) {
-        while self.writes.may_start() {
+        if let Some(gathering) = self.gathering {
+            let ready = self.planner.ready_count();
+            if ready < self.batch_size && !gathering.is_over(ready, Instant::now()) {
+                return;
+            }
+            self.gathering = None;
+        }
+        while self.may_start(&self.writes) {
             let Some((ticket, batch)) = self.planner.next_write(self.situation()) else {
                 break;
             };
@@ -267,9 +288,9 @@ impl Committer {
             self.start_write(ticket, batch, connection);
         }
         // No one asks an embedded command whether it is ready, so it tests only to end a failure.
-        let wants_tests = self.queue.role() != Role::Command || self.writes.failures > 0;
+        let wants_tests = self.queue.role() != Role::Command || self.writes.is_failing();
         let needs_test = wants_tests && self.last_write.elapsed() >= TEST_EVERY;
-        if needs_test && self.writes.may_start() {
+        if needs_test && self.may_start(&self.writes) {
             let (ticket, batch) = self.planner.test_write(self.situation());
             // Taking the connection that has idled longest keeps all of them from going stale.
             let connection = self.idle_connections.pop_front();
@@ -285,16 +306,17 @@ impl Committer {
     ) {
         let mut connection = connection.unwrap_or_else(|| self.queue.store.queue_connection());
         let bytes = batch.bytes();
-        self.writes.in_flight += 1;
+        self.writes.note_start();
         self.bytes_in_flight += bytes;
         self.last_write = Instant::now();
         let limit = self.writes.time_limit(self.bytes_in_flight);
         let write = async move {
-            let result = within(limit, connection.write(&batch)).await;
+            let (result, took) = within(limit, connection.write(&batch)).await;
             Ended::Write {
                 ticket,
                 connection,
                 bytes,
+                took,
                 result,
             }
         };
@@ -302,7 +324,7 @@ impl Committer {
     }
 
     fn start_reads(&mut self) {
-        while self.reads.may_start() {
+        while self.may_start(&self.reads) {
             let Some((ticket, lookup)) = self.planner.next_read(self.situation()) else {
                 break;
             };
@@ -310,13 +332,14 @@ impl Committer {
                 .idle_connections
                 .pop_back()
                 .unwrap_or_else(|| self.queue.store.queue_connection());
-            self.reads.in_flight += 1;
+            self.reads.note_start();
             let limit = self.reads.time_limit(self.bytes_in_flight);
             let read = async move {
-                let result = within(limit, connection.read(&lookup)).await;
+                let (result, took) = within(limit, connection.read(&lookup)).await;
                 Ended::Read {
                     ticket,
                     connection,
+                    took,
                     result,
                 }
             };
@@ -369,41 +392,28 @@ impl Committer {
             owner: Some(lease.id).filter(|_| self.queue.role() == Role::Command),
             has_peers: lease.peers > 0,
             lane_count: lease.lane_count,
+            batch_size: self.batch_size,
         }
     }
 }
 
-impl Traffic {
-    fn new(most: usize) -> Self {
-        Self {
-            in_flight: 0,
-            most,
-            failures: 0,
-            retry_at: Instant::now(),
-        }
-    }
-
-    /// While statements fail, one at a time is enough to find out when they work again.
-    fn may_start(&self) -> bool {
-        if self.failures > 0 {
-            return self.in_flight == 0 && self.retry_at <= Instant::now();
-        }
-        self.in_flight < self.most
-    }
-
-    fn back_off(&mut self) {
-        self.retry_at = Instant::now() + TICK * self.failures.min(20);
-        self.failures += 1;
-    }
-
-    /// It grows after each failure, so that a database which is merely far away is reached in the end.
-    fn time_limit(&self, bytes_in_flight: usize) -> Duration {
-        STATEMENT_LIMIT * (1 + self.failures.min(4)) + Store::time_to_send(bytes_in_flight)
+/// Resolves when the gathering's time is over, and never if there is none.
+async fn end_of(gathering: Option<Gathering>) {
+    match gathering {
+        Some(gathering) => tokio::time::sleep_until(gathering.until.into()).await,
+        None => std::future::pending().await,
     }
 }
 
-async fn within<T>(limit: Duration, statement: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(limit, statement)
-        .await
-        .unwrap_or_else(|_| Err(Error::timed_out(limit)))
+/// Runs a statement for at most `limit`. Also returns how long it took.
+async fn within<T>(
+    limit: Duration,
+    statement: impl Future<Output = Result<T>>,
+) -> (Result<T>, Duration) {
+    let started = Instant::now();
+    let result = tokio::time::timeout(limit, statement).await;
+    (
+        result.unwrap_or_else(|_| Err(Error::timed_out(limit))),
+        started.elapsed(),
+    )
 }

@@ -19,6 +19,7 @@ pub mod process;
 mod rescuer;
 mod role;
 mod service;
+mod traffic;
 pub mod use_cases;
 
 pub use claim::{Claim, Jobs};

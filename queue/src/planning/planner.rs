@@ -186,6 +186,18 @@ impl Planner {
             && self.claims_to_give_back.is_empty()
     }
 
+    /// How many commands could go into the next batch.
+    pub fn ready_count(&self) -> usize {
+        self.to_plan.len()
+    }
+
+    /// How many commands a batch that is in flight carries out.
+    pub fn command_count(&self, ticket: Ticket) -> usize {
+        self.writes
+            .get(&ticket)
+            .map_or(0, |write| write.commands.len())
+    }
+
     pub fn waiter_count(&self) -> usize {
         self.waiters.len()
     }

@@ -19,4 +19,6 @@ pub struct Situation {
     pub has_peers: bool,
     /// How many deployments there are.
     pub lane_count: usize,
+    /// How many commands a batch may have.
+    pub batch_size: usize,
 }

@@ -11,8 +11,6 @@ use super::planner::{Planner, Ticket, Write};
 use super::situation::Situation;
 use crate::command::{Command, Intent};
 
-/// With larger batches, this process and the database take turns instead of working side by side.
-const BATCH_COMMANDS: usize = 128;
 /// A batch takes no more commands once it has this many bytes. One command alone can be larger.
 const BATCH_BYTES: usize = 1 << 20;
 /// Only one batch with a command of this size is in flight at a time. On a slow link, that leaves
@@ -57,7 +55,7 @@ impl Planner {
         let mut draft = Draft::new(&self.cache, &self.in_flight, situation);
         let mut commands = Vec::new();
         let mut refused = Vec::new();
-        let mut limit = BATCH_COMMANDS;
+        let mut limit = situation.batch_size;
         let mut bytes = 0;
         while commands.len() < limit && bytes < BATCH_BYTES {
             let fits = |next: &mut Command| {

@@ -50,8 +50,8 @@ impl Database {
                 let pool =
                     |size| SqlxPostgresConnector::from_sqlx_postgres_pool(postgres.pool(size));
                 Ok(Self {
-                    readers: pool(3),
-                    writers: pool(2),
+                    readers: pool(2),
+                    writers: pool(1),
                     lease: pool(1),
                     engine: Engine::Postgres(Box::new(postgres)),
                 })

@@ -60,10 +60,13 @@ impl Postgres {
         })
     }
 
-    /// A connection that belongs to no pool.
+    /// A connection for the queue, which belongs to no pool.
     pub async fn connect(&self) -> sqlx::Result<PgConnection> {
         let mut connection = self.options.connect().await?;
-        self.set_up(&mut connection).await?;
+        // Its few statements look rows up by key, so one plan fits every value. Planning each call
+        // anew would take a tenth of the server's time.
+        let plan_once = "SET plan_cache_mode = force_generic_plan; SET enable_hashjoin = off; SET enable_mergejoin = off;";
+        self.set_up(&mut connection, plan_once).await?;
         Ok(connection)
     }
 
@@ -75,7 +78,7 @@ impl Postgres {
             .acquire_timeout(PATIENCE)
             .after_connect(move |connection, _| {
                 let server = for_new.clone();
-                Box::pin(async move { server.set_up(connection).await })
+                Box::pin(async move { server.set_up(connection, "").await })
             })
             // A check before each use would double the round trips of a read.
             .test_before_acquire(false)
@@ -110,7 +113,7 @@ impl Postgres {
 
     /// During a failover the server's name may lead to a standby, and a connection to that one
     /// would stay read-only for good. So such a connection is refused.
-    async fn set_up(&self, connection: &mut PgConnection) -> sqlx::Result<()> {
+    async fn set_up(&self, connection: &mut PgConnection, more_settings: &str) -> sqlx::Result<()> {
         if self.behind_pooler {
             return Ok(());
         }
@@ -118,6 +121,7 @@ impl Postgres {
         for setting in USE_INDEXES {
             script.push_str(&format!("SET {setting};"));
         }
+        script.push_str(more_settings);
         script.push_str("SHOW transaction_read_only");
         let row = sqlx::raw_sql(AssertSqlSafe(script))
             .fetch_one(connection)

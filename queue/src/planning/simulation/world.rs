@@ -262,6 +262,7 @@ impl World {
             owner: self.processes[who].owner,
             has_peers: true,
             lane_count: LANES.len(),
+            batch_size: 64,
         }
     }
 
