@@ -49,7 +49,7 @@ async fn tear_down_unless_interrupted(
     interrupt: &mut impl Interrupt,
 ) -> Option<Result<Answer<Instance>>> {
     if client.is_embedded() {
-        return Some(tear_down(client, id).await);
+        return Some(tear_down_with_no_server(client, id).await);
     }
     if let Some(result) = unless_interrupted(interrupt, tear_down(client, id)).await {
         return Some(result);
@@ -57,6 +57,20 @@ async fn tear_down_unless_interrupted(
     // The interrupt may have come before the first request was sent.
     let request = request_teardown(client, id, Duration::ZERO);
     timeout(WAIT_AFTER_INTERRUPT, request).await.ok()
+}
+
+/// No one else would finish this teardown. So one that has not failed, and is only held up by a slow
+/// endpoint or by other commands in the same home, is waited for longer.
+async fn tear_down_with_no_server(client: &Client, id: InstanceId) -> Result<Answer<Instance>> {
+    let deadline = Instant::now() + RESTART_PATIENCE;
+    let mut instance = tear_down(client, id).await?;
+    while instance.value.tearing_down
+        && instance.value.last_error.is_none()
+        && Instant::now() < deadline
+    {
+        instance = poll(client, id, FIRST_WAIT).await?;
+    }
+    Ok(instance)
 }
 
 /// Queues the removal of an instance's data, and returns the instance as it stands after at most

@@ -121,3 +121,17 @@ async fn a_reply_that_cannot_be_read_is_a_leak() {
     assert_eq!(leak["lastError"]["code"], "unreadable");
     assert_eq!(endpoint.live(), [id(&up)]);
 }
+
+#[tokio::test]
+async fn an_embedded_run_waits_for_a_teardown_that_is_only_slow() {
+    let (site, endpoint) = setpiece_testing::Site::with_app(Engine::Sqlite).await;
+    endpoint.script("down", [Act::Hold]);
+    let answer_late = async {
+        endpoint.until_called("down", 1).await;
+        tokio::time::sleep(setpiece_client::TEARDOWN_WAIT + Duration::from_secs(2)).await;
+        endpoint.release();
+    };
+    let (run, ()) = tokio::join!(site.run("run standard -- true"), answer_late);
+    run.exits(0);
+    assert!(endpoint.live().is_empty());
+}
