@@ -1,0 +1,116 @@
+//! Reading JSON text.
+
+use json_event_parser::{JsonEvent, JsonSyntaxError, SliceJsonParser};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::json::{Json, Object};
+use super::number::Number;
+
+/// How deep lists and maps may nest. The code that walks a value recurses.
+pub const DEEPEST: usize = 128;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JsonError {
+    #[error("{}", .0.message())]
+    Syntax(JsonSyntaxError),
+    #[error("the text ends too soon")]
+    Unfinished,
+    #[error("lists and maps are nested more than {DEEPEST} deep")]
+    TooDeep,
+}
+
+impl JsonError {
+    pub fn line(&self) -> u64 {
+        match self {
+            Self::Syntax(error) => error.location().start.line + 1,
+            Self::Unfinished | Self::TooDeep => 1,
+        }
+    }
+}
+
+pub fn parse(text: &str) -> Result<Json, JsonError> {
+    let mut parser = SliceJsonParser::new(text.as_bytes());
+    let first = next(&mut parser)?;
+    let value = read(first, &mut parser, 0)?;
+    match parser.next() {
+        Some(Err(error)) => Err(JsonError::Syntax(error)),
+        _ => Ok(value),
+    }
+}
+
+/// Also reads what servers send that is not quite JSON: `NaN`, and lone surrogates.
+pub fn parse_lenient(text: &str) -> Option<Json> {
+    use setpiece_common::json::{lenient, without_non_finite};
+
+    if let Ok(value) = parse(text).or_else(|_| parse(&without_non_finite(text))) {
+        return Some(value);
+    }
+    Some(Json::from(&lenient(text).ok()?))
+}
+
+fn next<'a>(parser: &mut SliceJsonParser<'a>) -> Result<JsonEvent<'a>, JsonError> {
+    match parser.next() {
+        Some(event) => event.map_err(JsonError::Syntax),
+        None => Err(JsonError::Unfinished),
+    }
+}
+
+/// Reads the value that starts with `first`.
+fn read(first: JsonEvent, parser: &mut SliceJsonParser, depth: usize) -> Result<Json, JsonError> {
+    if depth > DEEPEST {
+        return Err(JsonError::TooDeep);
+    }
+    match first {
+        JsonEvent::Null => Ok(Json::Null),
+        JsonEvent::Boolean(value) => Ok(Json::Bool(value)),
+        JsonEvent::Number(text) => Ok(Json::Number(Number::from_json(text.into_owned()))),
+        JsonEvent::String(text) => Ok(Json::String(text.into_owned())),
+        JsonEvent::StartArray => {
+            let mut items = Vec::new();
+            loop {
+                match next(parser)? {
+                    JsonEvent::EndArray => return Ok(Json::Array(items)),
+                    event => items.push(read(event, parser, depth + 1)?),
+                }
+            }
+        }
+        JsonEvent::StartObject => {
+            let mut fields = Object::new();
+            while let JsonEvent::ObjectKey(name) = next(parser)? {
+                let event = next(parser)?;
+                fields.insert(name.into_owned(), read(event, parser, depth + 1)?);
+            }
+            Ok(Json::Object(fields))
+        }
+        JsonEvent::EndArray | JsonEvent::EndObject | JsonEvent::ObjectKey(_) => {
+            Err(JsonError::Unfinished)
+        }
+    }
+}
+
+/// Only `serde_json` can read one, since it hands over the value's text.
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        parse(raw.get()).map_err(D::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_document_is_read() {
+        let deep = "[".repeat(200) + &"]".repeat(200);
+        for text in [
+            "", "1 2", "{} x", "[1", "[1,]", r#"{"a"}"#, "01", "<p>", &deep,
+        ] {
+            assert_eq!(parse_lenient(text), None, "{text}");
+        }
+        let odd = parse_lenient("[NaN, 123456789012345678901, 1e999]").unwrap();
+        assert_eq!(odd.to_string(), "[null,123456789012345678901,1e999]");
+    }
+}
