@@ -1,17 +1,15 @@
 //! Reading the files that people write. Each problem points at a line.
 
-use std::borrow::Cow;
 use std::fmt;
-use std::ops::Deref;
-use std::sync::LazyLock;
 
-use regex::Regex;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_saphyr::Spanned;
-use setpiece_common::json::regex;
-use setpiece_common::text::suggest;
+
+use crate::value::{self, Json};
+use crate::wording::{self, explain};
+use crate::yaml::{self, Yaml, YamlError};
+
+pub use crate::yaml::At;
 
 pub const FILE_BYTES: usize = 64 << 20;
 
@@ -73,7 +71,7 @@ impl Source {
             encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(FILE_BYTES)]);
         let source = Self {
             name: name.to_string(),
-            text: text.replace("\r\n", "\n"),
+            text: text.replace("\r\n", "\n").replace('\r', "\n"),
         };
         if bytes.len() > FILE_BYTES {
             return Err(source.invalid(
@@ -113,127 +111,214 @@ impl Source {
         Invalid(vec![self.problem(line, message)])
     }
 
+    fn line(&self, number: u64) -> &str {
+        let index = (number as usize).saturating_sub(1);
+        self.text.lines().nth(index).unwrap_or_default()
+    }
+
     /// YAML 1.2, in which `no` and `on` are text.
     pub fn yaml<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
-        // The budget still stops aliases that multiply, but lets the largest allowed file through.
-        let budget = serde_saphyr::budget! { max_events: FILE_BYTES / 4, max_nodes: FILE_BYTES / 8, enforce_alias_anchor_ratio: false };
-        let options =
-            serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
-        serde_saphyr::from_str_with_options(&self.text, options).map_err(|error| {
-            let line = error
-                .location()
-                .map_or(1, |location| location.line().max(1));
-            let text = self.text.lines().nth(line as usize - 1).unwrap_or_default();
-            let hint = if text.contains(": {{") || text.contains("- {{") {
-                "; put quotes around a value that starts with `{{`"
-            } else {
-                ""
-            };
-            let in_plain_words = [
-                (", set DuplicateKeyPolicy in Options if acceptable", ""),
-                (
-                    "expected sequence start",
-                    "expected a list, with `- ` before each item",
-                ),
-                (
-                    "expected mapping start",
-                    "expected a map, with lines such as `key: value`",
-                ),
-                ("invalid u32", "expected a whole number, with no quotes"),
-                (
-                    "unexpected end of input",
-                    "the file is empty, or ends too soon",
-                ),
-            ];
-            let mut message = explain(&error.to_string());
-            for (from, to) in in_plain_words {
-                message = message.replace(from, to);
-            }
-            self.invalid(line, message + hint)
-        })
+        let tree = yaml::parse(&self.text).map_err(|error| self.yaml_problem(error))?;
+        if let Some(line) = find_false_space(&tree) {
+            return Err(self.unreadable(line, "there is an invisible character here".into()));
+        }
+        yaml::deserialize(tree).map_err(|error| self.yaml_problem(error))
+    }
+
+    /// Any JSON or YAML, with its numbers as they are written.
+    pub fn document(&self) -> Result<Json, Invalid> {
+        let as_yaml = || yaml::parse(&self.text).map(|tree| tree.to_json());
+        if !self.text.trim_start().starts_with(['{', '/']) {
+            return as_yaml().map_err(|error| self.yaml_problem(error));
+        }
+        let error = match value::parse(&self.text) {
+            Ok(document) => return Ok(document),
+            Err(error) => error,
+        };
+        // YAML may start with a brace too, but would take a comment in JSON for part of a key.
+        let has_comment = wording::json_cause(self.line(error.line())).is_some();
+        if !has_comment
+            && !self.name.to_lowercase().ends_with(".json")
+            && let Ok(document) = as_yaml()
+        {
+            return Ok(document);
+        }
+        Err(self.json_problem(error.line(), error.to_string()))
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
         toml::from_str(&self.text).map_err(|error| {
-            self.invalid(
-                self.line_at(error.span().map_or(0, |span| span.start)),
-                explain(error.message()),
-            )
+            let line = self.line_at(error.span().map_or(0, |span| span.start));
+            self.unreadable(line, explain(error.message()))
         })
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
-        serde_json::from_str(&self.text)
-            .map_err(|error| self.invalid(error.line() as u64, explain(&error.to_string())))
-    }
-}
-
-/// A value with the line that it is on.
-#[derive(Serialize)]
-#[serde(transparent)]
-pub struct At<T> {
-    #[serde(skip)]
-    pub line: u64,
-    pub value: T,
-}
-
-impl<T> Deref for At<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Spanned::deserialize(deserializer).map(|spanned| Self {
-            line: spanned.referenced.line(),
-            value: spanned.value,
+        serde_json::from_str(&self.text).map_err(|error| {
+            let line = error.line().max(1) as u64;
+            let message = explain(&error.to_string());
+            if error.is_syntax() {
+                self.json_problem(line, message)
+            } else {
+                self.invalid(line, message)
+            }
         })
     }
+
+    fn yaml_problem(&self, error: YamlError) -> Invalid {
+        let line = error.line.unwrap_or(1).max(1);
+        let mut message = explain(&error.message);
+        if let Some(hint) = wording::yaml_hint(self.line(line), &message) {
+            message += &format!("; {hint}");
+        }
+        // A no-break space in the indentation or after a key is often noticed only on a later line.
+        let earlier_lines = self.text.lines().take(line as usize + 1);
+        for (index, text) in earlier_lines.enumerate() {
+            let rest = text.trim_start_matches([' ', '-']);
+            let after_key = rest.split_once(':').map_or("", |(_, after)| after);
+            if [rest, after_key]
+                .iter()
+                .any(|it| it.starts_with(wording::is_invisible))
+            {
+                return self.unreadable(index as u64 + 1, message);
+            }
+        }
+        self.unreadable(line, message)
+    }
+
+    fn json_problem(&self, line: u64, message: String) -> Invalid {
+        match wording::json_cause(self.line(line)) {
+            Some(cause) => self.invalid(line, cause),
+            None => self.unreadable(line, message),
+        }
+    }
+
+    /// A parser's complaint, or in its place the trace of copying and pasting that has caused it.
+    fn unreadable(&self, line: u64, message: String) -> Invalid {
+        if let Some(index) = self.text.lines().position(|text| text.starts_with("```")) {
+            return self.invalid(index as u64 + 1, wording::FENCE);
+        }
+        match wording::invisible_character(self.line(line)) {
+            Some(cause) => self.invalid(line, format!("{cause} ({message})")),
+            None => self.invalid(line, message),
+        }
+    }
 }
 
-impl<T: JsonSchema> JsonSchema for At<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
-}
-
-/// A serde message without its place, and with the key that was probably meant.
-pub fn explain(message: &str) -> String {
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r",? at line \d+,? column \d+"));
-    static UNKNOWN: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"(?s)unknown (field|variant) `(.*?)`, expected (?:one of )?(.*)"));
-    let message = PLACE.replace_all(message, "");
-    let Some(unknown) = UNKNOWN.captures(&message) else {
-        return message.into_owned();
+/// Whether the quotes around `text` were forgotten, as in `Order #2`. A real comment has a space after `#`.
+pub fn is_cut_by_comment(text: &str, line: &str) -> bool {
+    let Some((before, comment)) = line.split_once(" #") else {
+        return false;
     };
-    let known = unknown[3]
-        .split([',', ' '])
-        .map(|name| name.trim().trim_matches('`'))
-        .filter(|name| !name.is_empty() && *name != "or");
-    let name = &unknown[2];
-    let mut hint = suggest(name, known.clone());
-    if hint.is_empty() {
-        hint = format!("; there is: {}", known.collect::<Vec<_>>().join(", "));
-    }
-    let kind = if &unknown[1] == "field" {
-        "key"
-    } else {
-        "value"
-    };
-    format!("unknown {kind} `{name}`{hint}")
+    before.ends_with(text) && comment.starts_with(|c: char| !c.is_whitespace())
 }
 
-pub fn to_yaml(value: &impl Serialize) -> String {
-    serde_saphyr::to_string(value).expect("JSON values and our own types can be written as YAML")
+/// The line on which something that only looks like a space has become part of a key or a value.
+fn find_false_space(tree: &At<Yaml>) -> Option<u64> {
+    let mut lines = Vec::new();
+    tree.each_node(&mut |node| match &node.value {
+        Yaml::Plain(text)
+            if text
+                .trim_start_matches('-')
+                .starts_with(wording::is_invisible) =>
+        {
+            lines.push(node.line);
+        }
+        Yaml::Map(entries) => {
+            for (key, value) in entries {
+                if key.ends_with(wording::is_invisible)
+                    || (value.is_blank() && key.contains(wording::is_invisible))
+                {
+                    lines.push(key.line);
+                }
+            }
+        }
+        _ => {}
+    });
+    lines.first().copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, serde::Deserialize)]
+    #[expect(dead_code, reason = "only the errors are looked at")]
+    struct Settings {
+        port: u16,
+        inner: Option<Box<Settings>>,
+    }
+
+    fn source(text: &str) -> Source {
+        Source::decode("f", text.as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn a_problem_is_named_by_its_cause_and_never_by_a_rust_type() {
+        let yaml = |text| source(text).yaml::<Settings>().unwrap_err().to_string();
+        let json = |text| source(text).json::<Settings>().unwrap_err().to_string();
+        let toml = |text| source(text).toml::<Settings>().unwrap_err().to_string();
+        let document = |text| source(text).document().unwrap_err().to_string();
+        for (message, start) in [
+            (
+                yaml("port:\u{a0}80\ninner:"),
+                "f:1: there is a no-break space",
+            ),
+            (json("{\"port\": NaN}"), "f:1: JSON has no NaN"),
+            (
+                yaml("port: eighty"),
+                "f:1: `port` takes a whole number, not `eighty`",
+            ),
+            (
+                yaml("port: 70000"),
+                "f:1: found the number `70000`, expected a whole number from 0 to 65535",
+            ),
+            (
+                yaml("port:\u{a0}80"),
+                "f:1: there is a no-break space (U+00A0) in column 6",
+            ),
+            (
+                yaml("port: 1\ninner:\n\u{a0}\u{a0}port: 2"),
+                "f:3: there is a no-break space",
+            ),
+            (
+                yaml("port: 1\ninner: { port:\u{a0}2 }"),
+                "f:2: there is a no-break space",
+            ),
+            (
+                yaml("Here it is:\n```yaml\nport: 1\n```"),
+                "f:2: this is a Markdown fence",
+            ),
+            (yaml("port: 1\n---\nport: 2"), "f:3: a second document"),
+            (yaml("port: !!binary AA=="), "f:1: `!!binary` is not read"),
+            (
+                json("{\n\"port\": 80 // web\n}"),
+                "f:2: JSON has no comments",
+            ),
+            (
+                json("{\"port\": \"80\"}"),
+                "f:1: found the text \"80\", expected a whole number from 0",
+            ),
+            (
+                json("{\"port\": 1, \"inner\": 5}"),
+                "f:1: found the number `5`, expected a map",
+            ),
+            (json("```json\n{}\n```"), "f:1: this is a Markdown fence"),
+            (
+                json("{“port”: 1}"),
+                "f:1: JSON takes straight double quotes",
+            ),
+            (
+                toml("port = -1"),
+                "f:1: found the number `-1`, expected a whole number from 0",
+            ),
+            (toml("port\u{a0}= 1"), "f:1: there is a no-break space"),
+            (
+                document("{\n/* old */ \"a\": 1}"),
+                "f:2: JSON has no comments",
+            ),
+        ] {
+            assert!(message.starts_with(start), "{message}");
+        }
+    }
 }
