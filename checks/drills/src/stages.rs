@@ -152,7 +152,7 @@ impl Stages<'_> {
         let mut actor = self.job.actor.clone();
         for line in written.lines() {
             if let Some((name, value)) = line.split_once('=') {
-                actor.values.insert(name.into(), value.into());
+                actor.values.set(name, value);
             }
         }
         actor

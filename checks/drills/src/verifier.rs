@@ -82,7 +82,7 @@ impl<'a> Verifier<'a> {
             manifest,
             base: Session::new(base, actor),
             services,
-            scope: Scope(actor.values.clone()),
+            scope: actor.values.clone(),
             redactor,
             recorded,
         }

@@ -1,9 +1,12 @@
 //! `{{token}}` substitution. A value is escaped for where it lands, so that it stays a value.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
-use setpiece_common::json::{self, plain};
+use setpiece_common::json;
 use setpiece_common::text::{suggest, tokens, unquoted};
+
+use crate::value::{Json, Object, Rounding};
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -34,7 +37,7 @@ pub enum Place {
 
 /// The values that tokens stand for, by name.
 #[derive(Debug, Default, Clone)]
-pub struct Scope(pub Map<String, Value>);
+pub struct Scope(pub Object);
 
 /// The part of a token before its first dot, which names a variable.
 pub fn root(token: &str) -> &str {
@@ -67,34 +70,15 @@ fn xml_escaped(text: &str) -> String {
     escaped
 }
 
-/// Visits each string in `value`, keys included.
-pub fn each_string<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
-    match value {
-        Value::String(text) => visit(text),
-        Value::Array(items) => {
-            for item in items {
-                each_string(item, visit);
-            }
-        }
-        Value::Object(entries) => {
-            for (key, value) in entries {
-                visit(key);
-                each_string(value, visit);
-            }
-        }
-        _ => {}
-    }
-}
-
 impl Scope {
-    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+    pub fn set(&mut self, name: &str, value: impl Into<Json>) {
         self.0.insert(name.to_owned(), value.into());
     }
 
     /// Follows the dots in a token such as `refs.User.0.email`.
-    pub fn get(&self, token: &str) -> Result<&Value, TokenError> {
-        let missing = |part: &str, known: Option<&Map<String, Value>>| {
-            let names = known.into_iter().flat_map(Map::keys).map(String::as_str);
+    pub fn get(&self, token: &str) -> Result<&Json, TokenError> {
+        let missing = |part: &str, known: Option<&Object>| {
+            let names = known.into_iter().flat_map(Object::keys).map(String::as_str);
             TokenError {
                 token: token.into(),
                 part: part.into(),
@@ -105,11 +89,9 @@ impl Scope {
             return Err(missing(root(token), Some(&self.0)));
         };
         for part in token.split('.').skip(1) {
-            let inner = match (value, part.parse::<usize>()) {
-                (Value::Array(items), Ok(index)) => items.get(index),
-                _ => value.get(part),
-            };
-            value = inner.ok_or_else(|| missing(part, value.as_object()))?;
+            value = value
+                .child(part)
+                .ok_or_else(|| missing(part, value.as_object()))?;
         }
         Ok(value)
     }
@@ -126,11 +108,13 @@ impl Scope {
 
             let value = self.get(token)?;
             let escaped = match place {
-                Place::Text => plain(value),
-                Place::Url => url_escaped(&plain(value)),
-                Place::Json if json.is_in_string => unquoted(&json::text(&plain(value))).to_owned(),
+                Place::Text => value.plain(),
+                Place::Url => url_escaped(&value.plain()),
+                Place::Json if json.is_in_string => {
+                    unquoted(&json::text(&value.plain())).to_owned()
+                }
                 Place::Json => value.to_string(),
-                Place::Xml => xml_escaped(&plain(value)),
+                Place::Xml => xml_escaped(&value.plain()),
             };
             out.push_str(&escaped);
             done = range.end;
@@ -139,25 +123,62 @@ impl Scope {
     }
 
     /// A string that is exactly one token takes the value's type.
-    pub fn fill_value(&self, template: &Value) -> Result<Value, TokenError> {
+    pub fn fill_value(&self, template: &Json) -> Result<Json, TokenError> {
         Ok(match template {
-            Value::String(text) => match whole_token(text) {
+            Json::String(text) => match whole_token(text) {
                 Some(token) => self.get(token)?.clone(),
                 None => self.fill(text, Place::Text)?.into(),
             },
-            Value::Array(items) => items
-                .iter()
-                .map(|item| self.fill_value(item))
-                .collect::<Result<_, _>>()?,
-            Value::Object(entries) => {
-                let mut filled = Map::new();
+            Json::Array(items) => {
+                let mut filled = Vec::new();
+                for item in items {
+                    filled.push(self.fill_value(item)?);
+                }
+                Json::Array(filled)
+            }
+            Json::Object(entries) => {
+                let mut filled = Object::new();
                 for (key, value) in entries {
                     filled.insert(self.fill(key, Place::Text)?, self.fill_value(value)?);
                 }
-                Value::Object(filled)
+                Json::Object(filled)
             }
             other => other.clone(),
         })
+    }
+
+    /// The values as `serde_json` has them, with a number that it cannot hold as text.
+    pub fn to_map(&self) -> Map<String, Value> {
+        let mut map = Map::new();
+        for (name, value) in &self.0 {
+            map.insert(name.clone(), value.to_value(Rounding::KeepDigits));
+        }
+        map
+    }
+}
+
+impl From<&Map<String, Value>> for Scope {
+    fn from(map: &Map<String, Value>) -> Self {
+        let mut scope = Self::default();
+        for (name, value) in map {
+            scope.set(name, value);
+        }
+        scope
+    }
+}
+
+impl Serialize for Scope {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Scope {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Json::deserialize(deserializer)? {
+            Json::Object(values) => Ok(Self(values)),
+            _ => Err(serde::de::Error::custom("expected a map of values")),
+        }
     }
 }
 
@@ -206,12 +227,16 @@ mod tests {
     #[test]
     fn dots_lead_into_a_value_and_a_wrong_step_is_named() {
         let mut scope = Scope::default();
-        scope.set("refs", json!({ "User": [{ "age": 7 }] }));
+        scope.set("refs", &json!({ "User": [{ "age": 7 }] }));
         assert_eq!(
             scope
-                .fill_value(&json!(["{{refs.User.0.age}}", "{{refs.User.0.age}}!"]))
-                .unwrap(),
-            json!([7, "7!"])
+                .fill_value(&Json::from(&json!([
+                    "{{refs.User.0.age}}",
+                    "{{refs.User.0.age}}!"
+                ])))
+                .unwrap()
+                .to_string(),
+            r#"[7,"7!"]"#
         );
         assert!(
             scope

@@ -1,11 +1,11 @@
 //! Bringing instances up for a check, and tearing them down whatever happens.
 
 use anyhow::{Result, anyhow};
-use serde_json::{Map, Value};
+use serde_json::value::RawValue;
 use setpiece_checks::http::Actor;
-use setpiece_client::{
-    Acquired, InstanceFiles, Lifetime, Login, acquire, endpoint_url, parse_part, release,
-};
+use setpiece_checks::scope::Scope;
+use setpiece_checks::value::{Json, parse_lenient};
+use setpiece_client::{Acquired, InstanceFiles, Lifetime, Login, acquire, endpoint_url, release};
 use setpiece_common::text::variable_name;
 use setpiece_core::settings::variable;
 use url::Url;
@@ -180,18 +180,15 @@ impl<'a> HeldInstances<'a> {
 fn actor_of(acquired: &Acquired) -> Actor {
     let instance = &acquired.instance.value;
     let id = instance.id.to_string();
-    let mut values = Map::new();
-    values.insert(
-        "testRunShortId".into(),
-        setpiece_core::ids::short_id(&id).into(),
-    );
-    values.insert("testRunId".into(), id.into());
-    if let Value::Object(variables) = parse_part(&instance.resolved_variables) {
-        values.extend(variables);
+    let mut values = Scope::default();
+    values.set("testRunShortId", setpiece_core::ids::short_id(&id));
+    values.set("testRunId", id);
+    if let Json::Object(variables) = parse_part(&instance.resolved_variables) {
+        values.0.extend(variables);
     }
-    values.insert("refs".into(), parse_part(&instance.refs));
-    values.insert("auth".into(), parse_part(&instance.auth));
-    values.insert("metadata".into(), parse_part(&instance.metadata));
+    values.set("refs", parse_part(&instance.refs));
+    values.set("auth", parse_part(&instance.auth));
+    values.set("metadata", parse_part(&instance.metadata));
 
     let login = Login::of(instance);
     Actor {
@@ -199,4 +196,10 @@ fn actor_of(acquired: &Acquired) -> Actor {
         cookies: login.cookies(),
         values,
     }
+}
+
+/// A part of the instance, with its numbers as the endpoint sent them.
+fn parse_part(part: &Option<Box<RawValue>>) -> Json {
+    let parsed = part.as_ref().and_then(|part| parse_lenient(part.get()));
+    parsed.unwrap_or_default()
 }

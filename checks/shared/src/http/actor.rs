@@ -1,9 +1,10 @@
 //! Who requests are sent as.
 
-use serde_json::{Map, Value};
 use setpiece_common::http::cookie_header;
 use setpiece_common::json;
 use setpiece_common::redact::Redactor;
+
+use crate::scope::Scope;
 
 /// Someone's login, and what is known about their data.
 #[derive(Debug, Default, Clone, serde::Serialize, serde::Deserialize)]
@@ -11,7 +12,7 @@ pub struct Actor {
     pub headers: Vec<(String, String)>,
     pub cookies: Vec<(String, String)>,
     /// For tokens: `refs`, `auth`, `testRunId` and the resolved variables.
-    pub values: Map<String, Value>,
+    pub values: Scope,
 }
 
 impl Actor {
