@@ -1,33 +1,84 @@
-//! The cookies of one session. They are kept by name alone, whatever their path or domain.
+//! The cookies of one session, kept by the rules of RFC 6265.
+
+use std::cmp::Reverse;
 
 use cookie::Cookie;
-use cookie::time::OffsetDateTime;
+use cookie_store::CookieStore;
+use url::Url;
 
-/// Names with their values, the most recently set last.
-pub(super) struct CookieJar(pub Vec<(String, String)>);
+/// A shorter value is more likely a setting, such as a language, than a credential.
+const SHORTEST_SECRET: usize = 12;
 
-impl CookieJar {
-    /// Sets or removes a cookie, as the value of one `Set-Cookie` header asks.
-    pub fn apply(&mut self, set_cookie: &str) {
-        let Ok(cookie) = Cookie::parse(set_cookie) else {
-            return;
-        };
-        self.0.retain(|(name, _)| name != cookie.name());
-        if !is_removal(&cookie) {
-            self.0
-                .push((cookie.name().to_owned(), cookie.value().to_owned()));
-        }
-    }
+pub(super) struct CookieJar {
+    base: Url,
+    /// A login's cookies have no path or domain. Each goes everywhere, until the app replaces it.
+    login: Vec<(String, String)>,
+    store: CookieStore,
 }
 
-/// Servers remove a cookie by emptying it, by giving it no time to live, or by dating it to 1970.
-fn is_removal(cookie: &Cookie) -> bool {
-    let is_empty = cookie.value().trim_matches('"').is_empty();
-    let has_no_time = cookie.max_age().is_some_and(|age| !age.is_positive());
-    let is_backdated = cookie
-        .expires_datetime()
-        .is_some_and(|date| date.year() == OffsetDateTime::UNIX_EPOCH.year());
-    is_empty || has_no_time || is_backdated
+impl CookieJar {
+    pub fn new(base: Url, login: Vec<(String, String)>) -> Self {
+        Self {
+            base,
+            login,
+            store: CookieStore::new(),
+        }
+    }
+
+    /// Sets or removes a cookie, as a `Set-Cookie` header in the answer from `url` asks.
+    pub fn apply(&mut self, set_cookie: &str, url: &Url) {
+        let Ok(cookie) = cookie_store::Cookie::parse(set_cookie, url) else {
+            return;
+        };
+        if cookie.domain.matches(url) && cookie.path.matches(&self.base) {
+            self.login.retain(|(name, _)| name != cookie.name());
+        }
+        // The store refuses a cookie for another site, and a browser drops that without a word too.
+        _ = self.store.insert(cookie.into_owned(), url);
+    }
+
+    /// The cookies that go to `url`, those with longer paths first.
+    fn pairs_for(&self, url: &Url) -> Vec<(&str, &str)> {
+        let mut cookies = self.store.matches(url);
+        cookies.sort_by_key(|cookie| Reverse(cookie.path.len()));
+        let mut pairs: Vec<_> = cookies.iter().map(|cookie| cookie.name_value()).collect();
+        for (name, value) in &self.login {
+            pairs.push((name, value));
+        }
+        pairs
+    }
+
+    pub fn header_for(&self, url: &Url) -> Option<String> {
+        let mut pairs = Vec::new();
+        for (name, value) in self.pairs_for(url) {
+            pairs.push(format!("{name}={value}"));
+        }
+        if pairs.is_empty() {
+            None
+        } else {
+            Some(pairs.join("; "))
+        }
+    }
+
+    pub fn value(&self, name: &str, url: &Url) -> Option<String> {
+        let elsewhere = self
+            .store
+            .iter_unexpired()
+            .map(|cookie| cookie.name_value());
+        let mut all = self.pairs_for(url).into_iter().chain(elsewhere);
+        let (_, value) = all.find(|(own, _)| *own == name)?;
+        Some(value.to_owned())
+    }
+
+    pub fn long_values(&self) -> Vec<String> {
+        let values = self
+            .store
+            .iter_any()
+            .map(|cookie| cookie.value().to_owned());
+        values
+            .filter(|value| value.len() >= SHORTEST_SECRET)
+            .collect()
+    }
 }
 
 /// Each `name=value` in a `Cookie` header. In a `Set-Cookie` header the attributes count as well.
@@ -39,35 +90,67 @@ pub fn cookie_pairs(header: &str) -> Vec<(String, String)> {
     pairs
 }
 
+/// Two `Cookie` headers as one. Where both have a name, the later one's value counts.
+pub(super) fn merged_cookies(earlier: &str, later: &str) -> String {
+    let replaced = cookie_pairs(later);
+    let mut parts = Vec::new();
+    for (name, value) in cookie_pairs(earlier) {
+        if !replaced.iter().any(|(other, _)| *other == name) {
+            parts.push(format!("{name}={value}"));
+        }
+    }
+    if !later.is_empty() {
+        parts.push(later.to_owned());
+    }
+    parts.join("; ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn jar_after(set_cookie: &str) -> Vec<(String, String)> {
-        let mut jar = CookieJar(vec![("sid".into(), "old".into())]);
-        jar.apply(set_cookie);
-        jar.0
+    /// What goes to `path`, after `/auth/login` has set these cookies for a user with a login.
+    fn sent(set_cookies: &[&str], path: &str) -> String {
+        let base = Url::parse("https://app.shop.test/").unwrap();
+        let mut jar = CookieJar::new(base.clone(), vec![("sid".into(), "old".into())]);
+        for set_cookie in set_cookies {
+            jar.apply(set_cookie, &base.join("/auth/login").unwrap());
+        }
+        jar.header_for(&base.join(path).unwrap())
+            .unwrap_or_default()
     }
 
     #[test]
-    fn a_cookie_is_replaced_with_its_value_as_it_was_sent() {
+    fn a_cookie_goes_only_to_its_own_path_and_site() {
+        let cookies = ["a=1; Path=/", "b=2", "c=3; Path=/; Domain=other.test"];
+        assert_eq!(sent(&cookies, "/authors"), "a=1; sid=old");
+        assert_eq!(sent(&cookies, "/auth/refresh"), "b=2; a=1; sid=old");
         assert_eq!(
-            jar_after(r#" sid = "a%20b=" ; Max-Age=60; Path=/x"#),
-            [("sid".into(), r#""a%20b=""#.into())]
+            sent(&[r#"sid="a%20b="; Path=/; Domain=shop.test"#], "/"),
+            r#"sid="a%20b=""#
         );
     }
 
     #[test]
-    fn each_usual_way_to_remove_a_cookie_works() {
-        for removal in [
-            "sid=",
-            r#"sid="""#,
-            "sid=x; max-age=0",
-            "sid=x; Max-Age=-1",
-            "sid=x; Expires=Thu, 01 Jan 1970 00:00:00 GMT",
-            "sid=deleted; expires=Thu, 01-Jan-1970 00:00:01 GMT",
+    fn a_cookie_is_removed_by_any_past_date_but_only_at_its_own_path() {
+        for ending in [
+            "Max-Age=0",
+            "max-age=-1",
+            "Expires=Sat, 01 Jan 2000 00:00:00 GMT",
+            "expires=Thu, 01-Jan-1970 00:00:01 GMT",
         ] {
-            assert_eq!(jar_after(removal), [], "{removal}");
+            let removal = format!("sid=x; Path=/; {ending}");
+            assert_eq!(sent(&[&removal], "/"), "", "{ending}");
+            assert_eq!(sent(&["sid=new; Path=/", &removal], "/"), "", "{ending}");
         }
+        assert_eq!(sent(&["sid=; Path=/old; Max-Age=0"], "/"), "sid=old");
+    }
+
+    #[test]
+    fn a_steps_own_cookies_replace_only_their_namesakes() {
+        assert_eq!(
+            merged_cookies("sid=1; lang=en", "lang=de"),
+            "sid=1; lang=de"
+        );
     }
 }

@@ -2,16 +2,18 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use reqwest::{Method, header};
+use bytes::Bytes;
+use reqwest::{Method, StatusCode, header};
+use setpiece_common::redact::Redactor;
 use url::Url;
 
-use super::actor::{Actor, login_headers};
-use super::cookies::CookieJar;
+use super::actor::Actor;
+use super::cookies::{CookieJar, cookie_pairs};
 use super::error::{RequestError, SendError};
-use super::request::Request;
+use super::request::{BodySource, Request};
 use super::response::Response;
 
-/// Adds an actor's login to requests, and keeps the cookies that answers set. It follows no redirect.
+/// Adds an actor's login to requests, and keeps the cookies that answers set.
 pub struct Session {
     base: Url,
     headers: Vec<(String, String)>,
@@ -20,10 +22,20 @@ pub struct Session {
 
 impl Session {
     pub fn new(base: Url, actor: &Actor) -> Self {
+        let mut headers = Vec::new();
+        let mut cookies = Vec::new();
+        for (name, value) in &actor.headers {
+            if name.eq_ignore_ascii_case("cookie") {
+                cookies.extend(cookie_pairs(value));
+            } else {
+                headers.push((name.clone(), value.clone()));
+            }
+        }
+        cookies.extend(actor.cookies.iter().cloned());
         Self {
+            cookies: Mutex::new(CookieJar::new(base.clone(), cookies)),
             base,
-            headers: actor.headers.clone(),
-            cookies: Mutex::new(CookieJar(actor.cookies.clone())),
+            headers,
         }
     }
 
@@ -46,13 +58,51 @@ impl Session {
         self.request_at(method, url)
     }
 
-    /// A request for a link that the app itself gave, as in a `Location` header.
-    pub fn follow(&self, method: Method, link: &str) -> Result<Request, RequestError> {
-        let url = self.base.join(link).map_err(|source| RequestError::Link {
+    /// A request for a link that the app itself gave. A relative one starts from `found_at`, the
+    /// address of the answer that had it, or else from the base URL.
+    pub fn follow(
+        &self,
+        method: Method,
+        link: &str,
+        found_at: Option<&Url>,
+    ) -> Result<Request, RequestError> {
+        let start = found_at.unwrap_or(&self.base);
+        let url = start.join(link).map_err(|source| RequestError::Link {
             link: link.into(),
             source,
         })?;
         self.request_at(method, url)
+    }
+
+    /// The request that a browser would make next, if the response is a redirect.
+    pub fn redirected(
+        &self,
+        request: &Request,
+        response: &Response,
+    ) -> Result<Option<Request>, RequestError> {
+        let becomes_get = match response.status {
+            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => request.method == Method::POST,
+            StatusCode::SEE_OTHER => request.method != Method::HEAD,
+            StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => false,
+            _ => return Ok(None),
+        };
+        let Some(location) = response.header("location") else {
+            return Ok(None);
+        };
+        let mut next = request.clone();
+        next.url = self.follow(Method::GET, &location, Some(&request.url))?.url;
+        if becomes_get {
+            next.method = Method::GET;
+            next.body = Bytes::new();
+            next.body_source = BodySource::Text;
+            next.headers.remove(header::CONTENT_TYPE);
+        }
+        next.headers.remove(header::COOKIE);
+        self.add_cookies(&mut next)?;
+        if !request.own_cookies.is_empty() {
+            next.set_header("cookie", &request.own_cookies)?;
+        }
+        Ok(Some(next))
     }
 
     fn request_at(&self, method: Method, url: Url) -> Result<Request, RequestError> {
@@ -64,21 +114,40 @@ impl Session {
             method,
             ..Request::get(url)
         };
-        for (name, value) in login_headers(&self.headers, &self.cookies().0) {
-            request.set_header(&name, &value)?;
+        for (name, value) in &self.headers {
+            request.set_header(name, value)?;
         }
+        self.add_cookies(&mut request)?;
         for value in request.headers.values_mut() {
             value.set_sensitive(true);
         }
         Ok(request)
     }
 
+    fn add_cookies(&self, request: &mut Request) -> Result<(), RequestError> {
+        match self.cookies().header_for(&request.url) {
+            Some(cookies) => request.replace_header("cookie", &cookies),
+            None => Ok(()),
+        }
+    }
+
+    /// The value of one of the session's cookies. One that goes to `url` comes before any other.
+    pub fn cookie(&self, name: &str, url: &Url) -> Option<String> {
+        self.cookies().value(name, url)
+    }
+
+    /// Tells `redactor` the cookies that may be credentials, which a page may repeat.
+    pub fn register_secrets(&self, redactor: &mut Redactor) {
+        for value in self.cookies().long_values() {
+            redactor.learn_text(&value);
+        }
+    }
+
     pub async fn send(&self, request: &Request) -> Result<Response, SendError> {
         let response = request.send().await?;
         for value in response.headers.get_all(header::SET_COOKIE) {
-            if let Ok(set_cookie) = value.to_str() {
-                self.cookies().apply(set_cookie);
-            }
+            let set_cookie = String::from_utf8_lossy(value.as_bytes());
+            self.cookies().apply(&set_cookie, &request.url);
         }
         Ok(response)
     }
