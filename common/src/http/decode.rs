@@ -54,23 +54,21 @@ pub fn decode(sent: &[u8], codings: &[Coding], limit: usize) -> Option<Vec<u8>> 
 }
 
 fn decode_once(bytes: &[u8], coding: Coding, limit: usize) -> Option<Vec<u8>> {
-    match coding {
-        Coding::Gzip => read_past(MultiGzDecoder::new(bytes), limit),
+    let decoded = match coding {
+        Coding::Gzip => return read_past(MultiGzDecoder::new(bytes), limit),
         // Some servers leave out the zlib wrapper that `deflate` is meant to have.
         Coding::Deflate => read_past(ZlibDecoder::new(bytes), limit)
             .or_else(|| read_past(DeflateDecoder::new(bytes), limit)),
         Coding::Brotli if bytes.first() == Some(&BROTLI_LARGE_WINDOW) => None,
         Coding::Brotli => read_past(Decompressor::new(bytes, BROTLI_BUFFER_BYTES), limit),
-    }
+    };
+    // These two have no signature, so plain text can pass for a stream that holds nothing.
+    decoded.filter(|decoded| !decoded.is_empty())
 }
 
 fn read_past(decoder: impl Read, limit: usize) -> Option<Vec<u8>> {
     let mut decoded = Vec::new();
     let most = (limit as u64).saturating_add(1);
     decoder.take(most).read_to_end(&mut decoded).ok()?;
-    if decoded.is_empty() {
-        // Plain text can pass for a stream that holds nothing.
-        return None;
-    }
     Some(decoded)
 }

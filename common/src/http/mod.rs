@@ -12,4 +12,5 @@ pub use address::{is_loopback, parse_url};
 pub use body::read_capped;
 pub use clients::Clients;
 pub use cookies::cookie_header;
+pub use decode::{Coding, decode, parse_codings};
 pub use failure::cause;

@@ -54,6 +54,8 @@ pub enum SendError {
     },
     #[error("the answer is over the limit of {} MiB", limit >> 20)]
     TooLarge { limit: usize },
+    #[error("the answer is not the `{0}` that its Content-Encoding says")]
+    Damaged(String),
     #[error("no answer within {}", humantime::format_duration(*.0))]
     TimedOut(Duration),
 }

@@ -6,13 +6,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use setpiece_common::http::{Clients, read_capped};
+use setpiece_common::http::Clients;
 use setpiece_common::redact::{MASK, Redactor, is_sensitive};
 use setpiece_common::text::shell_quoted;
 use url::Url;
 
-use super::cookies::cookie_pairs;
+use super::cookies::{cookie_pairs, merged_cookies};
+use super::decode::decompress;
 use super::error::{RequestError, SendError, TransportError};
+use super::multipart::{self, FormPart};
 use super::response::{BODY_BYTES, Response, masked};
 use crate::scope::{Place, TokenError};
 
@@ -27,6 +29,18 @@ pub struct Request {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub timeout: Duration,
+    /// What the body was made of, so that a report can name a file in place of its bytes.
+    pub body_source: BodySource,
+    /// The cookies that were set as a header, and not by the session. They outlast a redirect.
+    pub own_cookies: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum BodySource {
+    Text,
+    /// The file's path.
+    File(String),
+    Multipart(Vec<FormPart>),
 }
 
 impl Request {
@@ -37,10 +51,23 @@ impl Request {
             headers: HeaderMap::new(),
             body: Bytes::new(),
             timeout: DEFAULT_TIMEOUT,
+            body_source: BodySource::Text,
+            own_cookies: String::new(),
         }
     }
 
+    /// A `Cookie` header adds to the session's cookies, and replaces only those of the same names.
     pub fn set_header(&mut self, name: &str, value: &str) -> Result<(), RequestError> {
+        if !name.eq_ignore_ascii_case("cookie") {
+            return self.replace_header(name, value);
+        }
+        self.own_cookies = merged_cookies(&self.own_cookies, value);
+        let present = self.headers.get(header::COOKIE).map(HeaderValue::as_bytes);
+        let all = merged_cookies(&String::from_utf8_lossy(present.unwrap_or_default()), value);
+        self.replace_header(name, &all)
+    }
+
+    pub(super) fn replace_header(&mut self, name: &str, value: &str) -> Result<(), RequestError> {
         let Ok(name) = HeaderName::try_from(name) else {
             return Err(RequestError::HeaderName { name: name.into() });
         };
@@ -54,11 +81,24 @@ impl Request {
     }
 
     /// `content_type` applies unless a header names another.
-    pub fn set_body(&mut self, body: String, content_type: &'static str) {
+    pub fn set_body(&mut self, body: impl Into<Bytes>, content_type: &'static str) {
         self.headers
             .entry(header::CONTENT_TYPE)
             .or_insert(HeaderValue::from_static(content_type));
         self.body = body.into();
+    }
+
+    pub fn set_file_body(&mut self, path: &str, content: Bytes, content_type: &'static str) {
+        self.set_body(content, content_type);
+        self.body_source = BodySource::File(path.to_owned());
+    }
+
+    /// It replaces any `Content-Type`, which has to name the boundary between the parts.
+    pub fn set_multipart_body(&mut self, parts: Vec<FormPart>) -> Result<(), RequestError> {
+        let (content_type, body) = multipart::encode(&parts);
+        self.body = body.into();
+        self.body_source = BodySource::Multipart(parts);
+        self.replace_header("content-type", &content_type)
     }
 
     /// How values are to be escaped in a body that is written as text.
@@ -98,8 +138,18 @@ impl Request {
         Ok(())
     }
 
-    /// Sends it once and reads the whole answer, whatever its status.
+    /// Sends it once and reads the whole answer, whatever its status. A compressed body is decoded,
+    /// but its headers stay as they came, since a check may be about them.
     pub async fn send(&self) -> Result<Response, SendError> {
+        let mut response = self.send_without_decoding().await?;
+        if let Some(codings) = response.header("content-encoding") {
+            response.body = decompress(response.body, &codings, BODY_BYTES)?;
+        }
+        Ok(response)
+    }
+
+    /// As `send`, but a compressed body stays compressed.
+    pub async fn send_without_decoding(&self) -> Result<Response, SendError> {
         match tokio::time::timeout(self.timeout, self.exchange()).await {
             Ok(answer) => answer,
             Err(_) => Err(SendError::TimedOut(self.timeout)),
@@ -124,11 +174,11 @@ impl Request {
         let client = CLIENTS.for_url(&self.url).map_err(no_answer)?;
         let mut response = client.execute(request).await.map_err(no_answer)?;
         let mut body = Vec::new();
-        let is_whole = read_capped(&mut response, &mut body, BODY_BYTES)
-            .await
-            .map_err(no_answer)?;
-        if !is_whole {
-            return Err(SendError::TooLarge { limit: BODY_BYTES });
+        while let Some(chunk) = response.chunk().await.map_err(no_answer)? {
+            if body.len() + chunk.len() > BODY_BYTES {
+                return Err(SendError::TooLarge { limit: BODY_BYTES });
+            }
+            body.extend_from_slice(&chunk);
         }
         Ok(Response {
             status: response.status(),
@@ -143,6 +193,14 @@ impl Request {
         let mut fields: Vec<_> = self.url.query_pairs().collect();
         if !self.body.starts_with(b"{") {
             fields.extend(url::form_urlencoded::parse(&self.body));
+        }
+        if let BodySource::Multipart(parts) = &self.body_source {
+            for part in parts.iter().filter(|part| part.file_name.is_none()) {
+                fields.push((
+                    part.name.as_str().into(),
+                    String::from_utf8_lossy(&part.content),
+                ));
+            }
         }
         for (name, value) in fields {
             if is_sensitive(&name) {
@@ -172,7 +230,12 @@ impl Request {
             words.push(format!("-X {}", self.method));
         }
         words.push(shell_quoted(&redactor.text(self.url.as_str())));
+        let is_multipart = matches!(self.body_source, BodySource::Multipart(_));
         for (name, value) in &self.headers {
+            // curl chooses a boundary of its own.
+            if is_multipart && name == header::CONTENT_TYPE {
+                continue;
+            }
             let shown = if is_secret(name, value) {
                 MASK.into()
             } else {
@@ -180,9 +243,23 @@ impl Request {
             };
             words.push(format!("-H {}", shell_quoted(&format!("{name}: {shown}"))));
         }
-        if !self.body.is_empty() {
-            let body = masked(&self.body, redactor);
-            words.push(format!("--data-raw {}", shell_quoted(&body)));
+        match &self.body_source {
+            BodySource::Text if self.body.is_empty() => {}
+            BodySource::Text => {
+                let body = masked(&self.body, redactor);
+                words.push(format!("--data-raw {}", shell_quoted(&body)));
+            }
+            BodySource::File(path) => {
+                words.push(format!(
+                    "--data-binary {}",
+                    shell_quoted(&format!("@{path}"))
+                ));
+            }
+            BodySource::Multipart(parts) => {
+                for part in parts {
+                    words.push(part.curl_option(redactor));
+                }
+            }
         }
         words.join(" ")
     }

@@ -3,10 +3,11 @@
 use bytes::Bytes;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
-use serde_json::Value;
-use setpiece_common::json;
 use setpiece_common::redact::Redactor;
 use setpiece_common::text::shortened;
+
+use super::decode::charset;
+use crate::value::{Json, Rounding, parse_lenient};
 
 /// The largest body that is read.
 pub const BODY_BYTES: usize = 64 << 20;
@@ -21,12 +22,19 @@ pub struct Response {
 }
 
 impl Response {
+    /// The body, read in the charset that it declares.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
-        encoding_rs::UTF_8.decode(&self.body).0
+        let encoding = charset(self.media_type().as_ref(), &self.body);
+        encoding.decode(&self.body).0
     }
 
-    pub fn json(&self) -> Option<Value> {
-        json::lenient(&self.text()).ok()
+    pub fn json(&self) -> Option<Json> {
+        parse_lenient(&self.text())
+    }
+
+    pub fn media_type(&self) -> Option<mime::Mime> {
+        let value = self.headers.get(reqwest::header::CONTENT_TYPE)?;
+        value.to_str().ok()?.parse().ok()
     }
 
     /// All of the header's values, as one.
@@ -45,7 +53,10 @@ impl Response {
 
     /// The status, and the start of the body with its credentials masked.
     pub fn excerpt(&self, redactor: &Redactor) -> String {
-        let body = shortened(&masked(&self.body, redactor), EXCERPT_CHARACTERS);
+        let body = shortened(
+            &masked(self.text().as_bytes(), redactor),
+            EXCERPT_CHARACTERS,
+        );
         format!("{} {body}", self.status).trim_end().to_owned()
     }
 }
@@ -53,8 +64,36 @@ impl Response {
 /// A body without its credentials.
 pub fn masked(body: &[u8], redactor: &Redactor) -> String {
     let text = String::from_utf8_lossy(body);
-    match json::lenient(&text) {
-        Ok(document) => redactor.clone().json(document).to_string(),
-        Err(_) => redactor.text(&text),
+    let Some(document) = parse_lenient(&text) else {
+        return redactor.text(&text);
+    };
+    let masked = redactor
+        .clone()
+        .json(document.to_value(Rounding::KeepDigits));
+    with_own_numbers(Json::from(&masked), &document).to_string()
+}
+
+/// Puts back each number that masking has left alone, as the body spelt it.
+fn with_own_numbers(masked: Json, original: &Json) -> Json {
+    match (masked, original) {
+        (Json::Array(items), _) => {
+            let pairs = items.into_iter().zip(original.items());
+            Json::Array(
+                pairs
+                    .map(|(item, own)| with_own_numbers(item, own))
+                    .collect(),
+            )
+        }
+        (Json::Object(mut fields), _) => {
+            for (name, field) in &mut fields {
+                *field = with_own_numbers(std::mem::take(field), &original[name]);
+            }
+            Json::Object(fields)
+        }
+        (Json::Number(_), Json::Number(_)) => original.clone(),
+        (Json::String(digits), Json::Number(number)) if digits == number.as_str() => {
+            original.clone()
+        }
+        (masked, _) => masked,
     }
 }
