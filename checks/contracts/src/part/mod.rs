@@ -1,0 +1,8 @@
+//! The parts of a response that assertions and extractions look at.
+
+mod css;
+mod json_path;
+mod link;
+mod pick;
+
+pub(crate) use pick::{Answer, Part, PartError};
