@@ -1,28 +1,25 @@
 //! From a contract as it is written to one that can run, with every problem found on the way.
 
-use std::collections::{BTreeSet, HashSet};
 use std::error::Error;
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::time::Duration;
 
 use reqwest::Method;
-use serde_json::Value;
 use setpiece_checks::error::describe;
 use setpiece_checks::http;
-use setpiece_checks::scope::{self, each_string};
-use setpiece_checks::source::{At, Invalid, Problem, Source};
-use setpiece_common::json::plain;
-use setpiece_common::text::{self, suggest, tokens};
+use setpiece_checks::source::{Invalid, Problem, Source, is_cut_by_comment};
+use setpiece_checks::value::Json;
+use setpiece_checks::yaml::{At, Yaml};
+use setpiece_common::text::{self, tokens};
 
-use crate::condition::Condition;
+use crate::body::{self, Body};
+use crate::condition::{self, Condition};
 use crate::contract::{Assertion, Contract, Retry, Step};
 use crate::file::{self, Entries, File};
+use crate::names::Names;
 use crate::part::{Part, PartError};
 
-/// The tokens that every contract has.
-const BUILT_IN: [&str; 2] = ["env", "runId"];
-/// The tokens that an instance adds, beside its recipe's variables.
-const OF_AN_INSTANCE: [&str; 5] = ["refs", "auth", "metadata", "testRunId", "testRunShortId"];
 const DEFAULT_RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 /// Whether a run brings an instance of its own, whose values the contract may then use.
@@ -45,28 +42,25 @@ struct Checker<'a> {
     source: &'a Source,
     problems: Vec<Problem>,
     warnings: Vec<Problem>,
-    defined: HashSet<String>,
-    /// Those that a step extracts, sooner or later, skipped or not.
-    extracted: BTreeSet<String>,
-    has_instance: bool,
-    environment: BTreeSet<String>,
+    names: Names,
+    lines: Vec<&'a str>,
 }
 
 /// Reads a contract, and finds every problem in it without sending anything.
 pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
     let file: File = source.yaml()?;
     let all_steps = || file.steps.iter().chain(&file.finally);
+    let extracted = all_steps()
+        .flat_map(|step| &step.extract.0)
+        .map(|(name, _)| name.clone())
+        .collect();
+    let has_instance = run_with == RunWith::Scenario || file.credential_tag.is_some();
     let mut checker = Checker {
         source,
         problems: Vec::new(),
         warnings: Vec::new(),
-        defined: BUILT_IN.iter().map(|name| name.to_string()).collect(),
-        extracted: all_steps()
-            .flat_map(|step| &step.extract.0)
-            .map(|(name, _)| name.clone())
-            .collect(),
-        has_instance: run_with == RunWith::Scenario || file.credential_tag.is_some(),
-        environment: BTreeSet::new(),
+        names: Names::new(extracted, has_instance),
+        lines: source.text.lines().collect(),
     };
     let base_url = file
         .base_url
@@ -88,7 +82,7 @@ pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
     let Checker {
         mut problems,
         warnings,
-        environment,
+        names,
         ..
     } = checker;
     problems.sort_by_key(|problem| problem.line);
@@ -100,7 +94,7 @@ pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
         app_tag: file.app_tag,
         credential_tag: file.credential_tag,
         warnings,
-        environment,
+        environment: names.environment,
         variables: file.variables,
         headers: file.headers,
         steps,
@@ -137,12 +131,16 @@ impl Checker<'_> {
         let method = written
             .method
             .as_ref()
-            .and_then(|method| self.accept(method.line, http::parse_method(method)))
+            .and_then(|method| match http::parse_method(method) {
+                // A scaffold lists each operation, and skips one whose method we cannot send.
+                Err(_) if written.skip.is_some() => None,
+                parsed => self.accept(method.line, parsed),
+            })
             .unwrap_or(Method::GET);
         let statuses = written
             .expect
             .as_ref()
-            .and_then(|expect| self.accept(expect.line, parse_statuses(expect)))
+            .and_then(|expect| self.accept(expect.line, parse_statuses(&expect.to_json())))
             .unwrap_or(vec![200..=299]);
         let timeout = written
             .timeout
@@ -157,8 +155,10 @@ impl Checker<'_> {
         let extractions = self.check_extractions(&written);
 
         // A skipped step may be a skeleton, and gives later steps nothing.
+        let mut body = None;
         if written.skip.is_none() {
             self.check_request(&written);
+            body = self.check_body(&written);
             for (name, from) in &written.extract.0 {
                 self.define(name, from.line);
             }
@@ -172,6 +172,7 @@ impl Checker<'_> {
             line,
             method,
             statuses,
+            body,
             assertions,
             extractions,
             retry,
@@ -193,12 +194,15 @@ impl Checker<'_> {
     }
 
     fn check_assertions(&mut self, step: &file::Step) -> Vec<Assertion> {
-        let mut written: Vec<(Result<Part, PartError>, &At<Value>)> = Vec::new();
+        let mut written: Vec<(Result<Part, PartError>, &At<Yaml>)> = Vec::new();
         for (name, wanted) in &step.expect_headers.0 {
             written.push((Part::header(name), wanted));
         }
         for (path, wanted) in &step.expect_json.0 {
             written.push((Part::json_path(path), wanted));
+        }
+        for (selector, wanted) in &step.expect_html.0 {
+            written.push((Part::css(selector), wanted));
         }
         if let Some(wanted) = &step.expect_body {
             written.push((Ok(Part::Body), wanted));
@@ -207,28 +211,53 @@ impl Checker<'_> {
         let mut assertions = Vec::new();
         for (part, wanted) in written {
             let line = wanted.line;
-            let part = self.accept(line, part);
-            let conditions = self.accept(line, Condition::read(wanted));
-            if let (Some(part), Some(conditions)) = (part, conditions) {
-                assertions.push(Assertion {
+            self.check_nothing_is_cut(wanted);
+            let Some(part) = self.accept(line, part) else {
+                continue;
+            };
+            let Some(conditions) = self.accept(line, condition::read(wanted, part.shape())) else {
+                continue;
+            };
+            if matches!(part, Part::Body)
+                && conditions
+                    .iter()
+                    .any(|it| matches!(it, Condition::Exists(_)))
+            {
+                self.refuse(
                     line,
-                    part,
-                    conditions,
-                });
+                    "a body always exists, if only as empty text; use `length`",
+                );
             }
+            assertions.push(Assertion {
+                line,
+                part,
+                conditions,
+            });
         }
         assertions
+    }
+
+    /// `contains: Order #2` would hold for any order.
+    fn check_nothing_is_cut(&mut self, wanted: &At<Yaml>) {
+        wanted.each_node(&mut |node| {
+            let line = self.lines.get((node.line as usize).saturating_sub(1));
+            if let Yaml::Plain(text) = &node.value
+                && line.is_some_and(|line| is_cut_by_comment(text, line))
+                && node.to_json().as_str().is_some()
+            {
+                self.refuse(
+                    node.line,
+                    "YAML drops the rest of this text from ` #` on; put quotes around it",
+                );
+            }
+        });
     }
 
     fn check_extractions(&mut self, step: &file::Step) -> Vec<(String, At<Part>)> {
         let mut extractions = Vec::new();
         for (name, from) in &step.extract.0 {
             let line = from.line;
-            let part = match from.trim().strip_prefix("header:") {
-                Some(header) => Part::header(header.trim()),
-                None => Part::json_path(from),
-            };
-            if let Some(value) = self.accept(line, part) {
+            if let Some(value) = self.accept(line, Part::to_extract(from)) {
                 extractions.push((name.clone(), At { line, value }));
             }
         }
@@ -251,15 +280,12 @@ impl Checker<'_> {
                 "a path goes after the base URL; put the host in `baseUrl`",
             );
         }
-        if let Some(body) = &step.body
-            && !step.form.0.is_empty()
-        {
-            self.refuse(body.line, "a step has a `body` or a `form`, not both");
-        }
         self.check_headers(&step.headers);
         for map in [
             &step.query,
             &step.form,
+            &step.multipart,
+            &step.expect_html,
             &step.expect_headers,
             &step.expect_json,
         ] {
@@ -272,11 +298,30 @@ impl Checker<'_> {
         }
     }
 
-    fn check_headers(&mut self, headers: &Entries<At<Value>>) {
+    fn check_body(&mut self, step: &file::Step) -> Option<At<Body>> {
+        for (name, value) in &step.headers.0 {
+            let is_multipart = value
+                .text()
+                .is_some_and(|it| it.to_lowercase().starts_with("multipart/"));
+            if name.eq_ignore_ascii_case("content-type") && is_multipart && !step.form.0.is_empty()
+            {
+                self.refuse(value.line, "a `form` is sent URL-encoded; put its fields under `multipart`, and drop this header");
+            }
+        }
+        let folder = Path::new(&self.source.name)
+            .parent()
+            .unwrap_or(Path::new(""));
+        match body::read(step, folder) {
+            Ok(body) => body,
+            Err(error) => self.accept(error.line, Err(error.value)),
+        }
+    }
+
+    fn check_headers(&mut self, headers: &Entries<At<Yaml>>) {
         for (name, value) in &headers.0 {
             self.accept(value.line, Part::header(name));
             self.check_tokens_in(value);
-            if value.is_object() || value.is_array() || value.is_null() {
+            if value.text().is_none() || value.is_blank() {
                 self.refuse(
                     value.line,
                     format!("the header `{name}` needs a value that is text; put it in quotes"),
@@ -286,54 +331,27 @@ impl Checker<'_> {
     }
 
     fn define(&mut self, name: &str, line: u64) {
-        let is_allowed = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-        if name.is_empty() || !name.chars().all(is_allowed) || BUILT_IN.contains(&name) {
-            self.refuse(
-                line,
-                format!("`{name}` cannot name a variable: use letters, digits, `_` and `-`, and not `env` or `runId`"),
-            );
-        }
-        self.defined.insert(name.to_owned());
+        let defined = self.names.define(name);
+        self.accept(line, defined);
     }
 
-    fn check_tokens_in(&mut self, value: &At<Value>) {
-        each_string(value, &mut |text| self.check_tokens(value.line, text));
+    fn check_tokens_in(&mut self, value: &At<Yaml>) {
+        value.each_node(&mut |node| match &node.value {
+            Yaml::Plain(text) | Yaml::Quoted(text) => self.check_tokens(node.line, text),
+            Yaml::Map(entries) => {
+                for (key, _) in entries {
+                    self.check_tokens(key.line, key);
+                }
+            }
+            Yaml::List(_) => {}
+        });
     }
 
     fn check_tokens(&mut self, line: u64, text: &str) {
         for (_, token) in tokens(text) {
-            let name = scope::root(token);
-            if let Some(variable) = token.strip_prefix("env.") {
-                self.environment.insert(variable.to_owned());
-            }
-            if self.defined.contains(name) || (OF_AN_INSTANCE.contains(&name) && self.has_instance)
-            {
-                continue;
-            }
-            let hint = || suggest(name, self.extracted.iter().map(String::as_str));
-            if self.extracted.contains(name) {
-                self.refuse(
-                    line,
-                    format!("`{{{{{name}}}}}` is used before a step that is sent extracts it"),
-                );
-            } else if OF_AN_INSTANCE.contains(&name) {
-                self.warnings.push(self.source.problem(
-                    line,
-                    format!("`{{{{{token}}}}}` needs an instance: run with `--scenario`, or give a `credentialTag`"),
-                ));
-            } else if self.has_instance {
-                self.warnings.push(self.source.problem(
-                    line,
-                    format!("no step extracts `{name}`, so it has to be a variable of the scenario's recipe{}", hint()),
-                ));
-            } else {
-                self.refuse(
-                    line,
-                    format!(
-                        "`{{{{{name}}}}}` is never extracted or defined (a recipe's variable needs `--scenario`){}",
-                        hint()
-                    ),
-                );
+            let used = self.names.use_token(token);
+            if let Some(Some(warning)) = self.accept(line, used) {
+                self.warnings.push(self.source.problem(line, warning));
             }
         }
     }
@@ -362,16 +380,16 @@ fn parse_duration(written: &str) -> Result<Duration, ValueError> {
     text::duration(written).ok_or_else(|| ValueError::Duration(written.into()))
 }
 
-fn parse_statuses(written: &Value) -> Result<Vec<RangeInclusive<u16>>, ValueError> {
+fn parse_statuses(written: &Json) -> Result<Vec<RangeInclusive<u16>>, ValueError> {
     match written {
-        Value::Array(list) if !list.is_empty() => list.iter().map(parse_status).collect(),
+        Json::Array(list) if !list.is_empty() => list.iter().map(parse_status).collect(),
         other => Ok(vec![parse_status(other)?]),
     }
 }
 
 /// Reads `404` as that status alone, and `4xx` as 400 to 499.
-fn parse_status(written: &Value) -> Result<RangeInclusive<u16>, ValueError> {
-    let text = plain(written).trim().to_ascii_lowercase();
+fn parse_status(written: &Json) -> Result<RangeInclusive<u16>, ValueError> {
+    let text = written.plain().trim().to_ascii_lowercase();
     if let Some(class) = text.strip_suffix("xx")
         && let Ok(class @ 1..=5) = class.parse::<u16>()
     {

@@ -5,10 +5,11 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use reqwest::Method;
-use serde_json::Value;
 use setpiece_checks::source::{At, Problem};
+use setpiece_checks::yaml::Yaml;
 use url::Url;
 
+use crate::body::Body;
 use crate::condition::Condition;
 use crate::file::{self, Entries};
 use crate::part::Part;
@@ -26,8 +27,8 @@ pub struct Contract {
     pub warnings: Vec<Problem>,
     /// The environment variables that it reads.
     pub(crate) environment: BTreeSet<String>,
-    pub(crate) variables: Entries<At<Value>>,
-    pub(crate) headers: Entries<At<Value>>,
+    pub(crate) variables: Entries<At<Yaml>>,
+    pub(crate) headers: Entries<At<Yaml>>,
     pub(crate) steps: Vec<Step>,
     pub(crate) finally: Vec<Step>,
 }
@@ -38,6 +39,7 @@ pub(crate) struct Step {
     pub method: Method,
     /// The statuses that pass. A class such as 4xx is one range.
     pub statuses: Vec<RangeInclusive<u16>>,
+    pub body: Option<At<Body>>,
     pub assertions: Vec<Assertion>,
     /// Each variable that the step sets, with where its value comes from.
     pub extractions: Vec<(String, At<Part>)>,

@@ -7,7 +7,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use setpiece_checks::source::At;
+use setpiece_checks::yaml::{At, Yaml};
 
 /// Chained HTTP steps, for `setpiece contract run`.
 #[derive(Deserialize, JsonSchema)]
@@ -25,10 +25,10 @@ pub struct File {
     pub credential_tag: Option<String>,
     /// Values for tokens. Each may use the ones before it.
     #[serde(default)]
-    pub variables: Entries<At<Value>>,
+    pub variables: Entries<At<Yaml>>,
     /// Sent with every step.
     #[serde(default)]
-    pub headers: Entries<At<Value>>,
+    pub headers: Entries<At<Yaml>>,
     pub steps: Vec<At<Step>>,
     /// Run at the end whatever happened, with what was extracted until then.
     #[serde(default)]
@@ -40,32 +40,49 @@ pub struct File {
 pub struct Step {
     pub name: Option<String>,
     /// By default, GET.
+    #[serde(default, deserialize_with = "even_if_null")]
+    #[schemars(with = "String", skip_serializing_if = "Option::is_none")]
     pub method: Option<At<String>>,
     /// Goes after the base URL. A path that is exactly one token is taken as a link.
     pub path: At<String>,
     /// A list repeats its parameter.
     #[serde(default)]
-    pub query: Entries<At<Value>>,
+    pub query: Entries<At<Yaml>>,
     #[serde(default)]
-    pub headers: Entries<At<Value>>,
+    pub headers: Entries<At<Yaml>>,
     /// Text to send as it is, or YAML that becomes JSON.
-    pub body: Option<At<Value>>,
+    pub body: Option<At<Yaml>>,
     /// Fields to send URL-encoded, in place of `body`.
     #[serde(default)]
-    pub form: Entries<At<Value>>,
+    pub form: Entries<At<Yaml>>,
+    /// A file to send as the body, byte for byte. Its path starts from the contract's folder.
+    pub body_file: Option<At<String>>,
+    /// Fields to send as multipart/form-data. Each is text, `{file: PATH}` or a list of those. A map may also have `filename` and `type`, and `text` in place of `file`.
+    #[serde(default)]
+    pub multipart: Entries<At<Yaml>>,
+    /// Follows redirects within the origin, as a browser does. The conditions are about the last answer.
+    #[serde(default)]
+    pub follow_redirects: bool,
     /// Another actor for this step alone. `none` sends no login.
     pub credential_tag: Option<String>,
     /// A status, a class such as 4xx, or a list of those. By default, 2xx.
-    pub expect: Option<At<Value>>,
+    #[serde(default, deserialize_with = "even_if_null")]
+    #[schemars(with = "Yaml", skip_serializing_if = "Option::is_none")]
+    pub expect: Option<At<Yaml>>,
     /// By header: a value that it must equal, or conditions.
     #[serde(default)]
-    pub expect_headers: Entries<At<Value>>,
-    /// By JSONPath: a value that it must equal, or conditions (equals, not, contains, matches, exists, type, length, greaterThan, lessThan).
+    pub expect_headers: Entries<At<Yaml>>,
+    /// By JSONPath: a value that it must equal, or conditions (equals, not, each, contains, matches, exists, type, length, greaterThan, lessThan).
     #[serde(default)]
-    pub expect_json: Entries<At<Value>>,
+    pub expect_json: Entries<At<Yaml>>,
+    /// By `css:SELECTOR` or `css:SELECTOR@attribute`: text that it must equal, or conditions.
+    #[serde(default)]
+    pub expect_html: Entries<At<Yaml>>,
     /// Text that the body must equal, or conditions.
-    pub expect_body: Option<At<Value>>,
-    /// By variable: a JSONPath, whose first match counts, or `header:Name`.
+    #[serde(default, deserialize_with = "even_if_null")]
+    #[schemars(with = "Yaml", skip_serializing_if = "Option::is_none")]
+    pub expect_body: Option<At<Yaml>>,
+    /// By variable: a JSONPath, `header:NAME`, `cookie:NAME`, `css:SELECTOR`, `css:SELECTOR@attribute`, `regex:PATTERN` or `link:REL`. The first match counts.
     #[serde(default)]
     pub extract: Entries<At<String>>,
     /// Sends the step again until it passes.
@@ -84,6 +101,24 @@ pub struct Retry {
     pub time_limit: String,
     /// The pause between tries. By default, 200ms.
     pub every: Option<String>,
+}
+
+/// A part of `multipart` that is more than a field's text.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FormPart {
+    pub file: Option<String>,
+    pub text: Option<String>,
+    pub filename: Option<String>,
+    #[serde(rename = "type")]
+    pub content_type: Option<String>,
+}
+
+/// A key with nothing after it is unfinished, and must not pass for one that was left out.
+fn even_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<At<T>>, D::Error> {
+    At::deserialize(deserializer).map(Some)
 }
 
 /// A map, in the order in which it was written.

@@ -83,6 +83,12 @@ pub fn save(
             return Err(FolderError::Taken(path));
         }
     }
+    // The files that it sends are looked for beside it, so they have to be in the folder too.
+    let saved = Source {
+        name: path.display().to_string(),
+        text: source.text.clone(),
+    };
+    check(&saved, RunWith::Scenario).map_err(ReadError::Invalid)?;
     write_whole(&path, &source.text)?;
     Ok(path)
 }
