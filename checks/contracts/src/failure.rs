@@ -2,15 +2,15 @@
 
 use std::error::Error;
 
-use serde_json::Value;
 use setpiece_checks::error::describe;
+use setpiece_checks::value::Json;
 
 /// It may hold secrets, which are masked when it is put in the report.
 pub(crate) struct StepFailure {
     pub line: u64,
     pub message: String,
     pub expected: Option<String>,
-    pub actual: Option<Box<Value>>,
+    pub actual: Option<Box<Json>>,
 }
 
 impl StepFailure {

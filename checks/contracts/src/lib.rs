@@ -1,18 +1,24 @@
 //! Contracts: chained HTTP steps.
 //!
 //! `check` turns a file into a `Contract`, and `Contract::run` sends its steps and reports on each.
-//! `openapi` reads an API's description, from which a first contract can be written.
+//! `openapi` reads an API's description, from which a first contract can be written, and against
+//! which the answers of a run can be checked.
 
+mod body;
 mod check;
 mod condition;
 mod contract;
+mod exchange;
 mod failure;
 mod file;
 pub mod folder;
+mod literal;
+mod names;
 pub mod openapi;
 mod part;
 mod request;
 mod run;
+mod values;
 mod verify;
 
 pub use check::{RunWith, check};

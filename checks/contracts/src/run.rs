@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::FusedFuture;
-use serde_json::{Map, Value};
 use setpiece_checks::error::describe;
 use setpiece_checks::http::{Actor, Request, Response, Session, masked};
 use setpiece_checks::report::{self, Check, Detail, Outcome, elapsed_ms};
 use setpiece_checks::scope::{Scope, TokenError};
-use setpiece_common::json::{self, plain};
+use setpiece_checks::value::{Json, Object};
+use setpiece_common::json;
 use setpiece_common::redact::{Redactor, is_sensitive};
 use setpiece_common::text::shortened;
 use tokio_util::sync::CancellationToken;
@@ -18,8 +18,11 @@ use url::Url;
 
 use crate::contract::{Contract, NOBODY, Step};
 use crate::failure::StepFailure;
-use crate::request;
-use crate::verify::extract_and_verify;
+use crate::openapi::Conformance;
+use crate::part::Answer;
+use crate::values::Values;
+use crate::verify::verify_and_extract;
+use crate::{exchange, request};
 
 /// After an interruption, `finally` has this long in all, since a cancelled CI job is soon killed.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);
@@ -44,16 +47,41 @@ enum SetupError {
 struct Run<'a> {
     contract: &'a Contract,
     actors: &'a Actors,
-    main_session: Session,
-    other_sessions: HashMap<&'a str, Session>,
-    scope: Scope,
+    base_url: &'a Url,
+    conformance: Option<&'a Conformance<'a>>,
+    sessions: Sessions<'a>,
+    values: Values,
+}
+
+struct Sessions<'a> {
+    main: Session,
+    /// By `credentialTag`.
+    others: HashMap<&'a str, Session>,
+}
+
+impl Sessions<'_> {
+    /// The session of the actor that the step names, unless that is the main one.
+    fn other(&self, step: &Step) -> Option<&Session> {
+        self.others.get(step.written.credential_tag.as_deref()?)
+    }
+
+    fn of(&self, step: &Step) -> &Session {
+        self.other(step).unwrap_or(&self.main)
+    }
 }
 
 impl Contract {
-    /// Sends the steps until one does not pass, and then those under `finally`.
-    pub async fn run(&self, base_url: &Url, actors: &Actors, stop: &CancellationToken) -> Check {
+    /// Sends the steps until one does not pass, and then those under `finally`. With
+    /// `conformance`, each answer must also be one that the API's document describes.
+    pub async fn run(
+        &self,
+        base_url: &Url,
+        actors: &Actors,
+        conformance: Option<&Conformance<'_>>,
+        stop: &CancellationToken,
+    ) -> Check {
         let started = Instant::now();
-        let mut run = match Run::new(self, base_url, actors) {
+        let mut run = match Run::new(self, base_url, actors, conformance) {
             Ok(run) => run,
             Err(error) => return Check::not_carried_out(&self.name, &self.file, describe(&error)),
         };
@@ -95,18 +123,18 @@ impl Contract {
 
 /// The values that tokens have before the first step.
 fn first_scope(contract: &Contract, actor: &Actor) -> Result<Scope, SetupError> {
-    let mut environment = Map::new();
+    let mut environment = Object::new();
     for name in &contract.environment {
         let Ok(value) = std::env::var(name) else {
             return Err(SetupError::UnsetVariable(name.clone()));
         };
         environment.insert(name.clone(), value.into());
     }
-    let mut scope = Scope(actor.values.clone());
-    scope.set("env", environment);
+    let mut scope = actor.values.clone();
+    scope.set("env", Json::Object(environment));
     scope.set("runId", uuid::Uuid::new_v4().to_string());
     for (name, value) in &contract.variables.0 {
-        scope.set(name, scope.fill_value(value)?);
+        scope.set(name, scope.fill_value(&value.to_json())?);
     }
     Ok(scope)
 }
@@ -125,7 +153,12 @@ fn unsent(step: &Step, outcome: Outcome, message: Option<String>) -> report::Ste
 }
 
 impl<'a> Run<'a> {
-    fn new(contract: &'a Contract, base_url: &Url, actors: &'a Actors) -> Result<Self, SetupError> {
+    fn new(
+        contract: &'a Contract,
+        base_url: &'a Url,
+        actors: &'a Actors,
+        conformance: Option<&'a Conformance<'a>>,
+    ) -> Result<Self, SetupError> {
         let mut other_sessions = HashMap::new();
         for (tag, actor) in &actors.others {
             other_sessions.insert(tag.as_str(), Session::new(base_url.clone(), actor));
@@ -134,9 +167,13 @@ impl<'a> Run<'a> {
         Ok(Self {
             contract,
             actors,
-            main_session: Session::new(base_url.clone(), &actors.main),
-            other_sessions,
-            scope: first_scope(contract, &actors.main)?,
+            base_url,
+            conformance,
+            sessions: Sessions {
+                main: Session::new(base_url.clone(), &actors.main),
+                others: other_sessions,
+            },
+            values: Values::new(first_scope(contract, &actors.main)?),
         })
     }
 
@@ -173,10 +210,11 @@ impl<'a> Run<'a> {
                 Ok(request) => request,
                 Err(failure) => return (Outcome::Error, self.explain(failure, None, None)),
             };
-            let session = self.other_session(step).unwrap_or(&self.main_session);
-            let answer = session.send(&request).await;
-            let verified = match &answer {
-                Ok(response) => extract_and_verify(step, response, &mut self.scope),
+            let session = self.sessions.of(step);
+            let sent =
+                exchange::send(session, request.clone(), step.written.follow_redirects).await;
+            let verified = match &sent {
+                Ok(exchanges) => self.verify(step, exchanges),
                 Err(error) => Err(StepFailure::new(step.line, describe(error))),
             };
             let Err(failure) = verified else {
@@ -191,27 +229,49 @@ impl<'a> Run<'a> {
             {
                 tokio::time::sleep(retry.pause).await;
             } else {
-                let detail = self.explain(failure, Some(&request), answer.as_ref().ok());
+                let last = sent.iter().flatten().last().map(|(_, response)| response);
+                let mut detail = self.explain(failure, Some(&request), last);
+                if step.written.follow_redirects
+                    && let Some(curl) = &mut detail.curl
+                {
+                    // With `-X`, curl would keep the method where a browser changes it to GET.
+                    if !request.body.is_empty() {
+                        *curl = curl.replacen(" -X POST", "", 1);
+                    }
+                    *curl += " --location --cookie ''";
+                }
                 return (Outcome::Failed, detail);
             }
         }
     }
 
-    /// The session of the actor that the step names, unless that is the main one.
-    fn other_session(&self, step: &Step) -> Option<&Session> {
-        let tag = step.written.credential_tag.as_deref()?;
-        self.other_sessions.get(tag)
+    fn verify(
+        &mut self,
+        step: &Step,
+        exchanges: &[(Request, Response)],
+    ) -> Result<(), StepFailure> {
+        let (request, response) = exchanges.last().expect("a step sends a request");
+        let answer = Answer::new(response, &request.url, self.sessions.of(step));
+        let mut verified = verify_and_extract(step, &answer, &mut self.values);
+        if let Some(conformance) = self.conformance {
+            for exchange in exchanges {
+                let conforms =
+                    conformance.check(self.base_url, exchange, (&self.contract.file, step.line));
+                verified = verified.and(conforms.map_err(StepFailure::at(step.line)));
+            }
+        }
+        verified
     }
 
     fn request(&self, step: &Step) -> Result<Request, StepFailure> {
         let headers = self.contract.headers.0.iter();
-        match self.other_session(step) {
+        match self.sessions.other(step) {
             Some(session) => {
                 // Another actor must not get the login that the file's own headers may hold.
                 let headers = headers.filter(|(name, _)| !is_sensitive(name));
-                request::build(step, headers, session, &self.scope)
+                request::build(step, headers, session, &self.values)
             }
-            None => request::build(step, headers, &self.main_session, &self.scope),
+            None => request::build(step, headers, &self.sessions.main, &self.values),
         }
     }
 
@@ -222,20 +282,21 @@ impl<'a> Run<'a> {
             actor.register_secrets(&mut redactor);
         }
         self.actors.main.register_secrets(&mut redactor);
-        redactor.learn(json::text(&self.scope.0).as_bytes());
+        redactor.learn(json::text(&self.values.scope).as_bytes());
+        for session in self.sessions.others.values().chain([&self.sessions.main]) {
+            session.register_secrets(&mut redactor);
+        }
         for step in self.contract.all_steps() {
             for (name, from) in &step.extractions {
                 if from.is_sensitive()
-                    && let Some(secret) = self.scope.0.get(name)
+                    && let Some(secret) = self.values.scope.0.get(name)
                 {
-                    redactor.learn_text(&plain(secret));
+                    redactor.learn_text(&secret.plain());
                 }
             }
         }
-        if let Value::Object(environment) = &self.scope.0["env"] {
-            for secret in environment.values() {
-                redactor.learn_text(&plain(secret));
-            }
+        for (_, secret) in self.values.scope.0["env"].entries() {
+            redactor.learn_text(&secret.plain());
         }
         redactor
     }
@@ -252,7 +313,7 @@ impl<'a> Run<'a> {
             request.register_secrets(&mut redactor);
         }
         if let Some(response) = response {
-            redactor.learn(&response.body);
+            redactor.learn(response.text().as_bytes());
         }
         let actual = match (&failure.expected, failure.actual) {
             (None, _) => None,
