@@ -1,7 +1,6 @@
 use serde_json::Value;
 use setpiece_checks::source::Source;
 
-use crate::part::is_singular;
 use crate::{RunWith, check, json_schema};
 
 fn problems(text: &str) -> String {
@@ -81,17 +80,34 @@ fn aliases_that_multiply_are_refused() {
 }
 
 #[test]
-fn only_names_and_indexes_make_a_singular_query() {
-    assert!(
-        ["$", "$.a[0].b", "$['a*,:?..']", r#"$["\"*"]"#]
-            .into_iter()
-            .all(is_singular)
-    );
-    assert!(
-        !["$.*", "$..a", "$[0,1]", "$[1:]", "$[?@.a]", r"$['\\'][*]"]
-            .into_iter()
-            .any(is_singular)
-    );
+fn a_step_that_would_not_do_what_it_reads_as_is_refused() {
+    let steps = [
+        r#"expectJson: { "$[*].item": { not: Teapot } }"#,
+        r#"expectJson: { "$..price": { greaterThan: 0 } }"#,
+        "expectJson: { $.a: { not: { contains: a, matches: b } } }",
+        "expectJson: { $.a: { not: { name: Ada } } }",
+        "expectJson: { $: { not: { contains: { name: { matches: ^T } } } } }",
+        "expectJson: { $.zip: 01234 }",
+        "expectJson: { $.id: }",
+        r#"expectJson: { "$[?@.id == 9007199254740993]": { length: 1 } }"#,
+        "expectHeaders: { age: { not: { type: number } } }",
+        "method:",
+        "expect:",
+        "expectBody:",
+        "expectBody: { exists: true }",
+        "expectBody:\n      contains: Order #2",
+        r#"expectBody: { not: { matches: "\bTeapot\b" } }"#,
+        "expectHtml: { h1: Orders }",
+        r#"extract: { a: "cokie:sid", b: "regex:(", c: "link:" }"#,
+        "body: { phone: +4930123 }",
+        "bodyFile: missing.png",
+        r#"bodyFile: "{{runId}}.png""#,
+        "multipart: { logo: { flie: a.png } }",
+        "form: { a: 1 }\n    headers: { Content-Type: multipart/form-data }",
+    ];
+    let messages =
+        steps.map(|step| problems(&format!("name: a\nsteps:\n  - path: /\n    {step}\n")));
+    insta::assert_snapshot!(messages.join("\n"));
 }
 
 #[test]
