@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use reqwest::StatusCode;
 use setpiece_checks::http::{Request, SendError};
-use url::Url;
+use url::{Origin, Url};
 
 const MOST_REQUESTS: usize = 5;
 
@@ -17,16 +17,21 @@ pub enum DownloadError {
     Send(#[from] SendError),
 }
 
-/// Follows redirects to any host, since no credentials are sent.
-pub async fn download(mut url: Url) -> Result<Bytes, DownloadError> {
+/// Gives the body, and the address that it came from in the end. No credentials are sent, so it
+/// follows redirects to any host, unless it has to stay `within` an origin.
+pub async fn download(
+    mut url: Url,
+    within: Option<&Origin>,
+) -> Result<(Url, Bytes), DownloadError> {
     for _ in 0..MOST_REQUESTS {
         let response = Request::get(url.clone()).send().await?;
         if response.status.is_success() {
-            return Ok(response.body);
+            return Ok((url, response.body));
         }
         if response.status.is_redirection()
             && let Some(location) = response.header("location")
             && let Ok(next) = url.join(&location)
+            && within.is_none_or(|origin| *origin == next.origin())
         {
             url = next;
         } else {

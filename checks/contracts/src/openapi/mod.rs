@@ -1,18 +1,30 @@
-//! OpenAPI documents: Swagger 2.0, and OpenAPI 3.0 and 3.1.
+//! OpenAPI documents: Swagger 2.0, and OpenAPI 3.0 to 3.2.
 //!
-//! Code does only what rules can: list operations, and fill requests from the document's own
-//! examples. Which call gives the id that another needs is for a person or their agent to work out.
+//! Code does only what rules can: list operations, fill requests from the document's own examples,
+//! and compare answers with it. Which call gives the id that another needs is for a person or their
+//! agent to work out.
 
+mod conformance;
+mod details;
 mod digest;
 mod document;
 mod download;
 mod example;
+mod load;
+mod operation;
 mod outline;
+mod references;
+mod routes;
 mod scaffold;
+mod schema;
+mod style;
 
-pub use digest::{Digest, Operation};
+pub use conformance::{Conformance, Coverage};
+pub use digest::{Digest, Level, NoSuchPage};
 pub use document::Document;
 pub use download::{DownloadError, download};
+pub use load::{Origin, load};
+pub use operation::Filter;
 pub use outline::Outline;
 
 #[cfg(test)]
