@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use setpiece_common::json::plain;
+use setpiece_checks::value::Json;
 use setpiece_common::text::shortened;
 
-use super::digest::Operation;
-use super::document::{Document, entries, items};
+use super::document::{Document, server_path};
+use super::operation::Operation;
 
 /// How far into nested objects a line goes.
 const DEPTH: usize = 3;
@@ -25,12 +25,12 @@ struct Line {
 
 impl Document {
     pub fn outline(&self) -> Outline {
-        let digest = self.digest();
-        let server = digest.servers.first().map_or("", String::as_str);
-        let prefix = url::Url::parse(server).map_or(server.to_owned(), |url| url.path().to_owned());
+        let servers = self.servers();
         let mut lines = Vec::new();
-        for operation in &digest.operations {
-            let path = format!("{}{}", prefix.trim_end_matches('/'), operation.path);
+        for operation in &self.operations() {
+            let own = operation.own_servers();
+            let server = own.first().or(servers.first()).map_or("", String::as_str);
+            let path = format!("{}{}", server_path(server), operation.path);
             let about = shortened(&self.summarize(operation), ABOUT_CHARACTERS);
             lines.push(Line::from(
                 json!({ "action": operation.method, "path": path, "about": about }),
@@ -42,10 +42,11 @@ impl Document {
     /// What an operation is for, and what it takes. A `*` marks what is required.
     fn summarize(&self, operation: &Operation) -> String {
         let mut parts = Vec::new();
-        if let Some(summary) = operation.summary.or(operation.operation_id) {
+        let details = self.details(operation);
+        if let Some(summary) = operation.summary().or(operation.id()) {
             parts.push(summary.to_owned());
         }
-        for parameter in &operation.parameters {
+        for parameter in &details.parameters {
             if matches!(parameter.place, "query" | "header") {
                 let mark = if parameter.required { "*" } else { "" };
                 let shape = self.shape(&parameter.schema, 1);
@@ -55,7 +56,7 @@ impl Document {
                 ));
             }
         }
-        if let Some(body) = &operation.request_body {
+        if let Some(body) = &details.request_body {
             let shape = self.shape(&body.schema, DEPTH);
             parts.push(format!("{} body {shape}", body.content_type));
         }
@@ -63,16 +64,20 @@ impl Document {
     }
 
     /// A schema in a few words, such as `{id*: integer, tags: [string]}`.
-    fn shape(&self, schema: &Value, depth: usize) -> String {
+    fn shape(&self, schema: &Json, depth: usize) -> String {
         let schema = self.resolve(schema);
         let joined = |parts: &mut dyn Iterator<Item = String>, glue| {
             parts.take(30).collect::<Vec<_>>().join(glue)
         };
         let choices = [("allOf", " & "), ("oneOf", "|"), ("anyOf", "|")]
             .into_iter()
-            .find(|(key, _)| schema[key].is_array());
-        let field = |(name, field): (&String, &Value)| {
-            let mark = if items(&schema["required"]).any(|required| required == name) {
+            .find(|(key, _)| schema[*key].is_array());
+        let field = |(name, field): (&String, &Json)| {
+            let mark = if schema["required"]
+                .items()
+                .iter()
+                .any(|required| *required == name.as_str())
+            {
                 "*"
             } else {
                 ""
@@ -80,9 +85,14 @@ impl Document {
             format!("{name}{mark}: {}", self.shape(field, depth - 1))
         };
         match choices {
-            _ if schema["enum"].is_array() => joined(&mut items(&schema["enum"]).map(plain), "|"),
+            _ if schema["enum"].is_array() => {
+                joined(&mut schema["enum"].items().iter().map(Json::plain), "|")
+            }
             Some((key, glue)) if depth > 0 => joined(
-                &mut items(&schema[key]).map(|it| self.shape(it, depth - 1)),
+                &mut schema[key]
+                    .items()
+                    .iter()
+                    .map(|it| self.shape(it, depth - 1)),
                 glue,
             ),
             _ if depth > 0 && schema["items"].is_object() => {
@@ -91,13 +101,13 @@ impl Document {
             _ if depth > 0 && schema["properties"].is_object() => {
                 format!(
                     "{{{}}}",
-                    joined(&mut entries(&schema["properties"]).map(field), ", ")
+                    joined(&mut schema["properties"].entries().map(field), ", ")
                 )
             }
             _ => schema
                 .get("format")
                 .or(schema.get("type"))
-                .map_or("any".into(), plain),
+                .map_or("any".into(), Json::plain),
         }
     }
 }
