@@ -29,7 +29,10 @@ test("the official MCP client walks the whole authoring path", async (t) => {
   assert.ok("finally" in (await json("get_contract_schema", {})).properties);
 
   const spec = `${shop.url}/openapi.json`;
-  const digest = await json("parse_swagger", { spec });
+  const index = await json("parse_swagger", { spec });
+  assert.ok(index.operations.length > 1 && !index.schemas);
+  const digest = await json("parse_swagger", { spec, search: "post orders", details: true, page: 1 });
+  assert.ok(digest.matchCount < digest.operationCount);
   const create = digest.operations.find(({ method, path }) => method === "POST" && path === "/orders");
   assert.deepEqual(digest.schemas[create.requestBody.schema.$ref].required, ["item", "cents"]);
   const scaffold = await call("create_scenario_from_swagger", { spec });

@@ -5,7 +5,7 @@ parameters: { resource: note, collection: /notes, field: title, baseUrl: "http:/
 steps:
   - Read the API with `setpiece contract digest SPEC` (parse_swagger), and pick one resource.
   - Find the call that makes it, and where its answer has the id that the other calls need.
-  - Fill in the template. Take the bodies from the digest's examples and constraints.
+  - Fill in the template. Take the bodies from the examples and constraints that `digest --search WORDS --details` gives.
   - Assert on values and not only on statuses. After a change, read the resource again.
   - Check it with `setpiece contract check FILE` (validate_scenario_yaml).
   - Store it with `setpiece contract save FILE` (create_scenario_from_yaml).

@@ -25,6 +25,28 @@ struct Tools;
 struct Spec {
     /// The path or the URL of a Swagger 2.0 or OpenAPI 3 document, JSON or YAML.
     spec: String,
+    /// Only operations with all these words in their method, path, id, summary or tags.
+    search: Option<String>,
+    /// Only operations with this tag.
+    tag: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Digest {
+    /// The path or the URL of a Swagger 2.0 or OpenAPI 3 document, JSON or YAML.
+    spec: String,
+    /// Only operations with all these words in their method, path, id, summary or tags.
+    search: Option<String>,
+    /// Only operations with this tag.
+    tag: Option<String>,
+    /// From 1. A page has 100 operations, or 10 with `details`.
+    page: Option<u32>,
+    /// Also give each operation's parameters, body, responses, examples and schemas.
+    #[serde(default)]
+    details: bool,
+    /// Give only what this `$ref` stands for, such as one from `schemasLeftOut`.
+    schema: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,6 +80,8 @@ struct Execute {
     /// A Setpiece scenario to bring up first, log in with, and tear down afterwards.
     scenario: Option<String>,
     app: Option<String>,
+    /// The path or the URL of an OpenAPI document to check each answer against.
+    openapi: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -158,19 +182,34 @@ async fn run_self(arguments: &[String], input: Option<String>) -> std::io::Resul
 
 #[tool_router]
 impl Tools {
-    /// List an OpenAPI document's operations with their examples, schemas and constraints, as JSON.
+    /// Get an index of an OpenAPI document's operations and tags, a page at a time. Narrow it with `search` or `tag`, and then ask for `details`.
     #[tool(annotations(read_only_hint = true))]
-    async fn parse_swagger(&self, Parameters(Spec { spec }): Parameters<Spec>) -> Answer {
-        command("contract digest --json", Vec::new(), Some(spec), None).await
+    async fn parse_swagger(&self, Parameters(digest): Parameters<Digest>) -> Answer {
+        let mut flags = flags([
+            ("search", digest.search),
+            ("tag", digest.tag),
+            ("page", digest.page.map(|page| page.to_string())),
+            ("schema", digest.schema),
+        ]);
+        if digest.details {
+            flags.push("--details".into());
+        }
+        command("contract digest --json", flags, Some(digest.spec), None).await
     }
 
     /// Get a contract's skeleton as YAML: one step for each operation, skipped where the document has no example. Ordering and chaining the steps is up to you.
     #[tool(annotations(read_only_hint = true))]
     async fn create_scenario_from_swagger(
         &self,
-        Parameters(Spec { spec }): Parameters<Spec>,
+        Parameters(Spec { spec, search, tag }): Parameters<Spec>,
     ) -> Answer {
-        command("contract scaffold", Vec::new(), Some(spec), None).await
+        command(
+            "contract scaffold",
+            flags([("search", search), ("tag", tag)]),
+            Some(spec),
+            None,
+        )
+        .await
     }
 
     /// Find every problem in a contract, each with its line. Sends nothing.
@@ -217,6 +256,7 @@ impl Tools {
             base_url,
             scenario,
             app,
+            openapi,
         }): Parameters<Execute>,
     ) -> Answer {
         if file.is_some() == yaml.is_some() {
@@ -224,7 +264,12 @@ impl Tools {
         }
         command(
             "contract run --json",
-            flags([("base-url", base_url), ("scenario", scenario), ("app", app)]),
+            flags([
+                ("base-url", base_url),
+                ("scenario", scenario),
+                ("app", app),
+                ("openapi", openapi),
+            ]),
             file.or(Some("-".into())),
             yaml,
         )

@@ -1,17 +1,34 @@
-//! A document's operations, in one form for all versions.
+//! One page of a document's operations, of a size that an agent can read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
-use setpiece_common::json::plain;
+use setpiece_checks::value::Json;
+use setpiece_common::text::shortened;
 
-use super::document::{Document, NULL, entries, items};
+use super::details::Details;
+use super::document::Document;
+use super::operation::Filter;
 
-const METHODS: [&str; 8] = [
-    "get", "put", "post", "delete", "options", "head", "patch", "trace",
-];
-pub(super) const FORM: &str = "application/x-www-form-urlencoded";
+const SUMMARY_CHARACTERS: usize = 120;
+const MOST_TAGS: usize = 200;
+/// In some documents each schema leads to all others. A page has the nearest, up to this size.
+const SCHEMA_BYTES: usize = 30_000;
+const MOST_SCHEMAS_LEFT_OUT: usize = 50;
+
+/// How much a digest says about each operation.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Level {
+    Index,
+    Details,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no page {page}; the last is {page_count}")]
+pub struct NoSuchPage {
+    page: usize,
+    page_count: usize,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,325 +36,131 @@ pub struct Digest<'a> {
     pub title: String,
     pub openapi: String,
     pub servers: Vec<String>,
+    /// In the whole document.
     pub operation_count: usize,
-    pub operations: Vec<Operation<'a>>,
-    /// What each `$ref` in the operations stands for. References are kept, since schemas may recurse.
-    pub schemas: BTreeMap<&'a str, &'a Value>,
-    pub security_schemes: &'a Value,
+    pub match_count: usize,
+    pub page: usize,
+    pub page_count: usize,
+    /// How many of the matching operations have each tag.
+    pub tags: BTreeMap<String, usize>,
+    pub operations: Vec<Entry<'a>>,
+    #[serde(flatten)]
+    pub definitions: Option<Definitions<'a>>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Operation<'a> {
+pub struct Entry<'a> {
     pub method: String,
     pub path: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub operation_id: Option<&'a str>,
-    pub summary: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub deprecated: bool,
-    /// The schemes that it accepts.
-    pub security: BTreeSet<&'a str>,
-    pub parameters: Vec<Parameter<'a>>,
-    pub request_body: Option<Body>,
-    pub responses: BTreeMap<&'a str, Answer<'a>>,
+    #[serde(skip)]
+    pub statuses: BTreeSet<&'a str>,
+    #[serde(flatten)]
+    details: Option<Details<'a>>,
 }
 
-#[derive(Serialize)]
-pub struct Parameter<'a> {
-    pub name: &'a str,
-    #[serde(rename = "in")]
-    pub place: &'a str,
-    pub required: bool,
-    pub schema: Value,
-    pub example: Option<Value>,
-}
-
+/// What the operations' details refer to.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Body {
-    pub content_type: String,
-    pub required: bool,
-    pub schema: Value,
-    pub example: Option<Value>,
-}
-
-#[derive(Serialize)]
-pub struct Answer<'a> {
-    pub description: &'a Value,
-    pub schema: &'a Value,
+pub struct Definitions<'a> {
+    /// What each `$ref` stands for. References are kept, since schemas may recurse.
+    schemas: BTreeMap<String, Json>,
+    /// The nearest of the references that did not fit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    schemas_left_out: Vec<String>,
+    security_schemes: &'a Json,
 }
 
 impl Document {
-    pub fn digest(&self) -> Digest<'_> {
-        let root = &self.root;
+    /// Pages are counted from 1.
+    pub fn digest(
+        &self,
+        filter: &Filter,
+        level: Level,
+        page: usize,
+    ) -> Result<Digest<'_>, NoSuchPage> {
+        let all = self.operations();
+        let matching: Vec<_> = all.iter().filter(|it| filter.accepts(it)).collect();
+        let page_size = match level {
+            Level::Index => 100,
+            Level::Details => 10,
+        };
+        let page_count = matching.len().div_ceil(page_size).max(1);
+        if !(1..=page_count).contains(&page) {
+            return Err(NoSuchPage { page, page_count });
+        }
+
+        let mut tags = BTreeMap::new();
+        for tag in matching.iter().flat_map(|operation| operation.tags()) {
+            if tags.len() < MOST_TAGS || tags.contains_key(&tag) {
+                *tags.entry(tag).or_default() += 1;
+            }
+        }
         let mut operations = Vec::new();
-        let mut used = Vec::new();
-        for (path, written) in entries(&root["paths"]).filter(|(path, _)| !path.starts_with("x-")) {
-            used.push(written);
-            let item = self.resolve(written);
-            for (method, operation) in entries(item) {
-                let is_method = METHODS.contains(&method.to_ascii_lowercase().as_str());
-                if is_method && operation.is_object() {
-                    operations.push(self.operation(path, method, item, operation));
-                }
-            }
-        }
-        let (schemas, mut warnings) = self.references(used);
-        let webhooks = entries(&root["webhooks"]).count();
-        if webhooks > 0 {
-            warnings.push(format!(
-                "webhooks ({webhooks}) are calls that the API makes, so they are not operations"
-            ));
-        }
-        Digest {
-            title: root["info"]
-                .get("title")
-                .filter(|title| !title.is_null())
-                .map_or("API".into(), plain),
-            openapi: self.version(),
-            servers: self.servers(),
-            operation_count: operations.len(),
-            operations,
-            schemas,
-            security_schemes: root
-                .get("securityDefinitions")
-                .unwrap_or(&root["components"]["securitySchemes"]),
-            warnings,
-        }
-    }
-
-    fn servers(&self) -> Vec<String> {
-        let root = &self.root;
-        let mut servers = Vec::new();
-        for server in items(&root["servers"]) {
-            let Some(template) = server["url"].as_str() else {
-                continue;
-            };
-            let mut url = template.to_owned();
-            for (name, variable) in entries(&server["variables"]) {
-                url = url.replace(&format!("{{{name}}}"), &plain(&variable["default"]));
-            }
-            servers.push(url);
-        }
-
-        // Swagger 2.0 gives its one server in three parts.
-        let mut url = String::new();
-        if let Some(host) = root["host"].as_str() {
-            let scheme = root["schemes"][0].as_str().unwrap_or("https");
-            url = format!("{scheme}://{host}");
-        }
-        url += root["basePath"].as_str().unwrap_or_default();
-        if !url.is_empty() {
-            servers.push(url);
-        }
-        servers
-    }
-
-    fn operation<'a>(
-        &'a self,
-        path: &'a str,
-        method: &str,
-        item: &'a Value,
-        operation: &'a Value,
-    ) -> Operation<'a> {
-        // An operation's own parameter replaces its path's of the same name.
-        let own: Vec<_> = items(&operation["parameters"])
-            .map(|parameter| self.resolve(parameter))
-            .collect();
-        let shared = items(&item["parameters"]).map(|parameter| self.resolve(parameter));
-        let shared = shared.filter(|shared| {
-            !own.iter()
-                .any(|own| own["name"] == shared["name"] && own["in"] == shared["in"])
-        });
-        let all: Vec<_> = shared.chain(own.iter().copied()).collect();
-        let answer = |(status, response): (&'a String, &'a Value)| {
-            let response = self.resolve(response);
-            let schema = preferred(&response["content"])
-                .map_or(&response["schema"], |(_, media)| &media["schema"]);
-            (
-                status.as_str(),
-                Answer {
-                    description: &response["description"],
-                    schema,
-                },
-            )
-        };
-        Operation {
-            method: method.to_ascii_uppercase(),
-            path,
-            operation_id: operation["operationId"].as_str(),
-            summary: operation["summary"].as_str(),
-            deprecated: operation["deprecated"] == true,
-            security: items(operation.get("security").unwrap_or(&self.root["security"]))
-                .flat_map(entries)
-                .map(|(name, _)| name.as_str())
-                .collect(),
-            parameters: all
-                .iter()
-                .filter(|it| it["in"] != "body" && it["in"] != "formData")
-                .filter_map(|it| self.parameter(it))
-                .collect(),
-            request_body: self
-                .body(operation)
-                .or_else(|| self.swagger_body(operation, &all)),
-            responses: entries(&operation["responses"])
-                .filter(|(status, _)| !status.starts_with("x-"))
-                .map(answer)
-                .collect(),
-        }
-    }
-
-    fn parameter<'a>(&self, written: &'a Value) -> Option<Parameter<'a>> {
-        let holder = preferred(&written["content"]).map_or(written, |(_, media)| media);
-        let place = written["in"].as_str()?;
-        Some(Parameter {
-            name: written["name"].as_str()?,
-            place,
-            required: written["required"] == true || place == "path",
-            schema: schema_of(holder),
-            example: self.example_of(holder),
-        })
-    }
-
-    fn body(&self, operation: &Value) -> Option<Body> {
-        let body = self.resolve(operation.get("requestBody")?);
-        let (content_type, media) =
-            preferred(&body["content"]).map_or(("", &NULL), |(name, media)| (name.as_str(), media));
-        Some(Body {
-            content_type: content_type.into(),
-            required: body["required"] == true,
-            schema: media["schema"].clone(),
-            example: self.example_of(media),
-        })
-    }
-
-    /// Swagger 2.0 has a body, or the fields of a form, among the parameters.
-    fn swagger_body(&self, operation: &Value, parameters: &[&Value]) -> Option<Body> {
-        let consumes: Vec<_> = items(operation.get("consumes").unwrap_or(&self.root["consumes"]))
-            .filter_map(Value::as_str)
-            .collect();
-        let content_type = |wanted: &str, default: &str| {
-            consumes
-                .iter()
-                .find(|name| name.contains(wanted))
-                .or(consumes.first())
-                .unwrap_or(&default)
-                .to_string()
-        };
-        if let Some(body) = parameters.iter().find(|it| it["in"] == "body") {
-            return Some(Body {
-                content_type: content_type("json", "application/json"),
-                required: body["required"] == true,
-                schema: body["schema"].clone(),
-                example: self.example_of(body),
+        for operation in matching.iter().skip((page - 1) * page_size).take(page_size) {
+            operations.push(Entry {
+                method: operation.method.clone(),
+                path: operation.path,
+                operation_id: operation.id(),
+                summary: operation
+                    .summary()
+                    .map(|it| shortened(it.trim(), SUMMARY_CHARACTERS)),
+                deprecated: operation.written["deprecated"].is_true(),
+                statuses: operation
+                    .responses(self)
+                    .map(|(status, _)| status.as_str())
+                    .collect(),
+                details: (level == Level::Details).then(|| self.details(operation)),
             });
         }
-        let fields: Vec<_> = parameters
-            .iter()
-            .filter(|it| it["in"] == "formData")
-            .filter_map(|it| self.parameter(it))
-            .collect();
-        if fields.is_empty() {
-            return None;
-        }
-        let required: Vec<_> = fields
-            .iter()
-            .filter(|field| field.required)
-            .map(|field| field.name)
-            .collect();
-        let examples: Map<_, _> = fields
-            .iter()
-            .filter_map(|field| Some((field.name.to_owned(), field.example.clone()?)))
-            .collect();
-        let properties: Map<_, _> = fields
-            .iter()
-            .map(|field| (field.name.to_owned(), field.schema.clone()))
-            .collect();
-        let is_complete = required.iter().all(|name| examples.contains_key(*name));
-        let example = if is_complete && !examples.is_empty() {
-            Some(examples.into())
-        } else {
-            None
-        };
-        Some(Body {
-            content_type: content_type(FORM, FORM),
-            required: !required.is_empty(),
-            example,
-            schema: json!({ "type": "object", "required": required, "properties": properties }),
+        Ok(Digest {
+            title: self.title(),
+            openapi: self.version(),
+            servers: self.servers(),
+            operation_count: all.len(),
+            match_count: matching.len(),
+            page,
+            page_count,
+            tags,
+            definitions: (level == Level::Details).then(|| self.definitions(&operations)),
+            operations,
+            warnings: self.warnings(),
         })
     }
 
-    /// The schemas that `unvisited` leads to, and a warning for each reference that leads nowhere.
-    fn references<'a>(
-        &'a self,
-        mut unvisited: Vec<&'a Value>,
-    ) -> (BTreeMap<&'a str, &'a Value>, Vec<String>) {
-        let mut targets = BTreeMap::new();
-        let mut broken = BTreeSet::new();
-        while let Some(value) = unvisited.pop() {
-            unvisited.extend(items(value));
-            unvisited.extend(entries(value).map(|(_, inner)| inner));
-            let Some(reference) = value["$ref"].as_str() else {
+    fn definitions(&self, operations: &[Entry]) -> Definitions<'_> {
+        let details = operations.iter().filter_map(|entry| entry.details.as_ref());
+        let mut schemas = BTreeMap::new();
+        let mut schemas_left_out = Vec::new();
+        let mut bytes = 0;
+        for (reference, target) in self.references(details.flat_map(Details::schemas).collect()) {
+            let Some(schema) = target else {
                 continue;
             };
-            let Some(target) = self.target(reference) else {
-                broken.insert(reference);
-                continue;
-            };
-            let is_new = targets.insert(reference, target).is_none();
-            if is_new {
-                unvisited.push(target);
+            if bytes < SCHEMA_BYTES {
+                bytes += reference.len() + schema.to_string().len();
+                schemas.insert(reference.to_owned(), schema.clone());
+            } else if schemas_left_out.len() < MOST_SCHEMAS_LEFT_OUT {
+                schemas_left_out.push(reference.to_owned());
             }
         }
-        targets.retain(|reference, _| !is_inlined(reference));
-        let mut warnings = Vec::new();
-        for reference in broken {
-            warnings.push(format!(
-                "the reference {reference} is not in this document, and is not followed"
-            ));
-        }
-        (targets, warnings)
-    }
-}
-
-/// Whether a reference leads to something that the digest writes out in place, and so need not list.
-fn is_inlined(reference: &str) -> bool {
-    const INLINED: [&str; 6] = [
-        "parameters",
-        "responses",
-        "requestBodies",
-        "examples",
-        "headers",
-        "pathItems",
-    ];
-    let path = reference
-        .trim_start_matches("#/")
-        .trim_start_matches("components/");
-    match path.split_once('/') {
-        Some((kind, name)) => INLINED.contains(&kind) && !name.contains('/'),
-        None => false,
-    }
-}
-
-/// JSON if it is offered, then a form, then the first.
-fn preferred(content: &Value) -> Option<(&String, &Value)> {
-    entries(content).min_by_key(|(name, _)| (!is_json(name), !name.starts_with(FORM)))
-}
-
-pub(super) fn is_json(content_type: &str) -> bool {
-    content_type.contains("json") || content_type == "*/*"
-}
-
-/// In Swagger 2.0 a parameter has no `schema`, and its other keys are one.
-fn schema_of(parameter: &Value) -> Value {
-    if let Some(schema) = parameter.get("schema") {
-        return schema.clone();
-    }
-    let mut schema = Map::new();
-    for (key, value) in entries(parameter) {
-        if !["name", "in", "required"].contains(&key.as_str()) {
-            schema.insert(key.clone(), value.clone());
+        let of_version_3 = &self.root["components"]["securitySchemes"];
+        Definitions {
+            schemas,
+            schemas_left_out,
+            security_schemes: self.root.get("securityDefinitions").unwrap_or(of_version_3),
         }
     }
-    Value::Object(schema)
+
+    /// What a `$ref` in a digest stands for.
+    pub fn schema(&self, reference: &str) -> Option<&Json> {
+        self.target(reference)
+    }
 }

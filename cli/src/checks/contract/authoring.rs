@@ -1,4 +1,4 @@
-//! `contract check`, `save`, `digest` and `scaffold`. None of them sends anything to the app.
+//! `contract check` and `save`. Neither sends anything to the app.
 
 use std::path::{Path, PathBuf};
 
@@ -6,12 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 use setpiece_checks::input::read_source;
 use setpiece_client::repository_root;
-use setpiece_common::json;
 use setpiece_contracts::folder::{self, IfTaken};
 use setpiece_contracts::{Contract, RunWith};
 
 use crate::checks::errors::print_problems;
-use crate::checks::openapi::read_document;
 use crate::output::{self, count};
 
 /// The contracts that the arguments name, or the problems of all of them.
@@ -56,50 +54,6 @@ pub fn save(file: &Path, if_taken: IfTaken, as_json: bool) -> Result<()> {
         output::print_exactly(json!({ "path": path }));
     } else {
         output::print(format_args!("Saved as {}.", path.display()));
-    }
-    Ok(())
-}
-
-pub async fn digest(spec: &str, as_json: bool) -> Result<()> {
-    let document = read_document(spec).await?;
-    let digest = document.digest();
-    if as_json {
-        output::print_exactly(json::text(&digest));
-        return Ok(());
-    }
-    for warning in &digest.warnings {
-        output::warn(warning);
-    }
-    let operations = count(digest.operation_count, "operation");
-    output::print(format_args!(
-        "{} (OpenAPI {}): {operations}",
-        digest.title, digest.openapi
-    ));
-    for operation in &digest.operations {
-        let statuses: Vec<_> = operation.responses.keys().copied().collect();
-        let summary = operation.summary.or(operation.operation_id);
-        output::print(format_args!(
-            "{:<8}{}  [{}]  {}",
-            operation.method,
-            operation.path,
-            statuses.join(" "),
-            summary.unwrap_or_default().replace('\n', " ")
-        ));
-    }
-    Ok(())
-}
-
-pub async fn scaffold(spec: &str, as_json: bool) -> Result<()> {
-    let document = read_document(spec).await?;
-    let digest = document.digest();
-    for warning in &digest.warnings {
-        output::warn(warning);
-    }
-    let yaml = digest.scaffold();
-    if as_json {
-        output::print_exactly(json!({ "yaml": yaml }));
-    } else {
-        output::print_exactly(yaml.trim_end());
     }
     Ok(())
 }

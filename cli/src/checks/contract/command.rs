@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use setpiece_contracts::folder::IfTaken;
 
-use super::{authoring, run};
+use super::{authoring, digest, run};
 use crate::checks::{errors, playbook};
 use crate::exit::{self, Code};
 use crate::globals::Globals;
@@ -24,16 +24,10 @@ pub enum ContractCommand {
         #[arg(long, value_name = "NAME")]
         scenario: Option<String>,
     },
-    /// List an OpenAPI document's operations. With --json, also their examples, schemas and constraints
-    Digest {
-        /// A file or a URL: Swagger 2.0, or OpenAPI 3.0 or 3.1
-        spec: String,
-    },
+    /// List an OpenAPI document's operations, a page at a time
+    Digest(digest::DigestArgs),
     /// Print a contract with one step for each operation of an OpenAPI document
-    Scaffold {
-        /// A file or a URL
-        spec: String,
-    },
+    Scaffold(digest::SpecArgs),
     /// Check a contract, and copy it into the repository's `contracts` folder
     Save {
         file: PathBuf,
@@ -66,8 +60,8 @@ async fn dispatch(command: ContractCommand, globals: &Globals) -> Result<Code> {
         ContractCommand::Check { files, scenario } => {
             authoring::check(&files, scenario.as_deref(), as_json)?
         }
-        ContractCommand::Digest { spec } => authoring::digest(&spec, as_json).await?,
-        ContractCommand::Scaffold { spec } => authoring::scaffold(&spec, as_json).await?,
+        ContractCommand::Digest(args) => digest::digest(&args, as_json).await?,
+        ContractCommand::Scaffold(args) => digest::scaffold(&args, as_json).await?,
         ContractCommand::Save { file, force } => {
             let if_taken = if force {
                 IfTaken::Replace
