@@ -7,13 +7,16 @@ use futures_util::{StreamExt, stream};
 use setpiece_checks::http::{Actor, parse_base_url};
 use setpiece_checks::report::{Check, Report};
 use setpiece_common::json;
+use setpiece_contracts::openapi::Conformance;
 use setpiece_contracts::{Actors, Contract};
 use setpiece_queue::Role;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::authoring::load;
+use super::coverage::{self, ReportWithCoverage};
 use crate::checks::instances::{HeldInstances, InstanceArgs, fixed_login};
+use crate::checks::openapi::read_document;
 use crate::checks::report::ReportArgs;
 use crate::context::Context;
 use crate::exit::{Code, usage};
@@ -29,6 +32,9 @@ pub struct RunArgs {
     /// Where requests go. By default each file's `baseUrl`, or else the origin of its instance's SDK endpoint
     #[arg(long, value_name = "URL", value_parser = parse_base_url)]
     base_url: Option<Url>,
+    /// Check each answer against this OpenAPI document, and list the operations that no contract covers
+    #[arg(long, value_name = "SPEC")]
+    openapi: Option<String>,
     /// How many files run at once
     #[arg(long, short, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
@@ -72,10 +78,28 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
         }
     }
 
+    let document = match &args.openapi {
+        Some(spec) => Some(read_document(spec).await?),
+        None => None,
+    };
+    for warning in document.iter().flat_map(|document| document.warnings()) {
+        output::warn(warning);
+    }
+    let conformance = document.as_ref().map(Conformance::new);
+    let conformance = conformance.as_ref();
+
     let mut signals = Signals::catch()?;
-    let checks = if contracts.iter().any(|it| args.needs_instance(it)) {
+    let mut checks = if contracts.iter().any(|it| args.needs_instance(it)) {
         let work = async |context: &Context| {
-            Ok(run_all(&contracts, &args, Some(context), globals, &mut signals).await)
+            Ok(run_all(
+                &contracts,
+                &args,
+                conformance,
+                Some(context),
+                globals,
+                &mut signals,
+            )
+            .await)
         };
         match globals.connect(Role::Command, work).await {
             Ok(checks) => checks,
@@ -86,12 +110,26 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
             }
         }
     } else {
-        run_all(&contracts, &args, None, globals, &mut signals).await
+        run_all(&contracts, &args, conformance, None, globals, &mut signals).await
     };
 
-    let report = Report::new(checks);
-    let json = globals.json.then(|| json::text(&report));
-    let code = args.report.finish(&report, json)?;
+    let coverage = conformance.map(Conformance::coverage);
+    if let (Some(coverage), Some(spec)) = (&coverage, &args.openapi) {
+        let failure = coverage::nothing_checked(coverage, spec);
+        if !globals.json {
+            coverage::print(coverage);
+            if let Some(failure) = &failure {
+                output::print(failure);
+            }
+        }
+        checks.extend(failure);
+    }
+    let report = &Report::new(checks);
+    let coverage = coverage.as_ref();
+    let json = globals
+        .json
+        .then(|| json::text(&ReportWithCoverage { report, coverage }));
+    let code = args.report.finish(report, json)?;
     if signals.first.is_some() {
         return Ok(signals.exit_code());
     }
@@ -102,6 +140,7 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
 async fn run_all(
     contracts: &[Contract],
     args: &RunArgs,
+    conformance: Option<&Conformance<'_>>,
     context: Option<&Context>,
     globals: &Globals,
     signals: &mut Signals,
@@ -109,7 +148,14 @@ async fn run_all(
     let stop = CancellationToken::new();
     let mut runs = Vec::new();
     for contract in contracts {
-        runs.push(run_one(contract, args, context, signals.fork(), &stop));
+        runs.push(run_one(
+            contract,
+            args,
+            conformance,
+            context,
+            signals.fork(),
+            &stop,
+        ));
     }
     let collect = async {
         let mut checks = Vec::new();
@@ -130,6 +176,7 @@ async fn run_all(
 async fn run_one(
     contract: &Contract,
     args: &RunArgs,
+    conformance: Option<&Conformance<'_>>,
     context: Option<&Context>,
     signals: Signals,
     stop: &CancellationToken,
@@ -138,7 +185,7 @@ async fn run_one(
     let mut held =
         context.map(|context| HeldInstances::new(context, &args.instances, app, signals));
     let check = match set_up(contract, args, &mut held, stop).await {
-        Ok((base_url, actors)) => contract.run(&base_url, &actors, stop).await,
+        Ok((base_url, actors)) => contract.run(&base_url, &actors, conformance, stop).await,
         Err(error) => Check::not_carried_out(&contract.name, &contract.file, error),
     };
     if let Some(held) = held {
