@@ -1,14 +1,18 @@
 //! Contracts, against the example shop and against a server that echoes.
 
-use std::sync::Arc;
+mod conformance;
+mod values;
+mod web;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::routing::{any, get};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use setpiece_testing::process::Signal;
+use setpiece_testing::process::{Output, Signal};
 use setpiece_testing::shop::{Sdk, Shop};
 use setpiece_testing::{Act, Endpoint, Engine, Site, repository, until_true};
 
@@ -43,6 +47,14 @@ async fn echo_server() -> (String, Arc<AtomicUsize>) {
         .route("/spec", get(async || "openapi: 3.0.0\npaths:\n  /things:\n    get: { responses: { 200: {} } }\n  /things/{id}:\n    delete: {}\n"))
         .fallback(echo);
     (setpiece_testing::serve(router).await, count)
+}
+
+/// Runs one contract, as the file `a.yaml`.
+async fn run(url: &str, contract: &str, flags: &str) -> Output {
+    let site = Site::new(Engine::Sqlite).await;
+    site.write("a.yaml", contract);
+    site.run(format!("contract run a.yaml --base-url {url} {flags}").trim_end())
+        .await
 }
 
 fn outcomes(report: &Value) -> Vec<&str> {
