@@ -29,10 +29,19 @@ impl std::fmt::Display for Tokens {
     }
 }
 
+/// What a model has shown that it does not take.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Quirks {
+    pub refuses_temperature: bool,
+    /// It wants the limit under the newer name, `max_completion_tokens`.
+    pub refuses_max_tokens: bool,
+}
+
 /// A conversation in which every answer has one shape.
 pub(super) struct Chat {
     pub model: String,
     pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
     format: Value,
     messages: Vec<(&'static str, String)>,
 }
@@ -43,6 +52,7 @@ impl Chat {
         Self {
             model: model.into(),
             temperature: None,
+            max_tokens: None,
             format,
             messages: vec![("system", instructions)],
         }
@@ -53,7 +63,7 @@ impl Chat {
     }
 
     /// The body of a request for the next answer.
-    pub fn request_body(&self, temperature: Option<f64>) -> Value {
+    pub fn request_body(&self, quirks: Quirks) -> Value {
         let messages: Value = self
             .messages
             .iter()
@@ -61,8 +71,18 @@ impl Chat {
             .collect();
         let mut body =
             json!({ "model": self.model, "messages": messages, "response_format": self.format });
-        if let Some(temperature) = temperature {
+        if let Some(temperature) = self.temperature
+            && !quirks.refuses_temperature
+        {
             body["temperature"] = temperature.into();
+        }
+        if let Some(limit) = self.max_tokens {
+            let key = if quirks.refuses_max_tokens {
+                "max_completion_tokens"
+            } else {
+                "max_tokens"
+            };
+            body[key] = limit.into();
         }
         body
     }

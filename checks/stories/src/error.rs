@@ -55,6 +55,10 @@ pub enum UnusableAnswer {
     /// The JSON parser's message, shortened, since it may repeat much of the answer.
     #[error("{0}")]
     WrongShape(String),
+    #[error("it has no JSON object")]
+    NoObject,
+    #[error("it has several JSON objects that differ")]
+    SeveralObjects,
     #[error("it names no known action")]
     UnknownAction,
     #[error("it lacks `{0}`")]
@@ -68,7 +72,9 @@ pub enum UnusableAnswer {
     UnknownEvent(usize),
     #[error("it calls a statement true, and quotes no event")]
     NoQuote,
-    #[error("it quotes words that are not in the event that it cites")]
+    #[error(
+        "it quotes words that are not in the event that it cites, or not whole and in that order"
+    )]
     FalseQuote,
 }
 
@@ -76,6 +82,10 @@ pub enum UnusableAnswer {
 pub enum JudgeError {
     #[error("the trajectory lacks a part of the story")]
     MissingPart,
+    #[error(
+        "the verdict depends on the part of a body that was cut, in which nothing can be shown to be absent; start a new run with a higher `--max-body`"
+    )]
+    CutBody,
     #[error(transparent)]
     Token(#[from] UnfilledToken),
     #[error(transparent)]

@@ -13,6 +13,9 @@ pub struct JudgeConfig {
     /// Added to the judge's own instructions.
     pub system_prompt: Option<String>,
     pub require: Option<Require>,
+    /// The most tokens in one answer. Left out when it is not set, so that stored fingerprints still match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u32>,
     /// An anti-pattern is fatal with it and without.
     #[serde(rename = "strict_mode", skip_serializing)]
     pub _strict_mode: IgnoredAny,
@@ -36,6 +39,7 @@ impl JudgeConfig {
             model: self.model.or(other.model),
             temperature: self.temperature.or(other.temperature),
             system_prompt: self.system_prompt.or(other.system_prompt),
+            max_tokens: self.max_tokens.or(other.max_tokens),
             require: self.require.or(other.require),
             ..self
         }

@@ -1,6 +1,6 @@
 //! Asking an OpenAI-compatible chat API for an answer of a given shape.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,12 +10,14 @@ use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use setpiece_checks::http::{Request, RequestError, Response, SendError};
+use setpiece_common::json;
 use setpiece_common::redact::Redactor;
 use setpiece_common::text::shortened;
 use url::Url;
 
-use crate::chat::{Chat, Tokens};
+use crate::chat::{Chat, Quirks, Tokens};
 use crate::error::{CallError, ModelError, UnusableAnswer};
+use crate::reply::{parse_answer, text_of};
 use crate::retry::{self, Next};
 
 pub struct Model {
@@ -26,7 +28,8 @@ pub struct Model {
     retries: u32,
     /// By the model's name, since one story may name a model that is not there.
     outages: RefCell<HashMap<String, Arc<CallError>>>,
-    refuses_temperature: Cell<bool>,
+    /// By the model's name.
+    quirks: RefCell<HashMap<String, Quirks>>,
 }
 
 /// Why one try of a call failed.
@@ -74,7 +77,7 @@ impl Model {
             template,
             retries,
             outages: RefCell::default(),
-            refuses_temperature: Cell::new(false),
+            quirks: RefCell::default(),
         })
     }
 
@@ -109,7 +112,7 @@ impl Model {
 
     /// Gets the model's next message, and adds it to the chat.
     async fn complete(&self, chat: &mut Chat, tokens: &mut Tokens) -> Result<String, ModelError> {
-        let reply = self.call(chat).await?.json().unwrap_or_default();
+        let reply = json::lenient(&self.call(chat).await?.text()).unwrap_or_default();
         let used = |kind: &str| reply["usage"][kind].as_u64().unwrap_or_default();
         *tokens += Tokens {
             input: used("prompt_tokens"),
@@ -128,9 +131,9 @@ impl Model {
         {
             return Err(ModelError::Declined(shortened(reason, 200)));
         }
-        let answer = message["content"].as_str().ok_or(ModelError::NoMessage)?;
-        chat.add_answer(answer.to_owned());
-        Ok(answer.to_owned())
+        let answer = text_of(&message["content"]).ok_or(ModelError::NoMessage)?;
+        chat.add_answer(answer.clone());
+        Ok(answer)
     }
 
     /// Sends the chat, and again after a failure that may pass, for as often as is allowed.
@@ -162,17 +165,37 @@ impl Model {
         Err(outage.clone().into())
     }
 
+    /// Asking again in a way that the model takes counts as no retry.
     async fn try_once(&self, chat: &Chat) -> Result<Response, TryFailure> {
-        let temperature = if self.refuses_temperature.get() {
-            None
-        } else {
-            chat.temperature
-        };
-        let mut response = self.send(chat, temperature).await?;
-        // Reasoning models take no temperature but their own. Leaving it out counts as no retry.
-        if temperature.is_some() && is_temperature_refused(&response) {
-            self.refuses_temperature.set(true);
-            response = self.send(chat, None).await?;
+        let mut quirks = self
+            .quirks
+            .borrow()
+            .get(&chat.model)
+            .copied()
+            .unwrap_or_default();
+        let mut response = self.send(chat, quirks).await?;
+        let mut is_certain = true;
+        loop {
+            let is_bad_request = matches!(response.status.as_u16(), 400 | 422);
+            if chat.max_tokens.is_some()
+                && !quirks.refuses_max_tokens
+                && complains_of(&response, "max_completion_tokens")
+            {
+                quirks.refuses_max_tokens = true;
+            } else if chat.temperature.is_some()
+                && !quirks.refuses_temperature
+                && (is_bad_request || complains_of(&response, "temperature"))
+            {
+                // Servers refuse a temperature in all kinds of words, so the only sure test is to leave it out.
+                quirks.refuses_temperature = true;
+                is_certain = complains_of(&response, "temperature");
+            } else {
+                break;
+            }
+            response = self.send(chat, quirks).await?;
+            if is_certain || response.status.is_success() {
+                self.quirks.borrow_mut().insert(chat.model.clone(), quirks);
+            }
         }
         if !response.status.is_success() {
             return Err(TryFailure::Refused(Box::new(response)));
@@ -180,11 +203,11 @@ impl Model {
         Ok(response)
     }
 
-    async fn send(&self, chat: &Chat, temperature: Option<f64>) -> Result<Response, TryFailure> {
+    async fn send(&self, chat: &Chat, quirks: Quirks) -> Result<Response, TryFailure> {
         self.check_reachable(&chat.model)
             .map_err(TryFailure::KnownOutage)?;
         let mut request = self.template.clone();
-        let body = chat.request_body(temperature).to_string();
+        let body = chat.request_body(quirks).to_string();
         request.set_body(body, "application/json");
         request.send().await.map_err(TryFailure::NoAnswer)
     }
@@ -206,21 +229,6 @@ impl Model {
     }
 }
 
-fn is_temperature_refused(response: &Response) -> bool {
-    if response.status.is_success() {
-        return false;
-    }
-    let body = response.json().unwrap_or_default();
-    let code = body["error"]["code"].as_str().unwrap_or_default();
-    body["error"]["param"] == "temperature" && code.starts_with("unsupported")
-}
-
-fn parse_answer<T: DeserializeOwned>(answer: &str) -> Result<T, UnusableAnswer> {
-    // A server that ignores the format leaves the model free to fence its JSON.
-    let bare = answer
-        .trim()
-        .trim_start_matches("```json")
-        .trim_matches('`');
-    serde_json::from_str(bare)
-        .map_err(|error| UnusableAnswer::WrongShape(shortened(&error.to_string(), 200)))
+fn complains_of(response: &Response, parameter: &str) -> bool {
+    !response.status.is_success() && response.text().to_lowercase().contains(parameter)
 }
