@@ -14,10 +14,11 @@ use crate::judge_config::{JudgeConfig, Require};
 use crate::model::Model;
 use crate::redactor::ModelRedactor;
 use crate::story::Story;
-use crate::trajectory::{Leg, Trajectory};
-use crate::verdict::{Answer, Claim, Finding, Judgment, is_satisfactory};
+use crate::trajectory::{Leg, Trajectory, is_cut};
+use crate::verdict::{Answer, Claim, Judgment, Verified, settled_verdict};
 
 const INSTRUCTIONS: &str = include_str!("../prompts/judge.md");
+const ON_CUT_BODIES: &str = include_str!("../prompts/cut-bodies.md");
 
 pub struct Judge<'a> {
     pub model: &'a Model,
@@ -78,12 +79,13 @@ impl Judge<'_> {
         } else {
             self.catalog.spans(story)
         };
-        let scope = Scope(trajectory.values.clone());
+        let scope = Scope::from(&trajectory.values);
         let redactor = ModelRedactor::of(story, self.catalog);
         let mut judgment = Judgment {
             is_satisfactory: true,
             findings: Vec::new(),
         };
+        let mut has_open_part = false;
         for (story, span) in spans
             .into_iter()
             .filter(|(story, _)| story.has_statements())
@@ -92,9 +94,16 @@ impl Judge<'_> {
             let findings = self
                 .findings(story, legs, &scope, &redactor, tokens)
                 .await?;
-            judgment.is_satisfactory &=
-                is_satisfactory(&findings, self.settings(story).require.unwrap_or_default());
-            judgment.findings.extend(findings);
+            match settled_verdict(&findings, self.settings(story).require.unwrap_or_default()) {
+                Some(is_satisfactory) => judgment.is_satisfactory &= is_satisfactory,
+                None => has_open_part = true,
+            }
+            judgment
+                .findings
+                .extend(findings.into_iter().map(|it| it.finding));
+        }
+        if has_open_part && judgment.is_satisfactory {
+            return Err(JudgeError::CutBody);
         }
         Ok(judgment)
     }
@@ -106,19 +115,18 @@ impl Judge<'_> {
         scope: &Scope,
         redactor: &ModelRedactor,
         tokens: &mut Tokens,
-    ) -> Result<Vec<Finding>, JudgeError> {
+    ) -> Result<Vec<Verified>, JudgeError> {
         // The model is not told which statements are the good ones, so it has no side to lean to.
         let statements = story.filled_statements(scope)?;
         let mut record = String::from("Events:");
-        let mut lines = BTreeMap::new();
+        let mut events = BTreeMap::new();
         for (first, leg) in legs {
             if legs.len() > 1 {
                 record += &format!("\nIn the part {}:", quoted(&leg.story));
             }
             for (number, event) in (*first..).zip(&leg.events) {
-                let line = format!("\nEvent {number}: {}", quoted(event));
-                record += &line;
-                lines.insert(number, line);
+                record += &format!("\nEvent {number}: {}", quoted(event));
+                events.insert(number, event);
             }
             if !leg.chaos_injected.is_empty() {
                 record += &format!(
@@ -128,21 +136,26 @@ impl Judge<'_> {
             }
         }
         let own_instructions = self.settings(story).system_prompt.unwrap_or_default();
-        let instructions = format!("{own_instructions}\n\n{INSTRUCTIONS}");
+        let mut instructions = format!("{own_instructions}\n\n{INSTRUCTIONS}");
+        let mut fields = vec![
+            ("event", json!({ "type": "integer" })),
+            ("quote", json!({ "type": "string" })),
+            ("reason", json!({ "type": "string" })),
+            ("is_true", json!({ "type": "boolean" })),
+        ];
+        if events.values().any(|event| is_cut(event)) {
+            instructions += &format!("\n{ON_CUT_BODIES}");
+            fields.push(("depends_on_cut", json!({ "type": "boolean" })));
+        }
         let question = Question {
             instructions: instructions.trim().into(),
             answer_name: "judgment",
-            fields: vec![
-                ("event", json!({ "type": "integer" })),
-                ("quote", json!({ "type": "string" })),
-                ("reason", json!({ "type": "string" })),
-                ("is_true", json!({ "type": "boolean" })),
-            ],
+            fields,
             briefing: story.filled_briefing(scope)?,
             record,
             statements,
         };
-        let verify = |claim, answer: Answer| answer.verify(claim, &lines);
+        let verify = |claim, answer: Answer| answer.verify(claim, &events);
         let findings = self
             .ask_of_each(story, question, redactor, tokens, verify)
             .await?;
@@ -172,6 +185,7 @@ impl Judge<'_> {
         let schema = object_schema(keys.iter().map(|key| (key, object_schema(fields.clone()))));
         let mut chat = Chat::new(&self.model_for(story), instructions, answer_name, schema);
         chat.temperature = self.settings(story).temperature;
+        chat.max_tokens = self.settings(story).max_tokens;
 
         let listed: Vec<_> = keys
             .iter()

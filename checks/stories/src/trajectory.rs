@@ -1,7 +1,8 @@
 //! What an actor did and saw. It holds no credentials.
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value, json};
+use setpiece_checks::value::{Json, Rounding};
 
 use crate::chaos::Injected;
 
@@ -19,10 +20,30 @@ pub struct Trajectory {
 #[serde(rename_all = "camelCase")]
 pub struct Leg {
     pub story: String,
+    #[serde(deserialize_with = "to_the_last_digit")]
     pub events: Vec<Value>,
     /// What the model thought before each event. The judge is not shown it, since it is no evidence.
     pub thoughts: Vec<String>,
     pub chaos_injected: Vec<Injected>,
+}
+
+/// serde_json's own parser may be off in the last digit of a long fraction.
+fn to_the_last_digit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Value>, D::Error> {
+    let events = Vec::<Json>::deserialize(deserializer)?;
+    Ok(events
+        .iter()
+        .map(|event| event.to_value(Rounding::KeepDigits))
+        .collect())
+}
+
+/// What an event has in place of a body that is too long.
+pub(crate) fn cut_body(start: String, characters_left_out: usize) -> Value {
+    json!({ "start": start, "characters_left_out": characters_left_out })
+}
+
+/// Whether the event has only the start of the app's answer.
+pub(crate) fn is_cut(event: &Value) -> bool {
+    event["response_body"].get("characters_left_out").is_some()
 }
 
 impl Trajectory {

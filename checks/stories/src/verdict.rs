@@ -1,12 +1,18 @@
 //! From the judge's answers to a verdict, by rule.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use setpiece_common::json::regex;
 
 use crate::error::UnusableAnswer;
 use crate::judge_config::Require;
+use crate::quote::{Evidence, has_words};
 use crate::story::Story;
+use crate::trajectory::is_cut;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,7 +38,7 @@ pub struct Finding {
     pub claim: Claim,
     pub is_true: bool,
     pub event: Option<usize>,
-    /// Each word of it has been found in that event.
+    /// It has been found in that event.
     pub quote: String,
     pub reason: String,
 }
@@ -43,46 +49,82 @@ pub(super) struct Answer {
     quote: String,
     reason: String,
     is_true: bool,
+    /// It is asked for only if a body was cut.
+    depends_on_cut: Option<bool>,
+}
+
+/// A finding, which may have come out the other way if no body had been cut.
+pub(super) struct Verified {
+    pub finding: Finding,
+    pub is_open: bool,
 }
 
 impl Answer {
-    /// Made-up evidence is nonsense. Words are compared one by one, since models tidy the JSON that they quote.
+    /// Made-up evidence is nonsense. `events` are by their numbers.
     pub fn verify(
         self,
         claim: Claim,
-        lines: &BTreeMap<usize, String>,
-    ) -> Result<Finding, UnusableAnswer> {
-        let Self {
-            event,
-            quote,
-            reason,
-            is_true,
-        } = self;
-        let line = lines.get(&event).map(|line| line.to_lowercase());
-        let words = quote
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty());
-        let is_real = words
-            .map(str::to_lowercase)
-            .all(|word| line.as_ref().is_some_and(|line| line.contains(&word)));
+        events: &BTreeMap<usize, &Value>,
+    ) -> Result<Verified, UnusableAnswer> {
+        let cited = events.get(&self.event);
         // Event 0 is how the model says that no event shows the statement.
-        if line.is_none() && event > 0 {
-            return Err(UnusableAnswer::UnknownEvent(event));
+        if cited.is_none() && self.event > 0 {
+            return Err(UnusableAnswer::UnknownEvent(self.event));
         }
-        if is_true && (line.is_none() || quote.trim().is_empty()) {
+        let label = format!("Event {}:", self.event);
+        let quote = self.quote.strip_prefix(&label).unwrap_or(&self.quote);
+        if self.is_true && (cited.is_none() || !has_words(quote)) {
             return Err(UnusableAnswer::NoQuote);
         }
-        if !is_real {
+        if has_words(quote) && !cited.is_some_and(|event| Evidence::of(event).has(quote)) {
             return Err(UnusableAnswer::FalseQuote);
         }
-        Ok(Finding {
+        let is_open = events.values().any(|event| is_cut(event))
+            && self.may_rest_on_absence(&claim, cited.is_some_and(|event| is_cut(event)));
+        let finding = Finding {
             claim,
-            is_true,
-            event: if line.is_some() { Some(event) } else { None },
-            quote,
-            reason,
-        })
+            is_true: self.is_true,
+            event: cited.map(|_| self.event),
+            quote: self.quote,
+            reason: self.reason,
+        };
+        Ok(Verified { finding, is_open })
     }
+
+    /// The judge is asked this, but where its answer would let a trajectory pass, its word is not enough.
+    fn may_rest_on_absence(&self, claim: &Claim, cites_cut_body: bool) -> bool {
+        static ABOUT_THE_WHOLE: LazyLock<Regex> = LazyLock::new(|| {
+            regex(
+                r"(?i)n['’]t\b|\b(no|not|none|nothing|nobody|never|neither|cannot|without|lacks?|gone|absent|missing|only|all|every|each|once|exactly)\b",
+            )
+        });
+        if self.depends_on_cut == Some(true) {
+            return true;
+        }
+        if claim.is_anti_pattern {
+            return !self.is_true;
+        }
+        // To show that a list has no Teapot, the judge may cite the event that removed it, and not the list.
+        let is_unanswered = cites_cut_body && self.depends_on_cut.is_none();
+        self.is_true && (is_unanswered || ABOUT_THE_WHOLE.is_match(&claim.text))
+    }
+}
+
+/// The verdict, if it is the same however the open findings would come out.
+pub(super) fn settled_verdict(findings: &[Verified], require: Require) -> Option<bool> {
+    let verdict_if = |open_ones_are_bad: bool| {
+        let mut assumed = Vec::new();
+        for Verified { finding, is_open } in findings {
+            let mut finding = finding.clone();
+            if *is_open {
+                finding.is_true = open_ones_are_bad == finding.claim.is_anti_pattern;
+            }
+            assumed.push(finding);
+        }
+        is_satisfactory(&assumed, require)
+    };
+    let at_worst = verdict_if(true);
+    (at_worst == verdict_if(false)).then_some(at_worst)
 }
 
 impl Finding {
@@ -113,7 +155,7 @@ impl Story {
         let criteria = self.satisfaction_criteria.iter().map(|it| (it, false));
         let all = criteria.chain(self.anti_patterns.iter().map(|it| (it, true)));
         all.map(|(it, is_anti_pattern)| Claim {
-            story: self.id.clone(),
+            story: self.id.value.clone(),
             line: it.line,
             is_anti_pattern,
             text: it.0.clone(),

@@ -184,7 +184,7 @@ async fn a_missing_verdict_hides_no_failure_and_counts_as_no_pass() {
         model
             .transcript()
             .script
-            .push_back(Turn::Reply(400, json!({})));
+            .push_back(Turn::Reply(413, json!({})));
         assert_eq!(scores(&site.run(&run).await.exits(code).json()), [score]);
     }
 }
@@ -312,4 +312,136 @@ async fn one_storys_missing_model_does_not_stop_the_others() {
         .exits(3)
         .json();
     assert_eq!(scores(&summary), ["a error 0/0", "b passed 2/2"]);
+}
+
+#[tokio::test]
+async fn nothing_is_proved_absent_from_a_body_that_was_cut() {
+    let (site, model, app) = stage().await;
+    let answer = |is_true, depends_on_cut: Value| {
+        let event = json!({ "event": 1, "quote": "GET /long", "reason": "Seen", "is_true": is_true, "depends_on_cut": depends_on_cut });
+        let unseen = json!({ "event": 0, "quote": "", "reason": "Unseen", "is_true": false, "depends_on_cut": false });
+        Turn::Say(json!({ "statement_1": event, "statement_2": unseen }).to_string())
+    };
+    let anti_pattern = "anti_patterns: [A Teapot is listed]";
+    for (criterion, more, turn, flags, code) in [
+        ("The list is shown", "", answer(true, json!(false)), "", 0),
+        ("The list is shown", "", answer(true, json!(true)), "", 3),
+        ("The list is shown", "", answer(true, Value::Null), "", 3),
+        (
+            "The list has no Teapot",
+            "",
+            answer(true, json!(false)),
+            "",
+            3,
+        ),
+        (
+            "The list has a Teapot",
+            "",
+            answer(false, json!(true)),
+            "",
+            3,
+        ),
+        (
+            "The list is shown",
+            anti_pattern,
+            answer(true, json!(false)),
+            "",
+            3,
+        ),
+        (
+            "The list is shown",
+            anti_pattern,
+            answer(false, json!(false)),
+            "",
+            1,
+        ),
+        (
+            "The list has no Teapot",
+            anti_pattern,
+            answer(true, Value::Null),
+            " --max-body 9000",
+            0,
+        ),
+    ] {
+        story(&site, "list", "GET /long", &[criterion], more);
+        model
+            .transcript()
+            .script
+            .extend([Turn::Usual, Turn::Usual, turn]);
+        let output = site
+            .run(&app.run(&format!("--runs 1{flags}")))
+            .await
+            .exits(code);
+        assert_eq!(
+            output.stdout.contains("--max-body"),
+            code == 3,
+            "{output:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn citing_another_event_proves_nothing_absent_from_a_cut_body() {
+    let (site, model, app) = stage().await;
+    story(&site, "list", "Cancel", &["The list has no Teapot"], "");
+    let act = |action, path| {
+        Turn::Say(json!({ "thought": "", "action": action, "path": path }).to_string())
+    };
+    let finding = json!({ "event": 1, "quote": "DELETE /teapot", "reason": "Gone", "is_true": true, "depends_on_cut": false });
+    model.transcript().script.extend([
+        act("DELETE", "/teapot"),
+        act("GET", "/long"),
+        act("FINISH", ""),
+        Turn::Say(json!({ "statement_1": finding }).to_string()),
+    ]);
+    let output = site.run(&app.run("--runs 1")).await;
+    output.exits(3).says("--max-body");
+}
+
+#[tokio::test]
+async fn a_model_is_asked_again_without_what_it_refuses_in_whatever_words() {
+    let (site, model, _) = stage().await;
+    story(
+        &site,
+        "pay",
+        "Pay",
+        &["shows paid"],
+        "judge_config: { max_tokens: 500 }",
+    );
+    let answer = json!({ "statement_1": { "quote": "paid", "reason": "Seen", "event": 1, "is_true": true } });
+    let parts = json!([{ "type": "text", "text": "<think>{\"a\": 1}</think>Here: " }, { "type": "text", "text": answer.to_string() }]);
+    model.transcript().script.extend([
+        Turn::Reply(400, json!("Use 'max_completion_tokens' instead")),
+        Turn::Reply(422, json!({ "detail": "Sampling is fixed for this model" })),
+        Turn::Reply(
+            200,
+            json!({ "choices": [{ "message": { "content": parts } }] }),
+        ),
+    ]);
+    site.ok(&format!(
+        "story run --runs 2 --jobs 1 {}",
+        actor(&site, PRINTS)
+    ))
+    .await;
+    let sent = |it: &Value| {
+        json!([
+            it["temperature"],
+            it["max_tokens"],
+            it["max_completion_tokens"]
+        ])
+    };
+    assert_eq!(
+        model
+            .transcript()
+            .requests
+            .iter()
+            .map(sent)
+            .collect::<Value>(),
+        json!([
+            [0.0, 500, null],
+            [0.0, null, 500],
+            [null, null, 500],
+            [null, null, 500]
+        ])
+    );
 }
