@@ -2,15 +2,17 @@
 
 use serde_json::Value;
 use setpiece_checks::scope::{Place, Scope, TokenError};
+use setpiece_checks::value::{Json, Rounding};
 
 use crate::error::UnfilledToken;
 use crate::story::Story;
 
 impl Story {
     pub(crate) fn filled_briefing(&self, scope: &Scope) -> Result<Value, UnfilledToken> {
-        scope
-            .fill_value(&self.briefing())
-            .map_err(|token| self.unfilled(token))
+        match scope.fill_value(&Json::from(&self.briefing())) {
+            Ok(filled) => Ok(filled.to_value(Rounding::KeepDigits)),
+            Err(token) => Err(self.unfilled(token)),
+        }
     }
 
     /// The criteria, and then the anti-patterns.

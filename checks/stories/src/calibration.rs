@@ -151,7 +151,7 @@ impl Judge<'_> {
 
     async fn try_case(&self, suite: &Suite, case: &Case) -> CaseResult {
         let leg = Leg {
-            story: suite.story.id.clone(),
+            story: suite.story.id.value.clone(),
             events: case.events.clone(),
             ..Leg::default()
         };

@@ -47,7 +47,7 @@ impl Catalog {
             let message = format!("{} has the same `id`", first.file);
             self.problems.push(story.problem(story.id.line, message));
         } else {
-            self.stories.insert(story.id.clone(), story);
+            self.stories.insert(story.id.value.clone(), story);
         }
     }
 
@@ -67,7 +67,7 @@ impl Catalog {
             if name.contains('/') {
                 format!("{}/{}", *story.domain, *story.id)
             } else {
-                story.id.clone()
+                story.id.value.clone()
             }
         };
         let known: Vec<_> = self.stories().map(as_written).collect();

@@ -48,7 +48,7 @@ impl From<&Story> for ActedStory {
     fn from(story: &Story) -> Self {
         let path = std::path::absolute(&story.file).unwrap_or_default();
         Self {
-            id: story.id.clone(),
+            id: story.id.value.clone(),
             path,
             fingerprint: story.acting_fingerprint(),
         }

@@ -15,6 +15,7 @@ use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use axum::serve::IncomingStream;
 use bytes::Bytes;
+use cookie::Cookie;
 use futures_util::stream::{self, StreamExt};
 use setpiece_checks::http::{BODY_BYTES, Request, path_under};
 use tokio::net::TcpListener;
@@ -142,12 +143,15 @@ impl Relay {
         let links = [header::ORIGIN, header::REFERER];
         let request = Request {
             method: head.method,
-            url,
             headers: passed_on(head.headers, &links, &self.own, &self.service),
             body,
             timeout: UPSTREAM_TIMEOUT,
+            ..Request::get(url)
         };
-        let upstream = request.send().await.map_err(io::Error::other)?;
+        let upstream = request
+            .send_without_decoding()
+            .await
+            .map_err(io::Error::other)?;
 
         let length = upstream.body.len();
         let body = if is_cut {
@@ -161,7 +165,7 @@ impl Relay {
         // Even a body that is cut promises its whole length.
         headers.insert(header::CONTENT_LENGTH, length.into());
         headers.extend(passed_on(
-            upstream.headers,
+            with_cookies_for_any_host(upstream.headers),
             &[header::LOCATION],
             &self.service,
             &self.own,
@@ -183,6 +187,23 @@ fn passed_on(mut headers: HeaderMap, links: &[HeaderName], from: &Url, to: &Url)
             && let Ok(rewritten) = HeaderValue::try_from(format!("{to}{rest}"))
         {
             headers.insert(name, rewritten);
+        }
+    }
+    headers
+}
+
+/// The client knows only the proxy's address, and would drop a cookie that names the service's domain.
+fn with_cookies_for_any_host(mut headers: HeaderMap) -> HeaderMap {
+    for (name, value) in &mut headers {
+        if name == header::SET_COOKIE
+            && let Ok(text) = value.to_str()
+            && let Ok(mut cookie) = Cookie::parse(text)
+            && cookie.domain().is_some()
+        {
+            cookie.unset_domain();
+            if let Ok(rewritten) = HeaderValue::try_from(cookie.to_string()) {
+                *value = rewritten;
+            }
         }
     }
     headers

@@ -98,7 +98,7 @@ impl ModelRedactor {
     pub fn learn_login(&mut self, actor: &Actor) {
         // Its other values are the app's data, which the judge has to read.
         let mut login = actor.clone();
-        login.values.retain(|name, _| name == "auth");
+        login.values.0.retain(|name, _| name == "auth");
         login.register_secrets(&mut self.0);
     }
 

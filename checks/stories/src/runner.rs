@@ -350,7 +350,7 @@ impl<'a, P: TrajectorySource> RunState<'a, P> {
             let record = self.runner.run.record(&part.id, number)?;
             let Trajectory { values, legs, .. } =
                 record.trajectory.ok_or(TrajectoryError::PartMissing {
-                    story: part.id.clone(),
+                    story: part.id.value.clone(),
                     number,
                 })?;
             if all.legs.is_empty() {

@@ -59,7 +59,7 @@ impl Score {
     pub(super) fn new(story: &Story, series: String, judge: String, threshold: f64) -> Self {
         Self {
             figures: Figures {
-                id: story.id.clone(),
+                id: story.id.value.clone(),
                 version: story.version(),
                 status: story.status,
                 fingerprint: story.fingerprint(),
@@ -70,7 +70,7 @@ impl Score {
                 threshold,
                 comparison: None,
             },
-            domain: story.domain.clone(),
+            domain: story.domain.value.clone(),
             file: story.file.clone(),
             outcome: Outcome::Skipped,
             meets_threshold: false,

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
-use setpiece_checks::source::{At, Invalid, Problem, Source};
+use setpiece_checks::source::{At, Invalid, Problem, Source, is_cut_by_comment};
 use setpiece_common::json::regex;
 
 use crate::any_case::in_any_case;
@@ -292,7 +292,8 @@ impl Story {
         }
         let lines: Vec<_> = source.text.lines().collect();
         for statement in self.satisfaction_criteria.iter().chain(&self.anti_patterns) {
-            if is_cut_by_comment(statement, &lines) {
+            let line = lines.get((statement.line as usize).saturating_sub(1));
+            if line.is_some_and(|line| is_cut_by_comment(&statement.0, line)) {
                 refuse(
                     statement.line,
                     "YAML drops the rest of this sentence from ` #` on; put quotes around it",
@@ -322,16 +323,5 @@ impl Story {
             ));
         }
         warnings
-    }
-}
-
-/// Whether the quotes were forgotten, as in `- Order #2 is paid`. A real comment has a space after `#`.
-fn is_cut_by_comment(statement: &At<Statement>, lines: &[&str]) -> bool {
-    let Some(line) = lines.get((statement.line as usize).saturating_sub(1)) else {
-        return false;
-    };
-    match line.split_once(&format!("{} #", statement.0)) {
-        Some((_, comment)) => comment.starts_with(|c: char| !c.is_whitespace()),
-        None => false,
     }
 }

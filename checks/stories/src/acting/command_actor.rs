@@ -10,6 +10,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde_json::{Map, Value, json};
 use setpiece_checks::http::login_headers;
+use setpiece_checks::value::{self, Rounding};
 use setpiece_checks::{files, process_tree};
 use setpiece_common::json;
 use setpiece_common::text::variable_name;
@@ -182,7 +183,11 @@ fn check_size(output: &[u8]) -> io::Result<()> {
 /// Reads a list of events, or an object in the plugin's trajectory format.
 fn events(output: &[u8], redactor: &mut ModelRedactor) -> Result<Vec<Value>, NoTrajectory> {
     let (text, ..) = encoding_rs::UTF_8.decode(output);
-    let printed = redactor.mask(json::lenient(&text).map_err(NoTrajectory::NotJson)?);
+    let printed = match value::parse(&text) {
+        Ok(exact) => exact.to_value(Rounding::KeepDigits),
+        Err(_) => json::lenient(&text).map_err(NoTrajectory::NotJson)?,
+    };
+    let printed = redactor.mask(printed);
     let listed = printed.as_array().or(printed["events"].as_array());
     let mut events = listed.cloned().unwrap_or_default();
     if events.is_empty() {

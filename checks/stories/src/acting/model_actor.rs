@@ -12,11 +12,12 @@ use setpiece_checks::http::{
 };
 use setpiece_checks::scope::{Place, Scope};
 use setpiece_checks::source::Source;
+use setpiece_checks::value::{Json, Rounding, parse_lenient};
 use setpiece_common::json;
 use setpiece_common::text::shortened;
 use setpiece_contracts::openapi::{Document, Outline};
 use tokio::sync::OnceCell;
-use url::Url;
+use url::{Position, Url};
 
 use super::environment::{Environment, Proxies};
 use crate::chaos::Kind;
@@ -25,7 +26,7 @@ use crate::composition::LeafStory;
 use crate::error::{ActError, UnusableAnswer};
 use crate::model::Model;
 use crate::redactor::ModelRedactor;
-use crate::trajectory::Leg;
+use crate::trajectory::{Leg, cut_body};
 
 const FINISH: &str = "FINISH";
 const ACTIONS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", FINISH];
@@ -59,7 +60,7 @@ struct NextAction {
     #[serde(default)]
     path: String,
     #[serde(default)]
-    body: Value,
+    body: Json,
     #[serde(default)]
     headers: Vec<String>,
 }
@@ -85,6 +86,17 @@ async fn published_outline(app: &Url) -> Option<Outline> {
     let response = request.send().await.ok()?;
     let source = Source::decode("openapi.json", &response.body).ok()?;
     Some(Document::parse(&source).ok()?.outline())
+}
+
+/// A link such as `next` or `?page=2` starts from the request's URL, and the model's paths do not.
+fn from_root(request: &Url, link: String) -> String {
+    if link.starts_with('/') || Url::parse(&link).is_ok() {
+        return link;
+    }
+    match request.join(&link) {
+        Ok(url) => url[Position::BeforePath..].to_owned(),
+        Err(_) => link,
+    }
 }
 
 /// An app that never answers has not been tried, and would meet any criterion that says what must not happen.
@@ -225,7 +237,7 @@ impl ModelSession<'_> {
         }
         let started = Instant::now();
         match self.session.send(&request).await {
-            Ok(response) => answered = self.observe(&response, redactor),
+            Ok(response) => answered = self.observe(&request.url, &response, redactor),
             Err(error) => {
                 answered.insert("error".into(), redactor.text(&describe(&error)).into());
             }
@@ -238,7 +250,7 @@ impl ModelSession<'_> {
     /// The request that the model asked for, with each handle replaced by its credential.
     fn request(&self, next: &NextAction, redactor: &ModelRedactor) -> Result<Request, NotSent> {
         let mut secrets = Scope::default();
-        secrets.set("secret", redactor.revealed());
+        secrets.set("secret", &redactor.revealed());
         let mut request = self.addressed(next, &secrets)?;
         for header in &next.headers {
             if header.trim().is_empty() {
@@ -253,7 +265,7 @@ impl ModelSession<'_> {
                 request.set_header(name, &value)?;
             }
         }
-        let body = json::plain(&next.body);
+        let body = next.body.plain();
         let has_body = !next.body.is_null() && !body.trim().is_empty();
         if has_body && request.method != Method::GET {
             request
@@ -269,17 +281,22 @@ impl ModelSession<'_> {
         let link = secrets.fill(next.path.trim(), Place::Url)?;
         // The app's own links lead to the app, and have to go through the proxy as well.
         if let Some(path) = path_under(&link, &self.app.origin().ascii_serialization()) {
-            return self.session.follow(method, path);
+            return self.session.follow(method, path, None);
         }
         let base_path = self.app.path().trim_end_matches('/');
         if Url::parse(&link).is_ok() || path_under(&link, base_path).is_some() {
-            return self.session.follow(method, &link);
+            return self.session.follow(method, &link, None);
         }
         self.session.request(method, &link)
     }
 
     /// What the model and the judge are shown of an answer.
-    fn observe(&self, response: &Response, redactor: &mut ModelRedactor) -> Map<String, Value> {
+    fn observe(
+        &self,
+        url: &Url,
+        response: &Response,
+        redactor: &mut ModelRedactor,
+    ) -> Map<String, Value> {
         for value in response.headers.get_all(SET_COOKIE) {
             if let Ok(cookie) = value.to_str() {
                 redactor.learn_cookies(cookie);
@@ -291,9 +308,13 @@ impl ModelSession<'_> {
         let mut observed = Map::new();
         observed.insert("status".into(), response.status.as_u16().into());
         for name in ["location", "link", "retry-after", "content-disposition"] {
-            if let Some(value) = response.header(name)
-                && let Some(shown) = self.shown(&value, redactor)
-            {
+            let Some(mut value) = response.header(name) else {
+                continue;
+            };
+            if name == "location" {
+                value = from_root(url, value);
+            }
+            if let Some(shown) = self.shown(&value, redactor) {
                 observed.insert(name.into(), shown);
             }
         }
@@ -305,14 +326,13 @@ impl ModelSession<'_> {
 
     /// It is masked before it is cut, so that no half of a credential is left.
     fn shown(&self, body: &str, redactor: &mut ModelRedactor) -> Option<Value> {
-        let masked = redactor.mask(json::lenient(body).unwrap_or_else(|_| body.into()));
+        let value = parse_lenient(body).unwrap_or_else(|| body.into());
+        let masked = redactor.mask(value.to_value(Rounding::KeepDigits));
         let text = json::plain(&masked);
         let limit = self.actor.body_limit;
         match text.chars().count() {
             0 => None,
-            length if length > limit => Some(
-                json!({ "start": shortened(&text, limit), "characters_left_out": length - limit }),
-            ),
+            length if length > limit => Some(cut_body(shortened(&text, limit), length - limit)),
             _ => Some(masked),
         }
     }

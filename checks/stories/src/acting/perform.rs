@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde_json::{Map, Value};
 use setpiece_checks::scope::Scope;
 use setpiece_checks::source::{At, Invalid, Problem};
+use setpiece_checks::value::Json;
 use setpiece_common::json::plain;
 use setpiece_common::text::closest;
 use setpiece_contracts::openapi::Outline;
@@ -151,8 +152,9 @@ impl Acting<'_> {
         let mut redactor = story_redactor.clone();
         redactor.learn_login(&environment.actor);
         let values = &environment.actor.values;
-        let masked_values = redactor.mask(values.clone().into());
-        let masked = Scope(masked_values.as_object().cloned().unwrap_or_default());
+        let masked_values = redactor.mask(values.to_map().into());
+        let masked_values = masked_values.as_object().cloned().unwrap_or_default();
+        let masked = Scope::from(&masked_values);
         // Nothing is acted out that could not be judged.
         for part in self.catalog.with_parts(story) {
             part.filled_statements(&masked)?;
@@ -163,7 +165,7 @@ impl Acting<'_> {
         for (leaf, faults) in leaves.iter().zip(faults_by_leaf) {
             lock_injector().faults = faults;
             let mut leg = Leg {
-                story: leaf.story.id.clone(),
+                story: leaf.story.id.value.clone(),
                 ..Leg::default()
             };
             match &self.actor {
@@ -171,7 +173,7 @@ impl Acting<'_> {
                     let call = Call {
                         story: &leg.story,
                         number,
-                        briefing: briefing(leaf, &Scope(values.clone()))?,
+                        briefing: briefing(leaf, values)?,
                         environment,
                         proxies: &proxies,
                         services: &self.services,
@@ -206,8 +208,8 @@ impl Acting<'_> {
             *event = redactor.known_in(event.take());
         }
         Ok(Trajectory {
-            instance: values.get("testRunId").map(plain),
-            values: masked.0,
+            instance: values.0.get("testRunId").map(Json::plain),
+            values: masked_values,
             legs,
         })
     }

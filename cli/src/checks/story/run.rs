@@ -85,7 +85,11 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
         scenario: scenario.clone(),
         target: args.acting.target(globals.app.as_deref()),
         runs: args.runs.unwrap_or(catalog.config.runs()),
-        roots: plan.roots.iter().map(|story| story.id.clone()).collect(),
+        roots: plan
+            .roots
+            .iter()
+            .map(|story| story.id.value.clone())
+            .collect(),
         stories: plan.stories.iter().copied().map(ActedStory::from).collect(),
     };
 
