@@ -35,6 +35,10 @@ upgrade release="9b87006":
 upgrade-record release name=release:
     scripts/upgrade record {{ quote(release) }} {{ quote(name) }}
 
+# Run the sample contracts against a real Django and a real Gitea
+web-apps:
+    scripts/web-apps
+
 # Measure throughput and latency
 bench *args:
     python3 bench/run.py {{ args }}
