@@ -11,7 +11,7 @@ use axum::routing::post;
 use serde_json::{Value, json};
 use setpiece_testing::process::{Process, Signal};
 use setpiece_testing::shop::{Sdk, Shop};
-use setpiece_testing::{Engine, Site, until_true};
+use setpiece_testing::{Act, Engine, Site, until_true};
 
 const REPAIR: &str = "echo SITE=www >etc/web.env; service restart web";
 
@@ -261,6 +261,32 @@ async fn no_process_outlives_a_drill_that_times_out_or_is_killed() {
         run.end_with(signal).await;
         until_true("the daemon has ended", async || !is_alive(&pid().unwrap())).await;
     }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_watcher_outlives_an_attempt_that_is_killed() {
+    let (site, endpoint) = Site::with_app(Engine::Sqlite).await;
+    site.ok("drill new first --pack pack").await;
+    endpoint.script("down", [Act::Hold]);
+    let repair = "echo $$ $PPID >\"$OUTSIDE/pids\"; exec sleep 600";
+    let mut run = start_run(&site, "pack/first --scenario standard", &[repair]);
+    until_true("the repair runs", async || {
+        read(&site, "pids").contains(' ')
+    })
+    .await;
+    let pids = read(&site, "pids");
+    let (repairer, attempt) = pids.trim().split_once(' ').unwrap();
+    let killed = std::process::Command::new("kill")
+        .args(["-KILL", attempt])
+        .status();
+    assert!(killed.unwrap().success());
+    endpoint.until_called("down", 1).await;
+    until_true("the repair has ended", async || !is_alive(repairer)).await;
+
+    // Only the watcher is left to send the teardown again.
+    run.end_with(Signal::SIGKILL).await;
+    endpoint.until_called("down", 2).await;
 }
 
 #[tokio::test]

@@ -24,7 +24,10 @@ use crate::results::Attempt;
 const ANSWER_FILE: &str = "answer";
 const PARENT_POLL: Duration = Duration::from_millis(100);
 
-/// The attempts' processes. Any other child was adopted from one that was killed.
+/// The subcommands that the parent starts to remove instances' data. They may have to outlive it.
+const CLEAN_UPS: [&str; 2] = ["watch", "sweep"];
+
+/// The attempts' processes.
 static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 /// What the child writes: the attempt, or why it could not be set up.
@@ -44,6 +47,12 @@ pub enum ChildError {
 
 fn children() -> MutexGuard<'static, Vec<Pid>> {
     CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Any other child was adopted from an attempt's process that was killed.
+fn is_own_child(pid: Pid) -> bool {
+    let is_running = |subcommand| process_tree::is_running_subcommand(pid, subcommand);
+    children().contains(&pid) || CLEAN_UPS.into_iter().any(is_running)
 }
 
 /// Makes one attempt in a new process, and waits for it. Each time that `next_stop` returns, the
@@ -91,7 +100,7 @@ pub async fn spawn(
     };
 
     let Ok(answer) = std::fs::read(job_file.with_file_name(ANSWER_FILE)) else {
-        process_tree::kill_all_but(&children());
+        process_tree::kill_adopted(is_own_child);
         return Err(ChildError::EndedEarly(status));
     };
     serde_json::from_slice::<Answer>(&answer)?.map_err(ChildError::NotSetUp)

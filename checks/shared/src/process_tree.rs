@@ -79,14 +79,29 @@ pub fn kill_tree(child: Pid) {
     _ = kill(child, Signal::SIGKILL);
 }
 
-/// Kills every child but these, with all that they have started.
-pub fn kill_all_but(spared: &[Pid]) {
+/// Kills the children that were adopted, with all that they have started. `is_own` tells the others.
+pub fn kill_adopted(is_own: impl Fn(Pid) -> bool) {
+    // No other system lets a process adopt any.
+    if !cfg!(target_os = "linux") {
+        return;
+    }
     for (pid, parent) in parents() {
         let pid = Pid::from_raw(pid);
-        if parent == getpid().as_raw() && !spared.contains(&pid) {
+        if parent == getpid().as_raw() && !is_own(pid) {
             kill_tree(pid);
         }
     }
+}
+
+/// Whether a process runs this same program, with this one argument. It needs Linux.
+pub fn is_running_subcommand(pid: Pid, subcommand: &str) -> bool {
+    let (Ok(program), Ok(line)) = (
+        std::env::current_exe(),
+        std::fs::read(format!("/proc/{pid}/cmdline")),
+    ) else {
+        return false;
+    };
+    String::from_utf8_lossy(&line) == format!("{}\0{subcommand}\0", program.display())
 }
 
 /// Kills and reaps every descendant. The caller must no longer be waiting for any child.
