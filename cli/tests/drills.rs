@@ -290,6 +290,16 @@ async fn the_watcher_outlives_an_attempt_that_is_killed() {
 }
 
 #[tokio::test]
+async fn a_failed_teardown_fails_a_drill_command_and_leaves_the_verdict() {
+    let (site, endpoint) = Site::with_app(Engine::Sqlite).await;
+    site.ok("drill new first --pack pack").await;
+    endpoint.script("down", [Act::error(403, "INVALID_REFS_TOKEN", "Invalid")]);
+    let mut run = start_run(&site, "pack/first --scenario standard", &[REPAIR]);
+    let output = run.output().await.exits(1).says("data was not removed");
+    assert_eq!(verdicts(&output.json()), ["passed"]);
+}
+
+#[tokio::test]
 async fn a_player_gets_the_page_and_hints_and_sees_no_answer() {
     let site = site_with_drill().await;
     let typed = site.write(

@@ -1,5 +1,7 @@
 //! Bringing instances up for a check, and tearing them down whatever happens.
 
+use std::cell::Cell;
+
 use anyhow::{Result, anyhow};
 use serde_json::value::RawValue;
 use setpiece_checks::http::Actor;
@@ -12,9 +14,10 @@ use url::Url;
 
 use crate::args::{HeaderArgs, UpArgs};
 use crate::context::Context;
+use crate::exit::{self, Code};
 use crate::globals::Globals;
-use crate::input;
 use crate::signals::Signals;
+use crate::{input, output};
 
 /// Where a check's instances come from.
 #[derive(clap::Args, Clone)]
@@ -58,6 +61,7 @@ impl InstanceArgs {
     pub async fn with_actor<T>(
         &self,
         globals: &Globals,
+        teardowns: &Teardowns,
         signals: &mut Signals,
         work: impl AsyncFnOnce(Actor, &mut Signals) -> T,
     ) -> Result<T> {
@@ -70,12 +74,31 @@ impl InstanceArgs {
                 Ok(actor) => Ok(work(actor, signals).await),
                 Err(error) => Err(error),
             };
-            held.release_all().await;
+            held.release_all(teardowns).await;
             result
         };
         globals
             .connect(setpiece_queue::Role::Command, with_instance)
             .await
+    }
+}
+
+/// How the teardowns of all of a command's instances have gone.
+#[derive(Default)]
+pub struct Teardowns {
+    has_left_data: Cell<bool>,
+}
+
+impl Teardowns {
+    /// The exit code of a command whose checks have given `code`.
+    pub fn exit_code(&self, code: Code) -> Code {
+        if code != exit::DONE || !self.has_left_data.get() {
+            return code;
+        }
+        output::note(
+            "error: the checks passed, but their data was not removed, and only this machine has the teardown token",
+        );
+        exit::FAILED
     }
 }
 
@@ -163,7 +186,7 @@ impl<'a> HeldInstances<'a> {
         Ok(InstanceFiles::write(&self.context.client, &first.instance, cookie_host).await?)
     }
 
-    pub async fn release_all(self) {
+    pub async fn release_all(self, teardowns: &Teardowns) {
         let clean_up = async |acquired: &Acquired| {
             release(
                 &self.context.client,
@@ -172,7 +195,11 @@ impl<'a> HeldInstances<'a> {
             )
             .await
         };
-        futures_util::future::join_all(self.acquired.iter().map(clean_up)).await;
+        let are_removed = futures_util::future::join_all(self.acquired.iter().map(clean_up)).await;
+        // A server goes on trying, so there the warning is enough.
+        if are_removed.contains(&false) && self.context.client.is_embedded() {
+            teardowns.has_left_data.set(true);
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::authoring::load;
 use super::coverage::{self, ReportWithCoverage};
-use crate::checks::instances::{HeldInstances, InstanceArgs, fixed_login};
+use crate::checks::instances::{HeldInstances, InstanceArgs, Teardowns, fixed_login};
 use crate::checks::openapi::read_document;
 use crate::checks::report::ReportArgs;
 use crate::context::Context;
@@ -67,6 +67,14 @@ impl RunArgs {
     }
 }
 
+/// What all the contracts of a run share.
+struct Run<'a> {
+    args: &'a RunArgs,
+    conformance: Option<Conformance<'a>>,
+    teardowns: Teardowns,
+    as_json: bool,
+}
+
 pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
     let contracts = load(&args.files, args.scenario())?;
     for contract in &contracts {
@@ -85,22 +93,17 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
     for warning in document.iter().flat_map(|document| document.warnings()) {
         output::warn(warning);
     }
-    let conformance = document.as_ref().map(Conformance::new);
-    let conformance = conformance.as_ref();
+    let run = Run {
+        args: &args,
+        conformance: document.as_ref().map(Conformance::new),
+        teardowns: Teardowns::default(),
+        as_json: globals.json,
+    };
 
     let mut signals = Signals::catch()?;
     let mut checks = if contracts.iter().any(|it| args.needs_instance(it)) {
-        let work = async |context: &Context| {
-            Ok(run_all(
-                &contracts,
-                &args,
-                conformance,
-                Some(context),
-                globals,
-                &mut signals,
-            )
-            .await)
-        };
+        let work =
+            async |context: &Context| Ok(run.all(&contracts, Some(context), &mut signals).await);
         match globals.connect(Role::Command, work).await {
             Ok(checks) => checks,
             Err(error) => {
@@ -110,10 +113,10 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
             }
         }
     } else {
-        run_all(&contracts, &args, conformance, None, globals, &mut signals).await
+        run.all(&contracts, None, &mut signals).await
     };
 
-    let coverage = conformance.map(Conformance::coverage);
+    let coverage = run.conformance.as_ref().map(Conformance::coverage);
     if let (Some(coverage), Some(spec)) = (&coverage, &args.openapi) {
         let failure = coverage::nothing_checked(coverage, spec);
         if !globals.json {
@@ -133,65 +136,58 @@ pub async fn run(args: RunArgs, globals: &Globals) -> Result<Code> {
     if signals.first.is_some() {
         return Ok(signals.exit_code());
     }
-    Ok(code)
+    Ok(run.teardowns.exit_code(code))
 }
 
-/// Prints each check as it ends, and gives them in the order of their files.
-async fn run_all(
-    contracts: &[Contract],
-    args: &RunArgs,
-    conformance: Option<&Conformance<'_>>,
-    context: Option<&Context>,
-    globals: &Globals,
-    signals: &mut Signals,
-) -> Vec<Check> {
-    let stop = CancellationToken::new();
-    let mut runs = Vec::new();
-    for contract in contracts {
-        runs.push(run_one(
-            contract,
-            args,
-            conformance,
-            context,
-            signals.fork(),
-            &stop,
-        ));
-    }
-    let collect = async {
-        let mut checks = Vec::new();
-        let mut ended = stream::iter(runs).buffer_unordered(args.jobs.into());
-        while let Some(check) = ended.next().await {
-            if !globals.json {
-                output::print(&check);
-            }
-            checks.push(check);
+impl Run<'_> {
+    /// Prints each check as it ends, and gives them in the order of their files.
+    async fn all(
+        &self,
+        contracts: &[Contract],
+        context: Option<&Context>,
+        signals: &mut Signals,
+    ) -> Vec<Check> {
+        let stop = CancellationToken::new();
+        let mut runs = Vec::new();
+        for contract in contracts {
+            runs.push(self.one(contract, context, signals.fork(), &stop));
         }
+        let collect = async {
+            let mut checks = Vec::new();
+            let mut ended = stream::iter(runs).buffer_unordered(self.args.jobs.into());
+            while let Some(check) = ended.next().await {
+                if !self.as_json {
+                    output::print(&check);
+                }
+                checks.push(check);
+            }
+            checks
+        };
+        let mut checks = signals.cancelling(&stop, collect).await;
+        checks.sort_by(|a, b| a.file.cmp(&b.file));
         checks
-    };
-    let mut checks = signals.cancelling(&stop, collect).await;
-    checks.sort_by(|a, b| a.file.cmp(&b.file));
-    checks
-}
-
-async fn run_one(
-    contract: &Contract,
-    args: &RunArgs,
-    conformance: Option<&Conformance<'_>>,
-    context: Option<&Context>,
-    signals: Signals,
-    stop: &CancellationToken,
-) -> Check {
-    let app = contract.app_tag.as_deref();
-    let mut held =
-        context.map(|context| HeldInstances::new(context, &args.instances, app, signals));
-    let check = match set_up(contract, args, &mut held, stop).await {
-        Ok((base_url, actors)) => contract.run(&base_url, &actors, conformance, stop).await,
-        Err(error) => Check::not_carried_out(&contract.name, &contract.file, error),
-    };
-    if let Some(held) = held {
-        held.release_all().await;
     }
-    check
+
+    async fn one(
+        &self,
+        contract: &Contract,
+        context: Option<&Context>,
+        signals: Signals,
+        stop: &CancellationToken,
+    ) -> Check {
+        let app = contract.app_tag.as_deref();
+        let mut held =
+            context.map(|context| HeldInstances::new(context, &self.args.instances, app, signals));
+        let conformance = self.conformance.as_ref();
+        let check = match set_up(contract, self.args, &mut held, stop).await {
+            Ok((base_url, actors)) => contract.run(&base_url, &actors, conformance, stop).await,
+            Err(error) => Check::not_carried_out(&contract.name, &contract.file, error),
+        };
+        if let Some(held) = held {
+            held.release_all(&self.teardowns).await;
+        }
+        check
+    }
 }
 
 /// Gets a login for each actor of the contract, and finds its base URL.

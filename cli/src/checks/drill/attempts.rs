@@ -13,7 +13,7 @@ use setpiece_drills::{Kind, Repairer, child};
 
 use super::packs::PackArgs;
 use crate::args::duration;
-use crate::checks::instances::InstanceArgs;
+use crate::checks::instances::{InstanceArgs, Teardowns};
 use crate::checks::report::ReportArgs;
 use crate::exit::{Code, usage};
 use crate::globals::Globals;
@@ -126,9 +126,13 @@ async fn carry_out(
     let mut results = Results::default();
     common.store(&results)?;
 
+    let teardowns = Teardowns::default();
     let mut attempts = Vec::new();
     for one in planned {
-        attempts.push(attempt(one, common, time_limit, globals, signals.fork()));
+        let signals = signals.fork();
+        attempts.push(attempt(
+            one, common, time_limit, globals, &teardowns, signals,
+        ));
     }
     let mut ended = stream::iter(attempts).buffer_unordered(jobs.into());
     // A failure to store must not cut short the attempts that are still running.
@@ -161,7 +165,7 @@ async fn carry_out(
     if !planned.iter().any(is_played) && has_signal_come(&mut signals).await {
         return Ok(signals.exit_code());
     }
-    Ok(code)
+    Ok(teardowns.exit_code(code))
 }
 
 /// Gives `None` if a signal came before the attempt began.
@@ -170,6 +174,7 @@ async fn attempt(
     common: &Common,
     time_limit: Duration,
     globals: &Globals,
+    teardowns: &Teardowns,
     mut signals: Signals,
 ) -> Option<Attempt> {
     if has_signal_come(&mut signals).await {
@@ -187,7 +192,7 @@ async fn attempt(
     };
     let result = common
         .instances
-        .with_actor(globals, &mut signals, in_child)
+        .with_actor(globals, teardowns, &mut signals, in_child)
         .await;
     let mut attempt = match result.flatten() {
         Ok(attempt) => attempt,

@@ -16,7 +16,7 @@ use setpiece_drills::manifest::Manifest;
 use setpiece_drills::verifier::{RecordedIds, Verifier};
 use url::Url;
 
-use crate::checks::instances::InstanceArgs;
+use crate::checks::instances::{InstanceArgs, Teardowns};
 use crate::checks::report::ReportArgs;
 use crate::exit::{Code, usage};
 use crate::globals::Globals;
@@ -82,7 +82,11 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
             .await;
         verifier.recorded
     };
-    let check = match args.instances.with_actor(globals, &mut signals, run).await {
+    let teardowns = Teardowns::default();
+    let verifying = args
+        .instances
+        .with_actor(globals, &teardowns, &mut signals, run);
+    let check = match verifying.await {
         Ok(recorded) => {
             write_whole(&state_file, json::text(&recorded))?;
             Check::new(&id, &source.name, started, findings.steps)
@@ -101,6 +105,6 @@ pub async fn verify(args: VerifyArgs, globals: &Globals) -> Result<Code> {
         "failure": findings.failure,
         "checks": report.checks,
     });
-    args.report
-        .finish(&report, globals.json.then(|| json.to_string()))
+    let json = globals.json.then(|| json.to_string());
+    Ok(teardowns.exit_code(args.report.finish(&report, json)?))
 }

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::args::duration;
-use crate::checks::instances::{HeldInstances, InstanceArgs, fixed_login};
+use crate::checks::instances::{HeldInstances, InstanceArgs, Teardowns, fixed_login};
 use crate::checks::openapi::read_document;
 use crate::context::Context;
 use crate::exit::usage;
@@ -75,6 +75,7 @@ pub struct ProvisioningActor<'a> {
     pub login: Actor,
     /// With `--scenario`.
     pub context: Option<&'a Context>,
+    pub teardowns: &'a Teardowns,
     pub signals: Signals,
     pub stop: &'a CancellationToken,
 }
@@ -213,7 +214,7 @@ impl TrajectorySource for ProvisioningActor<'_> {
             Ok(_files) => self.act(story, number, &environment, tokens).await,
             Err(error) => Err(TrajectoryError::Setup(error.into())),
         };
-        held.release_all().await;
+        held.release_all(self.teardowns).await;
         if trajectory.is_err() && self.stop.is_cancelled() {
             return Err(TrajectoryError::Interrupted);
         }

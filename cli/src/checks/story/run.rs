@@ -17,6 +17,7 @@ use super::args::Choice;
 use super::model::model_from_env;
 use super::results::find_run;
 use super::session::{JudgingArgs, RunSession};
+use crate::checks::instances::Teardowns;
 use crate::context::Context;
 use crate::exit::Code;
 use crate::globals::Globals;
@@ -98,11 +99,13 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
         let run = session.open(setup, args.seed.unwrap_or_else(rand::random), None)?;
         // A resumed run keeps the seed that it started with.
         acting.seed = run.manifest.seed;
+        let teardowns = Teardowns::default();
         let actor = ProvisioningActor {
             acting: &acting,
             args: &args.acting,
             login,
             context,
+            teardowns: &teardowns,
             signals: signals.fork(),
             stop: &session.stop,
         };
@@ -112,7 +115,7 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
                 "the app gave no `openapi.json`, so the model had only the story to go by; give `--openapi`",
             );
         }
-        code
+        Ok(teardowns.exit_code(code?))
     };
     if scenario.is_none() {
         return carry_out(None).await;

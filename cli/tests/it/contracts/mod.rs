@@ -266,6 +266,21 @@ async fn exit_codes_tell_a_bad_file_from_a_missing_instance() {
 }
 
 #[tokio::test]
+async fn a_failed_teardown_fails_the_run_only_if_no_server_has_the_token() {
+    let (site, endpoint, server) = crate::serving(Engine::Sqlite, &[]).await;
+    let (url, _) = echo_server().await;
+    let refusal = Act::error(403, "INVALID_REFS_TOKEN", "Invalid refs token");
+    endpoint.script("down", vec![refusal; 2]);
+    let remote = Site::remote(&server.api).await;
+    let line = format!("contract run a.yaml --scenario standard --base-url {url}");
+    for (site, code) in [(&site, 1), (&remote, 0)] {
+        site.write("a.yaml", "name: a\nsteps: [{ path: / }]");
+        let output = site.run(&line).await.exits(code);
+        output.says("1 passed").says("could not be torn down");
+    }
+}
+
+#[tokio::test]
 async fn an_interrupted_run_cleans_up_and_files_run_side_by_side() {
     let ((site, endpoint), (url, count)): ((Site, Endpoint), _) =
         (Site::with_app(Engine::Sqlite).await, echo_server().await);

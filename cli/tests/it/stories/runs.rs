@@ -194,3 +194,16 @@ async fn every_recorded_trajectory_is_judged_again_even_after_gaps() {
         ["pay error 3/3"]
     );
 }
+
+#[tokio::test]
+async fn a_failed_teardown_fails_an_embedded_run() {
+    let (mut site, endpoint) = Site::with_app(Engine::Sqlite).await;
+    let _model = Model::start(&mut site).await;
+    let refusal = setpiece_testing::Act::error(403, "INVALID_REFS_TOKEN", "Invalid");
+    endpoint.script("down", [refusal]);
+    story(&site, "pay", "Pay", &["shows paid"], "");
+    let actor = actor(&site, r#"echo '["paid"]'"#);
+    let line = format!("story run --runs 1 --scenario standard {actor}");
+    let output = site.run(&line).await.exits(1);
+    output.says("1 of 1").says("data was not removed");
+}
