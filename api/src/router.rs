@@ -32,10 +32,11 @@ pub fn router(queue: Queue, stopping: CancellationToken) -> Router {
         .with_state(api)
 }
 
-/// What is logged while a request is handled says which request that was.
+/// What is logged while a request is handled says which request that was. The span is made only at
+/// the level `debug`, since it costs each request a few percent.
 async fn in_span(request: Request, next: Next) -> Response {
     let span =
-        tracing::info_span!("request", method = %request.method(), path = request.uri().path());
+        tracing::debug_span!("request", method = %request.method(), path = request.uri().path());
     next.run(request).instrument(span).await
 }
 

@@ -21,14 +21,12 @@ use crate::handle::{Message, Queue};
 use crate::health::TEST_EVERY;
 use crate::planning::{Planner, Situation, Ticket, WriteVerdict};
 use crate::role::{Role, Work};
-use crate::traffic::{Gathering, Traffic};
+use crate::traffic::{Gathering, Traffic, batch_size};
 
 const TICK: Duration = Duration::from_millis(25);
 /// While one batch is on the wire, the next can be on its way too.
 const PARALLEL_WRITES: usize = 4;
 const PARALLEL_READS: usize = 2;
-/// With larger batches, this process and the database take turns instead of working side by side.
-const PARALLEL_BATCH_SIZE: usize = 64;
 /// With the store's own five, a process has at most ten connections.
 const CONNECTIONS: usize = 5;
 /// How long a caller waits for a database that is down.
@@ -68,13 +66,11 @@ enum Ended {
         ticket: Ticket,
         connection: QueueConnection,
         bytes: usize,
-        took: Duration,
         result: Result<Written>,
     },
     Read {
         ticket: Ticket,
         connection: QueueConnection,
-        took: Duration,
         result: Result<Found>,
     },
 }
@@ -84,11 +80,12 @@ impl Committer {
         let (to_ups, ups) = mpsc::unbounded_channel();
         let (to_downs, downs) = mpsc::unbounded_channel();
         let (to_salvage, salvage) = mpsc::unbounded_channel();
-        let (parallel_writes, batch_size) = if queue.store.takes_parallel_writes() {
-            (PARALLEL_WRITES, PARALLEL_BATCH_SIZE)
+        let parallel_writes = if queue.store.takes_parallel_writes() {
+            PARALLEL_WRITES
         } else {
-            (1, 2 * PARALLEL_BATCH_SIZE)
+            1
         };
+        let round_trip = queue.store.round_trip();
         let committer = Self {
             queue,
             inbox,
@@ -100,9 +97,9 @@ impl Committer {
             to_salvage,
             idle_connections: VecDeque::new(),
             running: FuturesUnordered::new(),
-            writes: Traffic::new(parallel_writes),
-            reads: Traffic::new(PARALLEL_READS),
-            batch_size,
+            writes: Traffic::new(parallel_writes, round_trip),
+            reads: Traffic::new(PARALLEL_READS, round_trip),
+            batch_size: batch_size(round_trip),
             gathering: None,
             bytes_in_flight: 0,
             last_write: Instant::now(),
@@ -210,22 +207,20 @@ impl Committer {
                 ticket,
                 connection,
                 bytes,
-                took,
                 result,
             } => {
                 self.idle_connections.push_back(connection);
-                self.writes.note_end(took);
+                self.writes.note_end();
                 self.bytes_in_flight -= bytes;
                 self.on_write_ended(ticket, result);
             }
             Ended::Read {
                 ticket,
                 connection,
-                took,
                 result,
             } => {
                 self.idle_connections.push_back(connection);
-                self.reads.note_end(took);
+                self.reads.note_end();
                 self.on_read_ended(ticket, result);
             }
         }
@@ -268,8 +263,11 @@ impl Committer {
     }
 
     fn may_start(&self, traffic: &Traffic) -> bool {
-        let peers = self.queue.lease.standing().peers;
-        self.running.len() < CONNECTIONS && traffic.may_start(peers)
+        self.running.len() < CONNECTIONS && traffic.may_start()
+    }
+
+    fn should_wait(&self, traffic: &Traffic) -> bool {
+        traffic.should_wait(self.queue.lease.standing().peers, Instant::now())
     }
 
     fn start_writes(&mut self) {
@@ -281,6 +279,9 @@ impl Committer {
             self.gathering = None;
         }
         while self.may_start(&self.writes) {
+            if self.planner.ready_count() < self.batch_size && self.should_wait(&self.writes) {
+                break;
+            }
             let Some((ticket, batch)) = self.planner.next_write(self.situation()) else {
                 break;
             };
@@ -311,12 +312,11 @@ impl Committer {
         self.last_write = Instant::now();
         let limit = self.writes.time_limit(self.bytes_in_flight);
         let write = async move {
-            let (result, took) = within(limit, connection.write(&batch)).await;
+            let result = within(limit, connection.write(&batch)).await;
             Ended::Write {
                 ticket,
                 connection,
                 bytes,
-                took,
                 result,
             }
         };
@@ -324,7 +324,7 @@ impl Committer {
     }
 
     fn start_reads(&mut self) {
-        while self.may_start(&self.reads) {
+        while self.may_start(&self.reads) && !self.should_wait(&self.reads) {
             let Some((ticket, lookup)) = self.planner.next_read(self.situation()) else {
                 break;
             };
@@ -335,11 +335,10 @@ impl Committer {
             self.reads.note_start();
             let limit = self.reads.time_limit(self.bytes_in_flight);
             let read = async move {
-                let (result, took) = within(limit, connection.read(&lookup)).await;
+                let result = within(limit, connection.read(&lookup)).await;
                 Ended::Read {
                     ticket,
                     connection,
-                    took,
                     result,
                 }
             };
@@ -405,15 +404,8 @@ async fn end_of(gathering: Option<Gathering>) {
     }
 }
 
-/// Runs a statement for at most `limit`. Also returns how long it took.
-async fn within<T>(
-    limit: Duration,
-    statement: impl Future<Output = Result<T>>,
-) -> (Result<T>, Duration) {
-    let started = Instant::now();
-    let result = tokio::time::timeout(limit, statement).await;
-    (
-        result.unwrap_or_else(|_| Err(Error::timed_out(limit))),
-        started.elapsed(),
-    )
+async fn within<T>(limit: Duration, statement: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(limit, statement)
+        .await
+        .unwrap_or_else(|_| Err(Error::timed_out(limit)))
 }

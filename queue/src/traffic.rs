@@ -7,10 +7,18 @@ use setpiece_store::Store;
 /// A connection that is cut without a word shows itself only by its silence.
 const STATEMENT_LIMIT: Duration = Duration::from_secs(6);
 const RETRY_STEP: Duration = Duration::from_millis(25);
-/// A database that has ever answered this quickly is on the same machine, or next to it.
+/// A database with a shorter round trip is on the same machine, or next to it.
 const NEARBY: Duration = Duration::from_millis(1);
+/// A statement to a nearby database that takes longer than this is not waited for.
+const NEARBY_SPACING: Duration = Duration::from_millis(10);
 /// The longest that a batch is held back for commands that are expected.
 const GATHER_FOR: Duration = Duration::from_millis(1);
+
+/// How many commands a batch may have. With larger batches, this process and the database take turns
+/// instead of working side by side. A distant database needs more batches on their way at once.
+pub fn batch_size(round_trip: Duration) -> usize {
+    if round_trip < NEARBY { 128 } else { 64 }
+}
 
 /// How many statements of one kind are in flight, and how the last ones have fared.
 pub struct Traffic {
@@ -18,33 +26,43 @@ pub struct Traffic {
     most: usize,
     failures: u32,
     retry_at: Instant,
-    /// The quickest answer so far, which is little more than the network's round trip.
-    fastest: Duration,
+    last_start: Instant,
+    round_trip: Duration,
 }
 
 impl Traffic {
-    pub fn new(most: usize) -> Self {
+    pub fn new(most: usize, round_trip: Duration) -> Self {
         Self {
             in_flight: 0,
             most,
             failures: 0,
             retry_at: Instant::now(),
-            fastest: Duration::MAX,
+            last_start: Instant::now(),
+            round_trip,
         }
     }
 
-    /// `peers` is how many other processes use the database.
-    pub fn may_start(&self, peers: usize) -> bool {
+    pub fn may_start(&self) -> bool {
         if self.is_failing() {
             // One at a time is enough to find out when they work again.
             return self.in_flight == 0 && self.retry_at <= Instant::now();
         }
-        if self.fastest < NEARBY || peers > 1 {
-            // Parallel statements keep the database busy during a round trip. If there is none to
-            // speak of, or other processes fill it, then fewer and larger statements cost less.
-            return self.in_flight < self.most.div_ceil(2);
-        }
         self.in_flight < self.most
+    }
+
+    /// Whether a statement that is not full had better wait for one in flight.
+    ///
+    /// Parallel statements keep the database busy during a round trip. If there is none to speak of,
+    /// or if other processes fill it, then fewer and larger statements cost less.
+    pub fn should_wait(&self, peers: usize, now: Instant) -> bool {
+        let spacing = if self.round_trip < NEARBY {
+            NEARBY_SPACING
+        } else if peers > 1 {
+            2 * self.round_trip
+        } else {
+            Duration::ZERO
+        };
+        self.in_flight > 0 && now.duration_since(self.last_start) < spacing
     }
 
     pub fn is_failing(&self) -> bool {
@@ -53,11 +71,11 @@ impl Traffic {
 
     pub fn note_start(&mut self) {
         self.in_flight += 1;
+        self.last_start = Instant::now();
     }
 
-    pub fn note_end(&mut self, took: Duration) {
+    pub fn note_end(&mut self) {
         self.in_flight -= 1;
-        self.fastest = self.fastest.min(took);
     }
 
     /// The statement that has just ended has worked.
@@ -69,8 +87,6 @@ impl Traffic {
     pub fn note_failure(&mut self) {
         self.retry_at = Instant::now() + RETRY_STEP * self.failures.min(20);
         self.failures += 1;
-        // After a failover, the database may be further away.
-        self.fastest = Duration::MAX;
     }
 
     /// It grows after each failure, so that a database which is merely far away is reached in the end.
@@ -112,20 +128,21 @@ impl Gathering {
 mod tests {
     use super::*;
 
-    fn room(round_trip_micros: u64, peers: usize) -> usize {
-        let mut traffic = Traffic::new(4);
+    fn waits(round_trip_micros: u64, peers: usize, after_millis: u64) -> bool {
+        let mut traffic = Traffic::new(4, Duration::from_micros(round_trip_micros));
+        assert!(!traffic.should_wait(peers, Instant::now()));
         traffic.note_start();
-        traffic.note_end(Duration::from_micros(round_trip_micros));
-        while traffic.may_start(peers) {
-            traffic.note_start();
-        }
-        traffic.in_flight
+        traffic.should_wait(
+            peers,
+            traffic.last_start + Duration::from_millis(after_millis),
+        )
     }
 
     #[test]
-    fn only_a_distant_database_with_few_users_gets_all_the_parallel_statements() {
-        assert_eq!([room(4_000, 0), room(4_000, 1)], [4, 4]);
-        assert_eq!([room(300, 0), room(4_000, 3)], [2, 2]);
+    fn a_second_statement_starts_at_once_only_to_a_distant_database_with_few_users() {
+        assert!(!waits(4_000, 1, 0));
+        assert!(waits(4_000, 3, 1) && !waits(4_000, 3, 20));
+        assert!(waits(300, 0, 1) && !waits(300, 0, 20));
     }
 
     #[test]

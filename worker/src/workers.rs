@@ -90,7 +90,7 @@ async fn work_jobs(
 }
 
 fn job_span(claim: &Claim) -> Span {
-    tracing::info_span!("job", instance = %claim.instance.id)
+    tracing::debug_span!("job", instance = %claim.instance.id)
 }
 
 async fn salvage(context: Arc<Context>, mut replies: UnboundedReceiver<Salvage>) {

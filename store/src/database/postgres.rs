@@ -29,6 +29,7 @@ pub struct Postgres {
     pub options: PgConnectOptions,
     /// A pooler gives each transaction another session, so settings and LISTEN do not last.
     pub behind_pooler: bool,
+    pub round_trip: Duration,
     /// When a connection was last found broken. Those that were idle then are broken too, as a rule.
     broke_at: Arc<Mutex<Option<Instant>>>,
 }
@@ -40,13 +41,12 @@ impl Postgres {
             .extra_float_digits(None)
             .application_name("setpiece")
             .disable_statement_logging();
-        let shares_sessions =
-            match tokio::time::timeout(2 * PATIENCE, shares_sessions(&options)).await {
-                Ok(answer) => answer,
-                Err(_) => Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into()),
-            };
-        let shares_sessions = shares_sessions.map_err(|error| cannot_connect(&options, error))?;
-        let behind_pooler = shares_sessions || url.contains("statement-cache-capacity=0");
+        let probed = match tokio::time::timeout(2 * PATIENCE, probe(&options)).await {
+            Ok(answer) => answer,
+            Err(_) => Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into()),
+        };
+        let probed = probed.map_err(|error| cannot_connect(&options, error))?;
+        let behind_pooler = probed.shares_sessions || url.contains("statement-cache-capacity=0");
         if behind_pooler {
             tracing::info!(
                 "PostgreSQL is behind a transaction pooler: polling, with no prepared statements"
@@ -56,6 +56,7 @@ impl Postgres {
         Ok(Self {
             options,
             behind_pooler,
+            round_trip: probed.round_trip,
             broke_at: Arc::default(),
         })
     }
@@ -154,18 +155,34 @@ fn cannot_connect(options: &PgConnectOptions, error: sqlx::Error) -> Error {
         .into()
 }
 
-/// Behind a transaction pooler, a connection's server process changes or serves another too.
-async fn shares_sessions(options: &PgConnectOptions) -> sqlx::Result<bool> {
+/// What a few statements show about the way to the server.
+struct Probed {
+    /// Behind a transaction pooler, a connection's server process changes or serves another too.
+    shares_sessions: bool,
+    round_trip: Duration,
+}
+
+async fn probe(options: &PgConnectOptions) -> sqlx::Result<Probed> {
     let (mut first, mut second) = tokio::try_join!(options.connect(), options.connect())?;
-    let of_first = server_process(&mut first).await?;
-    let mut is_shared = server_process(&mut first).await? != of_first;
-    let of_second = server_process(&mut second).await?;
-    is_shared |= of_second == of_first;
-    is_shared |= server_process(&mut first).await? != of_first;
-    is_shared |= server_process(&mut second).await? != of_second;
+    let mut round_trip = Duration::MAX;
+    let mut timed = async |connection: &mut PgConnection| {
+        let asked = Instant::now();
+        let process = server_process(connection).await;
+        round_trip = round_trip.min(asked.elapsed());
+        process
+    };
+    let of_first = timed(&mut first).await?;
+    let mut shares_sessions = timed(&mut first).await? != of_first;
+    let of_second = timed(&mut second).await?;
+    shares_sessions |= of_second == of_first;
+    shares_sessions |= timed(&mut first).await? != of_first;
+    shares_sessions |= timed(&mut second).await? != of_second;
     first.close().await?;
     second.close().await?;
-    Ok(is_shared)
+    Ok(Probed {
+        shares_sessions,
+        round_trip,
+    })
 }
 
 async fn server_process(connection: &mut PgConnection) -> sqlx::Result<i32> {

@@ -51,6 +51,13 @@ impl Store {
         self.db.postgres().is_some()
     }
 
+    /// The network's round trip to the database, as it was at the start. It is zero for SQLite.
+    pub fn round_trip(&self) -> Duration {
+        self.db
+            .postgres()
+            .map_or(Duration::ZERO, |server| server.round_trip)
+    }
+
     /// How much longer a write may take because it carries this many bytes.
     pub fn time_to_send(bytes: usize) -> Duration {
         Database::time_to_send(bytes)
