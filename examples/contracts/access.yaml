@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../checks/contracts/contract.schema.json
+# yaml-language-server: $schema=../../checks/contract.schema.json
 name: access
 credentialTag: standard
 steps:

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../checks/contracts/contract.schema.json
+# yaml-language-server: $schema=../../checks/contract.schema.json
 name: order-lifecycle
 description: An order can be placed, paid and removed, on the sample shop in ../python.
 steps:

@@ -112,11 +112,11 @@ fn a_step_that_would_not_do_what_it_reads_as_is_refused() {
 
 #[test]
 fn the_published_schema_is_the_present_one() {
-    let published: Value = serde_json::from_str(include_str!("../contract.schema.json")).unwrap();
+    let published: Value = serde_json::from_str(include_str!("../../contract.schema.json")).unwrap();
     assert_eq!(
         published,
         json_schema(),
-        "run `setpiece contract schema > checks/contracts/contract.schema.json`"
+        "run `setpiece contract schema > checks/contract.schema.json`"
     );
 }
 
