@@ -207,10 +207,23 @@ impl Source {
 
 /// Whether the quotes around `text` were forgotten, as in `Order #2`. A real comment has a space after `#`.
 pub fn is_cut_by_comment(text: &str, line: &str) -> bool {
-    let Some((before, comment)) = line.split_once(" #") else {
-        return false;
-    };
-    before.ends_with(text) && comment.starts_with(|c: char| !c.is_whitespace())
+    text_after_hash(text, line).is_some_and(|after| after.starts_with(|c: char| !c.is_whitespace()))
+}
+
+/// The comment that follows `text` on its line, if one does. Empty text stands after a key or a dash.
+pub fn text_after_hash<'a>(text: &str, line: &'a str) -> Option<&'a str> {
+    for (at, _) in line.match_indices('#') {
+        let before = line[..at].trim_end_matches([' ', '\t']);
+        let is_after_text = if text.is_empty() {
+            before.ends_with([':', '-'])
+        } else {
+            before.ends_with(text)
+        };
+        if is_after_text && before.len() < at {
+            return Some(&line[at + 1..]);
+        }
+    }
+    None
 }
 
 /// The line on which something that only looks like a space has become part of a key or a value.

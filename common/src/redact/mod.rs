@@ -1,5 +1,6 @@
 //! Takes credentials out of what is shown to anyone but the caller who asked for the instance.
 
+mod escapes;
 mod names;
 mod patterns;
 mod position;

@@ -58,6 +58,22 @@ pub fn secrets_in_urls(text: &str) -> Vec<String> {
     secrets
 }
 
+/// The sensitive parameters of a form or of any link, both as written and decoded.
+pub fn secrets_in_parameters(text: &str) -> Vec<String> {
+    // A short value is more often a word, as in `?sort_key=name`, and would be masked all over a page.
+    static PARAMETER: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"(?:^|&amp;|[?&#])([\w-]+)=([^\s&#;"'<>\\]{8,})"#));
+    let mut secrets = Vec::new();
+    for found in PARAMETER.captures_iter(text) {
+        let (_, [name, value]) = found.extract();
+        if is_sensitive(name) {
+            secrets.push(value.to_owned());
+            secrets.push(percent_decode_str(value).decode_utf8_lossy().into_owned());
+        }
+    }
+    secrets
+}
+
 /// Whether a text is long and unbroken, as a key is, and is neither an e-mail address nor a time.
 pub fn looks_generated(text: &str) -> bool {
     static TIME: LazyLock<Regex> = LazyLock::new(|| regex(r"^\d{4}-\d\d-\d\dT"));

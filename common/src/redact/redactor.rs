@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use super::patterns::{MASK, looks_generated, mask_look_alikes, secrets_in_urls};
+use super::escapes::escaped_spellings;
+use super::patterns::{
+    MASK, looks_generated, mask_look_alikes, secrets_in_parameters, secrets_in_urls,
+};
 use super::position::Position;
 use super::spellings::{SHORTEST, Spellings};
-use crate::text::unquoted;
 use crate::{body, json};
 
 /// Masks values by their key, and then wherever else the same text turns up.
@@ -79,7 +81,14 @@ impl Redactor {
         }
     }
 
-    /// A secret is looked for as it is, and as it is written in JSON and in a URL.
+    /// Learns the sensitive parameters of a form, or of the links in a text, even of relative ones.
+    pub fn learn_parameters(&mut self, text: &str) {
+        for secret in secrets_in_parameters(text) {
+            self.learn_spellings(&secret);
+        }
+    }
+
+    /// A secret is looked for as it is, and as it is written in JSON, in a URL and in markup.
     fn learn_spellings(&mut self, secret: &str) {
         if secret.len() < SHORTEST {
             return;
@@ -87,16 +96,9 @@ impl Redactor {
         let number = self.number_of(secret);
         self.spellings.insert(secret, number);
 
-        let is_never_escaped = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-        if secret.bytes().all(is_never_escaped) {
-            return;
+        for spelling in escaped_spellings(secret) {
+            self.spellings.insert(&spelling, number);
         }
-        let in_json = json::text(&secret);
-        self.spellings.insert(unquoted(&in_json), number);
-        let in_form: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-        self.spellings.insert(&in_form, number);
-        let in_path = in_form.replace('+', "%20");
-        self.spellings.insert(&in_path, number);
     }
 
     /// Masks the values under sensitive keys, and all known secrets wherever they are.

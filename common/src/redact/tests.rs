@@ -116,3 +116,35 @@ fn a_long_secret_is_masked_even_if_it_is_cut_short() {
     let quoted = format!("bad token {}è", "é".repeat(99_000));
     assert_eq!(redactor.text(&quoted), "bad token [redacted]è");
 }
+
+#[test]
+fn a_secret_is_masked_however_it_is_escaped() {
+    for (secret, escaped) in [
+        ("s3cr*t-Horse9", "s3cr%2At-Horse9"),
+        ("Tr0ub~dor&3xx", "Tr0ub~dor%263xx"),
+        ("Tr0ub~dor&3xx", "Tr0ub%7Edor%263xx"),
+        ("Tr0ub~dor&3xx", "Tr0ub~dor&#38;3xx"),
+        ("Tr0ub~dor&3xx", "Tr0ub~dor&amp;3xx"),
+        ("it's <a>!", "it's%20%3Ca%3E!"),
+        ("it's <a>!", "it&#x27;s &lt;a&gt;!"),
+        ("say\"when", "say%5C%22when"),
+    ] {
+        let mut redactor = Redactor::default();
+        redactor.learn_text(secret);
+        assert_eq!(redactor.text(escaped), MASK, "{escaped}");
+    }
+}
+
+#[test]
+fn a_form_and_a_relative_link_keep_all_but_their_secrets() {
+    for text in [
+        "access_token=SECRET&scope=repository",
+        "/cb?sort_key=name&access_token=SECRET",
+        "<a href='reset?a=1&amp;token=SECRET'>",
+    ] {
+        let sent = text.replace("SECRET", "gho_0123456789");
+        let mut redactor = Redactor::default();
+        redactor.learn_parameters(&sent);
+        assert_eq!(redactor.text(&sent), text.replace("SECRET", MASK));
+    }
+}

@@ -51,6 +51,37 @@ fn decode_zstd(mut rest: &[u8], limit: usize) -> Option<Vec<u8>> {
     Some(decoded)
 }
 
+/// The type and its charset. Servers put spaces, quotes and commas where the `mime` crate allows none.
+pub(super) fn parse_media_type(content_type: &str) -> Option<Mime> {
+    let mut pieces = content_type.split([';', ',']);
+    let essence = pieces.next()?.trim();
+    for piece in pieces {
+        if let Some((name, label)) = piece.split_once('=')
+            && name.trim().eq_ignore_ascii_case("charset")
+            && let Ok(media_type) = format!(
+                "{essence}; charset={}",
+                label.trim_matches([' ', '\t', '"', '\''])
+            )
+            .parse()
+        {
+            return Some(media_type);
+        }
+    }
+    essence.parse().ok()
+}
+
+/// Also knows the spellings that Python does, such as `latin-1` and `euc_jp`.
+fn encoding_for(label: &str) -> Option<&'static Encoding> {
+    let spellings = [
+        label.to_owned(),
+        label.replace('_', "-"),
+        label.replace(['-', '_'], ""),
+    ];
+    spellings
+        .iter()
+        .find_map(|it| Encoding::for_label_no_replacement(it.as_bytes()))
+}
+
 /// The charset in the `Content-Type`, or else the one that a page or an XML document names itself.
 pub(super) fn charset(media_type: Option<&Mime>, body: &[u8]) -> &'static Encoding {
     static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,7 +91,7 @@ pub(super) fn charset(media_type: Option<&Mime>, body: &[u8]) -> &'static Encodi
         return UTF_8;
     };
     if let Some(label) = media_type.get_param(mime::CHARSET) {
-        return Encoding::for_label_no_replacement(label.as_str().as_bytes()).unwrap_or(UTF_8);
+        return encoding_for(label.as_str()).unwrap_or(UTF_8);
     }
     let is_markup =
         [mime::HTML, mime::XML].contains(&media_type.suffix().unwrap_or(media_type.subtype()));
@@ -70,7 +101,7 @@ pub(super) fn charset(media_type: Option<&Mime>, body: &[u8]) -> &'static Encodi
     let start = String::from_utf8_lossy(&body[..body.len().min(PRESCAN_BYTES)]);
     DECLARATION
         .captures(&start)
-        .and_then(|found| Encoding::for_label_no_replacement(found[1].as_bytes()))
+        .and_then(|found| encoding_for(&found[1]))
         // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
         .map_or(UTF_8, Encoding::output_encoding)
 }
@@ -125,11 +156,14 @@ mod tests {
         for (content_type, name) in [
             ("application/json; charset=\"ISO-8859-1\"", "windows-1252"),
             ("text/html; charset=utf-8", "UTF-8"),
+            ("text/html ; charset=latin-1", "windows-1252"),
+            ("text/csv; charset='euc_jp' ; header", "EUC-JP"),
+            ("text/html; charset=iso-8859-1, text/html", "windows-1252"),
             ("text/html", "Shift_JIS"),
             ("text/plain", "UTF-8"),
         ] {
             assert_eq!(
-                charset(content_type.parse().ok().as_ref(), page).name(),
+                charset(parse_media_type(content_type).as_ref(), page).name(),
                 name
             );
         }

@@ -8,7 +8,7 @@ use reqwest::Method;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use setpiece_common::http::Clients;
 use setpiece_common::redact::{MASK, Redactor, is_sensitive};
-use setpiece_common::text::shell_quoted;
+use setpiece_common::text::{shell_quoted, tokens};
 use url::Url;
 
 use super::cookies::{cookie_pairs, merged_cookies};
@@ -16,7 +16,7 @@ use super::decode::decompress;
 use super::error::{RequestError, SendError, TransportError};
 use super::multipart::{self, FormPart};
 use super::response::{BODY_BYTES, Response, masked};
-use crate::scope::{Place, TokenError};
+use crate::scope::{Place, whole_token};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -104,8 +104,7 @@ impl Request {
     /// How values are to be escaped in a body that is written as text.
     fn place_in(&self, body: &str) -> Place {
         let Some(given) = self.headers.get(header::CONTENT_TYPE) else {
-            let looks_like_json = body.trim_start().starts_with(['{', '[']);
-            return if looks_like_json {
+            return if looks_like_json(body) {
                 Place::Json
             } else {
                 Place::Text
@@ -124,11 +123,11 @@ impl Request {
     }
 
     /// Sets a body that is written as text. `fill` is told how to escape the values of its tokens.
-    pub fn set_text_body(
+    pub fn set_text_body<E>(
         &mut self,
         template: &str,
-        fill: impl FnOnce(&str, Place) -> Result<String, TokenError>,
-    ) -> Result<(), TokenError> {
+        fill: impl FnOnce(&str, Place) -> Result<String, E>,
+    ) -> Result<(), E> {
         let place = self.place_in(template);
         let content_type = match place {
             Place::Json => "application/json",
@@ -190,12 +189,13 @@ impl Request {
     /// Tells `redactor` each credential that the request carries, so that it masks them.
     pub fn register_secrets(&self, redactor: &mut Redactor) {
         redactor.learn(&self.body);
+        redactor.learn_parameters(self.url.as_str());
         let mut fields: Vec<_> = self.url.query_pairs().collect();
         if !self.body.starts_with(b"{") {
             fields.extend(url::form_urlencoded::parse(&self.body));
         }
         if let BodySource::Multipart(parts) = &self.body_source {
-            for part in parts.iter().filter(|part| part.file_name.is_none()) {
+            for part in parts.iter().filter(|part| part.path.is_none()) {
                 fields.push((
                     part.name.as_str().into(),
                     String::from_utf8_lossy(&part.content),
@@ -203,6 +203,8 @@ impl Request {
             }
         }
         for (name, value) in fields {
+            // A field may hold JSON, with credentials of its own.
+            redactor.learn(value.as_bytes());
             if is_sensitive(&name) {
                 redactor.learn_text(&value);
             }
@@ -267,4 +269,56 @@ impl Request {
 
 fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
     value.is_sensitive() || is_sensitive(name.as_str())
+}
+
+/// Broken JSON counts too, since a step may send it on purpose. `[INFO] {{name}} came` does not.
+fn looks_like_json(template: &str) -> bool {
+    let template = template.trim();
+    if whole_token(template).is_some() {
+        return true;
+    }
+    let mut sample = String::new();
+    let mut done = 0;
+    for (range, _) in tokens(template) {
+        sample += &template[done..range.start];
+        sample.push('1');
+        done = range.end;
+    }
+    sample += &template[done..];
+
+    let Some(items) = sample.strip_prefix('[') else {
+        return sample.starts_with('{');
+    };
+    match serde_json::from_str::<serde::de::IgnoredAny>(&sample) {
+        Ok(_) => true,
+        Err(error) => error.is_eof() || items.trim_start().starts_with(['{', '"']),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_not_taken_for_json_because_of_its_first_character() {
+        for json in [
+            "{{n}}",
+            r#" {"a": {{n}}}"#,
+            "[{{n}}, 2]",
+            "{broken",
+            "[1,",
+            r#"[{"a"]"#,
+        ] {
+            assert!(looks_like_json(json), "{json}");
+        }
+        for text in [
+            "{{n}} says hi",
+            "[INFO] {{n}} came",
+            "[{{n}}] came",
+            "[2030-01-01]",
+            "hi",
+        ] {
+            assert!(!looks_like_json(text), "{text}");
+        }
+    }
 }

@@ -6,8 +6,8 @@ use reqwest::header::HeaderMap;
 use setpiece_common::redact::Redactor;
 use setpiece_common::text::shortened;
 
-use super::decode::charset;
-use crate::value::{Json, Rounding, parse_lenient};
+use super::decode::{charset, parse_media_type};
+use crate::value::{Json, Rounding, parse_answer, parse_lenient};
 
 /// The largest body that is read.
 pub const BODY_BYTES: usize = 64 << 20;
@@ -28,13 +28,20 @@ impl Response {
         encoding.decode(&self.body).0
     }
 
+    /// Whether `text` has read every byte of the body.
+    pub fn is_readable(&self) -> bool {
+        let encoding = charset(self.media_type().as_ref(), &self.body);
+        let (_, _, is_damaged) = encoding.decode(&self.body);
+        !is_damaged
+    }
+
     pub fn json(&self) -> Option<Json> {
-        parse_lenient(&self.text())
+        parse_answer(&self.text())
     }
 
     pub fn media_type(&self) -> Option<mime::Mime> {
         let value = self.headers.get(reqwest::header::CONTENT_TYPE)?;
-        value.to_str().ok()?.parse().ok()
+        parse_media_type(&String::from_utf8_lossy(value.as_bytes()))
     }
 
     /// All of the header's values, as one.
@@ -49,6 +56,16 @@ impl Response {
             return None;
         }
         Some(values.join(", "))
+    }
+
+    /// Tells `redactor` the credentials in the body, and in the links of the body and the headers.
+    pub fn register_secrets(&self, redactor: &mut Redactor) {
+        let text = self.text();
+        redactor.learn(text.as_bytes());
+        redactor.learn_parameters(&text);
+        for value in self.headers.values() {
+            redactor.learn_parameters(&String::from_utf8_lossy(value.as_bytes()));
+        }
     }
 
     /// The status, and the start of the body with its credentials masked.

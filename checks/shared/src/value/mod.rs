@@ -11,4 +11,4 @@ mod parse;
 pub use convert::Rounding;
 pub use json::{Json, NULL, Object};
 pub use number::Number;
-pub use parse::{DEEPEST, JsonError, parse, parse_lenient};
+pub use parse::{DEEPEST, JsonError, parse, parse_answer, parse_lenient};

@@ -1,9 +1,13 @@
 //! Reading JSON text.
 
+use std::sync::LazyLock;
+
 use json_event_parser::{JsonEvent, JsonSyntaxError, SliceJsonParser};
+use regex::{Captures, Regex};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use setpiece_common::json::{regex, without_non_finite};
 
 use super::json::{Json, Object};
 use super::number::Number;
@@ -40,14 +44,26 @@ pub fn parse(text: &str) -> Result<Json, JsonError> {
     }
 }
 
-/// Also reads what servers send that is not quite JSON: `NaN`, and lone surrogates.
-pub fn parse_lenient(text: &str) -> Option<Json> {
-    use setpiece_common::json::{lenient, without_non_finite};
-
-    if let Ok(value) = parse(text).or_else(|_| parse(&without_non_finite(text))) {
+/// Also reads a lone surrogate, as U+FFFD. JSON allows one, but Rust's strings cannot hold it.
+pub fn parse_answer(text: &str) -> Option<Json> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.")
+    });
+    if let Ok(value) = parse(text) {
         return Some(value);
     }
-    Some(Json::from(&lenient(text).ok()?))
+    let repaired = ESCAPE.replace_all(text, |found: &Captures| match found.get(1) {
+        Some(_) => "\u{fffd}".to_owned(),
+        None => found[0].to_owned(),
+    });
+    parse(&repaired).ok()
+}
+
+/// Also reads `NaN` and `Infinity`, as null. That will do to show a value, but not to check one.
+pub fn parse_lenient(text: &str) -> Option<Json> {
+    parse(text)
+        .ok()
+        .or_else(|| parse_answer(&without_non_finite(text)))
 }
 
 fn next<'a>(parser: &mut SliceJsonParser<'a>) -> Result<JsonEvent<'a>, JsonError> {
@@ -112,5 +128,15 @@ mod tests {
         }
         let odd = parse_lenient("[NaN, 123456789012345678901, 1e999]").unwrap();
         assert_eq!(odd.to_string(), "[null,123456789012345678901,1e999]");
+    }
+
+    #[test]
+    fn an_answer_keeps_its_digits_beside_a_lone_surrogate_and_has_no_nan() {
+        let cut = parse_answer(r#"["\ud83d", "\ud83d\ude00", 123456789012345678901, 19.90]"#);
+        assert_eq!(
+            cut.unwrap().to_string(),
+            "[\"\u{fffd}\",\"😀\",123456789012345678901,19.90]"
+        );
+        assert_eq!(parse_answer("[NaN]"), None);
     }
 }
