@@ -73,7 +73,7 @@ pub enum UnusableAnswer {
     #[error("it calls a statement true, and quotes no event")]
     NoQuote,
     #[error(
-        "it quotes words that are not in the event that it cites, or not whole and in that order"
+        "it quotes words that are not in the event that it cites, or not whole, in that order and from one object"
     )]
     FalseQuote,
 }

@@ -1,20 +1,17 @@
 //! Finding the answer in a model's message. Not every server holds a model to the format that we ask for.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use setpiece_checks::wording::explain;
+use setpiece_common::json::regex;
 use setpiece_common::text::shortened;
 
 use crate::error::UnusableAnswer;
 
-/// What models put around their reasoning.
-const THOUGHT_MARKS: [(&str, &str); 4] = [
-    ("<think>", "</think>"),
-    ("<thinking>", "</thinking>"),
-    ("<reasoning>", "</reasoning>"),
-    ("[THINK]", "[/THINK]"),
-];
 /// How many braces are tried as the start of an object.
 const MOST_STARTS: usize = 200;
 
@@ -38,16 +35,20 @@ pub(crate) fn text_of(content: &Value) -> Option<String> {
 
 /// Reasoning often holds a draft of the answer, which must not be taken for the answer itself.
 fn without_thoughts(mut text: &str) -> &str {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r"(?i)[<\[◁](/?)(?:think|thinking|thoughts?|reasoning|reflection|scratchpad)[>\]▷]")
+    });
     // The marks may also be inside an answer, as part of a quote.
-    if serde_json::from_str::<&RawValue>(text).is_ok() {
-        return text;
-    }
-    for (start, end) in THOUGHT_MARKS {
+    while serde_json::from_str::<&RawValue>(text).is_err() && MARK.is_match(text) {
         // Some chat templates write the opening mark themselves, so the message has only the closing one.
-        if let Some((_, after)) = text.split_once(end) {
-            text = after;
-        } else if text.trim_start().starts_with(start) {
-            return "";
+        match MARK
+            .captures_iter(text)
+            .find(|mark| &mark[1] == "/")
+            .and_then(|mark| mark.get(0))
+        {
+            Some(end) => text = &text[end.end()..],
+            // The model stopped in the middle of its reasoning.
+            None => return "",
         }
     }
     text
@@ -121,6 +122,7 @@ mod tests {
             json!(
                 "For {id}, with {\"id\": 1}:\n```JSON\n{\"yes\": false}\n```\nAsk if you need more {}."
             ),
+            json!(r#"<think>Hm.</think><Thought>{"yes": true}</Thought>{"yes": false}"#),
             json!(r#"{"quote": "</think>", "yes": false}"#),
             json!([
                 { "type": "thinking", "text": r#"{"yes": true}"# },
@@ -133,6 +135,9 @@ mod tests {
         for text in [
             r#"<think>Perhaps {"yes": true}"#,
             r#"{"yes": true} or {"yes": false}"#,
+            r#"<think>Hm.</think><think>Perhaps {"yes": true}</think> I cannot say."#,
+            r#"Okay. <think>Perhaps {"yes": true} but wait"#,
+            r#"<thought>Perhaps {"yes": true}</thought> I cannot say."#,
             "Yes.",
         ] {
             assert_eq!(read(&json!(text)), None, "{text}");

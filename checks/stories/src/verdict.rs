@@ -10,7 +10,7 @@ use setpiece_common::json::regex;
 
 use crate::error::UnusableAnswer;
 use crate::judge_config::Require;
-use crate::quote::{Evidence, has_words};
+use crate::quote::{has_words, is_in_event};
 use crate::story::Story;
 use crate::trajectory::is_cut;
 
@@ -76,7 +76,7 @@ impl Answer {
         if self.is_true && (cited.is_none() || !has_words(quote)) {
             return Err(UnusableAnswer::NoQuote);
         }
-        if has_words(quote) && !cited.is_some_and(|event| Evidence::of(event).has(quote)) {
+        if has_words(quote) && !cited.is_some_and(|event| is_in_event(quote, event)) {
             return Err(UnusableAnswer::FalseQuote);
         }
         let is_open = events.values().any(|event| is_cut(event))
