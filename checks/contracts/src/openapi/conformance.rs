@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use reqwest::{Method, StatusCode};
 use serde::Serialize;
 use setpiece_checks::http::{Request, Response};
-use setpiece_checks::value::Json;
+use setpiece_checks::value::{Json, parse_lenient};
 use url::Url;
 
 use super::details::is_json;
@@ -14,6 +14,9 @@ use super::document::Document;
 use super::operation::Operation;
 use super::routes::find_operation;
 use super::schema::{UnusableSchema, Validator};
+
+/// How far `allOf` and the like are followed to see what kind of value a schema is for.
+const DEEPEST_COMBINATION: usize = 6;
 
 /// All the contracts of a run share one.
 pub struct Conformance<'a> {
@@ -36,6 +39,9 @@ pub struct Coverage {
     pub uncovered: Vec<String>,
     /// The steps with a request that is not in the document, each as `FILE:LINE`.
     pub unlisted_steps: Vec<String>,
+    /// The patterns in the answers' schemas that are beyond our regular expressions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unchecked_patterns: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +61,8 @@ enum Fault {
     ContentType { actual: String, listed: String },
     #[error("the body is not JSON")]
     NotJson,
+    #[error("the body is not JSON, which has no NaN or Infinity")]
+    NotFinite,
     #[error("{0}")]
     Body(String),
     #[error("the document's schema cannot be used")]
@@ -199,10 +207,9 @@ impl<'a> Conformance<'a> {
                 continue;
             };
             // Many generators write `*/*` for JSON, and an error page must not pass for an object.
-            let kind = &self.document.resolve(&media["schema"])["type"];
             let implies_json = wanted == "*/*"
                 && !actual.ends_with("xml")
-                && (*kind == "object" || *kind == "array");
+                && self.describes_json(&media["schema"], DEEPEST_COMBINATION);
             return Ok(media
                 .get("schema")
                 .filter(|_| is_json(&actual) || implies_json));
@@ -212,8 +219,29 @@ impl<'a> Conformance<'a> {
         Err(Fault::ContentType { actual, listed })
     }
 
+    /// Whether the schema is for something other than text or a file.
+    fn describes_json(&self, schema: &Json, depth: usize) -> bool {
+        let schema = self.document.resolve(schema);
+        if let Some(kind) = schema.get("type") {
+            let is_text = |kind: &Json| *kind == "string" || *kind == "file";
+            return !is_text(kind) && !kind.items().iter().any(is_text);
+        }
+        let keywords = ["properties", "additionalProperties", "required", "items"];
+        if keywords.iter().any(|it| schema.get(it).is_some()) {
+            return true;
+        }
+        let is_json = |inner: &Json| depth > 0 && self.describes_json(inner, depth - 1);
+        let alternatives = schema.get("oneOf").unwrap_or(&schema["anyOf"]).items();
+        schema["allOf"].items().iter().any(is_json)
+            || (!alternatives.is_empty() && alternatives.iter().all(is_json))
+    }
+
     fn check_body(&self, schema: &Json, response: &Response) -> Result<(), Fault> {
-        let body = response.json().ok_or(Fault::NotJson)?;
+        let body = match response.json() {
+            Some(body) => body,
+            None if parse_lenient(&response.text()).is_some() => return Err(Fault::NotFinite),
+            None => return Err(Fault::NotJson),
+        };
         let mut validators = self.validators.borrow_mut();
         let validator = validators
             .entry(schema)
@@ -235,7 +263,12 @@ impl<'a> Conformance<'a> {
                 uncovered.push(format!("{} {}", operation.method, operation.path));
             }
         }
+        let mut unchecked_patterns = BTreeSet::new();
+        for validator in self.validators.borrow().values().flatten() {
+            unchecked_patterns.extend(validator.unchecked_patterns.iter().cloned());
+        }
         Coverage {
+            unchecked_patterns: unchecked_patterns.into_iter().collect(),
             operation_count: self.operations.len(),
             covered_count: covered.len(),
             uncovered,

@@ -7,12 +7,15 @@
 mod conformance;
 mod details;
 mod digest;
+mod discriminator;
 mod document;
 mod download;
 mod example;
+mod fault;
 mod load;
 mod operation;
 mod outline;
+mod pattern;
 mod references;
 mod routes;
 mod scaffold;

@@ -43,6 +43,10 @@ pub fn print(coverage: &Coverage) {
         "These steps made requests that are not in the document:",
         &coverage.unlisted_steps,
     );
+    print_list(
+        "These patterns of the document could not be checked:",
+        &coverage.unchecked_patterns,
+    );
 }
 
 fn print_list(heading: &str, lines: &[String]) {

@@ -13,10 +13,11 @@ paths:
       responses:
         2XX: { content: { application/json: { schema: { $ref: "schemas/order.yaml#/Order" } } } }
         409: { content: { "*/*": { schema: { type: object } } } }
+        422: { content: { "*/*": { schema: { allOf: [{ required: [error] }] } } } }
         410: { headers: { Sunset: { required: true } } }
     delete: { responses: { 204: {} } }
   /orders/count:
-    get: { responses: { 200: { content: { application/json: { schema: { type: integer } } } } } }
+    get: { responses: { 200: { content: { application/json: { schema: { type: integer, pattern: '^(?!0)' } } } } } }
 "##;
 const SCHEMAS: &str = r##"
 Order:
@@ -69,6 +70,10 @@ async fn each_answer_must_be_one_that_the_document_describes() {
             "status: 409, type: text/html, body: <p>",
             "the body is not JSON",
         ),
+        (
+            "status: 422, type: text/html, body: <p>",
+            "the body is not JSON",
+        ),
         ("status: 410", "the header Sunset is missing"),
     ] {
         let contract = format!(
@@ -95,7 +100,7 @@ steps:
         .json();
     assert_eq!(
         report["coverage"],
-        json!({ "operationCount": 3, "coveredCount": 2, "uncovered": ["DELETE /orders/{id}"], "unlistedSteps": ["a.yaml:5"] })
+        json!({ "operationCount": 3, "coveredCount": 2, "uncovered": ["DELETE /orders/{id}"], "unlistedSteps": ["a.yaml:5"], "uncheckedPatterns": ["^(?!0)"] })
     );
     run(&url, "name: a\nsteps: [{ path: /orders/1 }]", &flags)
         .await
