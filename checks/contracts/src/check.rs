@@ -8,12 +8,14 @@ use std::time::Duration;
 use reqwest::Method;
 use setpiece_checks::error::describe;
 use setpiece_checks::http;
-use setpiece_checks::source::{Invalid, Problem, Source, is_cut_by_comment};
+use setpiece_checks::scope::whole_token;
+use setpiece_checks::source::{Invalid, Problem, Source};
 use setpiece_checks::value::Json;
 use setpiece_checks::yaml::{At, Yaml};
 use setpiece_common::text::{self, tokens};
 
 use crate::body::{self, Body};
+use crate::comments::find_cut_values;
 use crate::condition::{self, Condition};
 use crate::contract::{Assertion, Contract, Retry, Step};
 use crate::file::{self, Entries, File};
@@ -43,7 +45,6 @@ struct Checker<'a> {
     problems: Vec<Problem>,
     warnings: Vec<Problem>,
     names: Names,
-    lines: Vec<&'a str>,
 }
 
 /// Reads a contract, and finds every problem in it without sending anything.
@@ -57,10 +58,9 @@ pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
     let has_instance = run_with == RunWith::Scenario || file.credential_tag.is_some();
     let mut checker = Checker {
         source,
-        problems: Vec::new(),
+        problems: find_cut_values(source),
         warnings: Vec::new(),
         names: Names::new(extracted, has_instance),
-        lines: source.text.lines().collect(),
     };
     let base_url = file
         .base_url
@@ -68,6 +68,7 @@ pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
         .and_then(|url| checker.accept(url.line, http::parse_base_url(url)));
     for (name, value) in &file.variables.0 {
         checker.check_tokens_in(value);
+        checker.check_spelling(value);
         checker.define(name, value.line);
     }
     checker.check_headers(&file.headers);
@@ -154,6 +155,15 @@ impl Checker<'_> {
         let assertions = self.check_assertions(&written);
         let extractions = self.check_extractions(&written);
 
+        if let Some(reason) = &written.skip {
+            self.check_skip(reason);
+        }
+        if method == Method::HEAD
+            && let Some(wanted) = &written.expect_body
+        {
+            self.refuse(wanted.line, "the answer to a HEAD has no body; use GET");
+        }
+
         // A skipped step may be a skeleton, and gives later steps nothing.
         let mut body = None;
         if written.skip.is_none() {
@@ -211,11 +221,15 @@ impl Checker<'_> {
         let mut assertions = Vec::new();
         for (part, wanted) in written {
             let line = wanted.line;
-            self.check_nothing_is_cut(wanted);
             let Some(part) = self.accept(line, part) else {
                 continue;
             };
-            let Some(conditions) = self.accept(line, condition::read(wanted, part.shape())) else {
+            let read = if part.is_text_of_elements() {
+                condition::read(&with_plain_spaces(wanted), part.shape())
+            } else {
+                condition::read(wanted, part.shape())
+            };
+            let Some(conditions) = self.accept(line, read) else {
                 continue;
             };
             if matches!(part, Part::Body)
@@ -237,20 +251,35 @@ impl Checker<'_> {
         assertions
     }
 
-    /// `contains: Order #2` would hold for any order.
-    fn check_nothing_is_cut(&mut self, wanted: &At<Yaml>) {
-        wanted.each_node(&mut |node| {
-            let line = self.lines.get((node.line as usize).saturating_sub(1));
-            if let Yaml::Plain(text) = &node.value
-                && line.is_some_and(|line| is_cut_by_comment(text, line))
-                && node.to_json().as_str().is_some()
-            {
-                self.refuse(
-                    node.line,
-                    "YAML drops the rest of this text from ` #` on; put quotes around it",
-                );
+    /// `skip: false` reads as "send this step", and any text there skips it.
+    fn check_skip(&mut self, reason: &At<String>) {
+        let word = reason.trim().to_lowercase();
+        if ["", "false", "no", "off", "0"].contains(&word.as_str()) || whole_token(&word).is_some()
+        {
+            self.refuse(
+                reason.line,
+                "`skip` takes a reason, and always skips the step; to send the step, remove `skip`",
+            );
+        }
+    }
+
+    /// A variable may go into JSON or into text, and `True` would be right in only one of them.
+    fn check_spelling(&mut self, value: &At<Yaml>) {
+        if let Yaml::List(items) = &value.value {
+            for item in items {
+                self.check_spelling(item);
             }
-        });
+        }
+        let Yaml::Plain(typed) = &value.value else {
+            return;
+        };
+        let sent = value.to_json().plain();
+        if sent != *typed && !value.is_null() {
+            self.refuse(
+                value.line,
+                format!("`{typed}` would be sent as `{sent}`; write that, or put it in quotes"),
+            );
+        }
     }
 
     fn check_extractions(&mut self, step: &file::Step) -> Vec<(String, At<Part>)> {
@@ -299,6 +328,11 @@ impl Checker<'_> {
     }
 
     fn check_body(&mut self, step: &file::Step) -> Option<At<Body>> {
+        if let Some(body) = &step.body
+            && body.text().is_some()
+        {
+            self.check_spelling(body);
+        }
         for (name, value) in &step.headers.0 {
             let is_multipart = value
                 .text()
@@ -355,6 +389,25 @@ impl Checker<'_> {
             }
         }
     }
+}
+
+/// An element's text has a plain space for a no-break one, so what it is compared with needs that too.
+fn with_plain_spaces(written: &At<Yaml>) -> At<Yaml> {
+    let plain = |text: &str| text.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
+    let value = match &written.value {
+        Yaml::Plain(text) => Yaml::Plain(plain(text)),
+        Yaml::Quoted(text) => Yaml::Quoted(plain(text)),
+        Yaml::List(items) => Yaml::List(items.iter().map(with_plain_spaces).collect()),
+        Yaml::Map(entries) => {
+            let mut changed = Vec::new();
+            for (name, operand) in entries {
+                changed.push((name.clone(), with_plain_spaces(operand)));
+            }
+            Yaml::Map(changed)
+        }
+    };
+    let line = written.line;
+    At { line, value }
 }
 
 /// Finds `id` in `/notes/{id}`, which is how OpenAPI writes what is `{{id}}` here.

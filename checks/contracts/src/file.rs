@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use schemars::JsonSchema;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -70,13 +70,13 @@ pub struct Step {
     #[schemars(with = "Yaml", skip_serializing_if = "Option::is_none")]
     pub expect: Option<At<Yaml>>,
     /// By header: a value that it must equal, or conditions.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "not_blank")]
     pub expect_headers: Entries<At<Yaml>>,
     /// By JSONPath: a value that it must equal, or conditions (equals, not, each, contains, matches, exists, type, length, greaterThan, lessThan).
-    #[serde(default)]
+    #[serde(default, deserialize_with = "not_blank")]
     pub expect_json: Entries<At<Yaml>>,
     /// By `css:SELECTOR` or `css:SELECTOR@attribute`: text that it must equal, or conditions.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "not_blank")]
     pub expect_html: Entries<At<Yaml>>,
     /// Text that the body must equal, or conditions.
     #[serde(default, deserialize_with = "even_if_null")]
@@ -90,7 +90,7 @@ pub struct Step {
     /// For one request. By default, 30s.
     pub timeout: Option<At<String>>,
     /// Why this step is not sent.
-    pub skip: Option<String>,
+    pub skip: Option<At<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -119,6 +119,13 @@ fn even_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<At<T>>, D::Error> {
     At::deserialize(deserializer).map(Some)
+}
+
+/// Conditions that were forgotten, or indented too little, would let any answer pass.
+fn not_blank<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Entries<At<Yaml>>, D::Error> {
+    Option::deserialize(deserializer)?.ok_or_else(|| {
+        D::Error::custom("there is no condition under this key; add one, or remove the key")
+    })
 }
 
 /// A map, in the order in which it was written.

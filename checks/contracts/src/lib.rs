@@ -6,6 +6,7 @@
 
 mod body;
 mod check;
+mod comments;
 mod condition;
 mod contract;
 mod exchange;

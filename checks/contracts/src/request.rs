@@ -55,7 +55,10 @@ fn set_body(
     let line = body.line;
     match &body.value {
         Body::Text(text) => request
-            .set_text_body(text, |text, place| values.scope.fill(text, place))
+            .set_text_body(text, |text, place| match place {
+                Place::Json => Ok(values.scope.fill(text, place)?),
+                _ => values.fill(text, place),
+            })
             .map_err(StepFailure::at(line))?,
         Body::Json(template) => {
             let json = values
@@ -110,6 +113,11 @@ fn addressed(step: &Step, session: &Session, values: &Values) -> Result<Request,
         let link = values
             .fill(template, Place::Text)
             .map_err(StepFailure::at(line))?;
+        // Such a link leads back to the answer that had it, so a DELETE would go to the whole list.
+        if link.trim().is_empty() || link.trim().starts_with('#') {
+            let message = format!("`{{{{{token}}}}}` is an empty link, which leads nowhere new");
+            return Err(StepFailure::new(line, message));
+        }
         return session
             .follow(method, &link, values.source_of(token))
             .map_err(StepFailure::at(line));
@@ -149,6 +157,9 @@ fn field_texts(template: &Yaml, values: &Values) -> Result<Vec<String>, FillErro
             if let Some(token) = whole_token(text)
                 && let Json::Array(items) = values.scope.get(token)?
             {
+                if items.iter().any(Json::is_null) {
+                    return Err(FillError::NullItem(token.into()));
+                }
                 return Ok(items.iter().map(Json::plain).collect());
             }
             Ok(vec![values.fill(text, Place::Text)?])

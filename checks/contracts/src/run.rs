@@ -21,7 +21,7 @@ use crate::failure::StepFailure;
 use crate::openapi::Conformance;
 use crate::part::Answer;
 use crate::values::Values;
-use crate::verify::verify_and_extract;
+use crate::verify::{extract, verify};
 use crate::{exchange, request};
 
 /// After an interruption, `finally` has this long in all, since a cancelled CI job is soon killed.
@@ -106,7 +106,7 @@ impl Contract {
         for step in &self.finally {
             let result = if has_failed
                 && step.written.skip.is_none()
-                && let Err(failure) = run.request(step)
+                && let Err(failure) = run.request(step, &run.values)
             {
                 // What it would clean up was never made.
                 unsent(step, Outcome::Skipped, Some(failure.message))
@@ -137,6 +137,11 @@ fn first_scope(contract: &Contract, actor: &Actor) -> Result<Scope, SetupError> 
         scope.set(name, scope.fill_value(&value.to_json())?);
     }
     Ok(scope)
+}
+
+fn may_hold_login(header: &str) -> bool {
+    let name = header.to_lowercase();
+    is_sensitive(&name) || name.contains("auth") || name.contains("login")
 }
 
 fn unsent(step: &Step, outcome: Outcome, message: Option<String>) -> report::Step {
@@ -191,7 +196,12 @@ impl<'a> Run<'a> {
 
     async fn step(&mut self, step: &Step) -> report::Step {
         if let Some(reason) = &step.written.skip {
-            return unsent(step, Outcome::Skipped, Some(reason.clone()));
+            return unsent(step, Outcome::Skipped, Some(reason.value.clone()));
+        }
+        // A stranger has none of the cookies that an earlier stranger was given.
+        if step.written.credential_tag.as_deref() == Some(NOBODY) {
+            let stranger = Session::new(self.base_url.clone(), &Actor::default());
+            self.sessions.others.insert(NOBODY, stranger);
         }
         let started = Instant::now();
         let (outcome, detail) = self.send_until_passed(step, started).await;
@@ -205,8 +215,10 @@ impl<'a> Run<'a> {
 
     /// Sends a step once, or again and again for as long as its `retry` allows.
     async fn send_until_passed(&mut self, step: &Step, started: Instant) -> (Outcome, Detail) {
+        // A try extracts even if it fails, for `finally`. The next try must not compare with that.
+        let at_start = step.retry.map(|_| self.values.clone());
         loop {
-            let request = match self.request(step) {
+            let request = match self.request(step, at_start.as_ref().unwrap_or(&self.values)) {
                 Ok(request) => request,
                 Err(failure) => return (Outcome::Error, self.explain(failure, None, None)),
             };
@@ -214,7 +226,7 @@ impl<'a> Run<'a> {
             let sent =
                 exchange::send(session, request.clone(), step.written.follow_redirects).await;
             let verified = match &sent {
-                Ok(exchanges) => self.verify(step, exchanges),
+                Ok(exchanges) => self.verify(step, exchanges, at_start.as_ref()),
                 Err(error) => Err(StepFailure::new(step.line, describe(error))),
             };
             let Err(failure) = verified else {
@@ -245,14 +257,19 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// `at_start` has the values that a step with `retry` began with.
     fn verify(
         &mut self,
         step: &Step,
         exchanges: &[(Request, Response)],
+        at_start: Option<&Values>,
     ) -> Result<(), StepFailure> {
         let (request, response) = exchanges.last().expect("a step sends a request");
         let answer = Answer::new(response, &request.url, self.sessions.of(step));
-        let mut verified = verify_and_extract(step, &answer, &mut self.values);
+        // An assertion may compare with the old value of a variable that this step extracts again.
+        let mut verified = verify(step, &answer, &at_start.unwrap_or(&self.values).scope);
+        // It extracts even if the step fails, so that `finally` can remove what the step made.
+        verified = verified.and(extract(step, &answer, &mut self.values));
         if let Some(conformance) = self.conformance {
             for exchange in exchanges {
                 let conforms =
@@ -263,15 +280,15 @@ impl<'a> Run<'a> {
         verified
     }
 
-    fn request(&self, step: &Step) -> Result<Request, StepFailure> {
+    fn request(&self, step: &Step, values: &Values) -> Result<Request, StepFailure> {
         let headers = self.contract.headers.0.iter();
         match self.sessions.other(step) {
             Some(session) => {
                 // Another actor must not get the login that the file's own headers may hold.
-                let headers = headers.filter(|(name, _)| !is_sensitive(name));
-                request::build(step, headers, session, &self.values)
+                let headers = headers.filter(|(name, _)| !may_hold_login(name));
+                request::build(step, headers, session, values)
             }
-            None => request::build(step, headers, &self.sessions.main, &self.values),
+            None => request::build(step, headers, &self.sessions.main, values),
         }
     }
 
@@ -313,7 +330,7 @@ impl<'a> Run<'a> {
             request.register_secrets(&mut redactor);
         }
         if let Some(response) = response {
-            redactor.learn(response.text().as_bytes());
+            response.register_secrets(&mut redactor);
         }
         let actual = match (&failure.expected, failure.actual) {
             (None, _) => None,

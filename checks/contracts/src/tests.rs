@@ -112,7 +112,8 @@ fn a_step_that_would_not_do_what_it_reads_as_is_refused() {
 
 #[test]
 fn the_published_schema_is_the_present_one() {
-    let published: Value = serde_json::from_str(include_str!("../../contract.schema.json")).unwrap();
+    let published: Value =
+        serde_json::from_str(include_str!("../../contract.schema.json")).unwrap();
     assert_eq!(
         published,
         json_schema(),
@@ -139,4 +140,53 @@ fn each_playbooks_template_is_a_valid_contract_once_it_is_filled_in() {
             );
         }
     }
+}
+
+#[test]
+fn a_step_that_could_never_fail_or_has_lost_some_text_is_refused() {
+    for (step, cause) in [
+        ("skip: false", "always skips"),
+        ("skip: No", "always skips"),
+        ("skip: ''", "always skips"),
+        ("form:\n      note: Order #2", "drops the rest"),
+        ("body:\n      color: #ff0000", "drops the rest"),
+        ("extract:\n      total: css:main #total", "drops the rest"),
+        ("expectBody: Order  #2", "drops the rest"),
+        ("expectBody: 404 #2", "drops the rest"),
+        ("body: True", "would be sent as `true`"),
+        (
+            "expect: 200\nvariables: { rate: .5 }",
+            "would be sent as `0.5`",
+        ),
+        ("expectJson:", "no condition"),
+        ("expectHtml:", "no condition"),
+        ("expectHeaders:", "no condition"),
+        ("expectJson: { $: { contains: {} } }", "at least one field"),
+        (
+            "expectJson: { $: { length: { not: empty } } }",
+            "a whole number",
+        ),
+        (
+            "expectJson: { $: { not: { contains: { n: { type: integer, lessThan: 0 } } } } }",
+            "not taken as a condition",
+        ),
+        (
+            r#"expectJson: { "$[?search(@.n, 'Tea(')]": [] }"#,
+            "not a valid regular expression",
+        ),
+        ("method: HEAD\n    expectBody: ''", "has no body"),
+    ] {
+        let found = problems(&format!("name: a\nsteps:\n  - path: /\n    {step}\n"));
+        assert!(found.contains(cause), "{step}: {found}");
+    }
+    let sound = r#"name: Order #2
+steps:
+  - path: /a#b # see #2
+    expect: 200 #fine
+    form: { note: "Order #2", count: 2 } #fine
+    expectJson:
+      $.count: 2 #fine
+      $[?search(@.n, '"Tea\\(')]: []
+"#;
+    assert_eq!(problems(sound), "");
 }

@@ -7,6 +7,7 @@ use setpiece_checks::value::Json;
 use setpiece_common::text::tokens;
 use url::Url;
 
+#[derive(Clone)]
 pub(crate) struct Values {
     pub scope: Scope,
     /// For each extracted variable, the address of the answer that had it.
@@ -17,6 +18,8 @@ pub(crate) struct Values {
 pub(crate) enum FillError {
     #[error("`{{{{{0}}}}}` is null, which only JSON can hold")]
     Null(String),
+    #[error("`{{{{{0}}}}}` has an item that is null, which only JSON can hold")]
+    NullItem(String),
     #[error(transparent)]
     Token(#[from] TokenError),
 }
@@ -39,7 +42,7 @@ impl Values {
         self.sources.get(scope::root(token))
     }
 
-    /// For a path, a header or a field. `/orders/null` would give the 404 that a step may hope for.
+    /// For any place but JSON. `/orders/null` would give the 404 that a step may hope for.
     pub fn fill(&self, template: &str, place: Place) -> Result<String, FillError> {
         for (_, token) in tokens(template) {
             if self.scope.get(token)?.is_null() {

@@ -7,22 +7,10 @@ use setpiece_common::redact::MASK;
 
 use crate::contract::{Assertion, Step};
 use crate::failure::StepFailure;
-use crate::part::Answer;
+use crate::part::{Answer, Part};
 use crate::values::Values;
 
-/// It extracts even if the step fails, so that `finally` can remove what the step made.
-pub(crate) fn verify_and_extract(
-    step: &Step,
-    answer: &Answer,
-    values: &mut Values,
-) -> Result<(), StepFailure> {
-    // An assertion may compare with the old value of a variable that this step extracts again.
-    let verified = verify(step, answer, &values.scope);
-    let extracted = extract(step, answer, values);
-    verified.and(extracted)
-}
-
-fn verify(step: &Step, answer: &Answer, scope: &Scope) -> Result<(), StepFailure> {
+pub(crate) fn verify(step: &Step, answer: &Answer, scope: &Scope) -> Result<(), StepFailure> {
     verify_status(step, answer.response)?;
     for assertion in &step.assertions {
         verify_assertion(assertion, answer, scope)?;
@@ -31,7 +19,11 @@ fn verify(step: &Step, answer: &Answer, scope: &Scope) -> Result<(), StepFailure
 }
 
 /// Sets every variable that has a value. The error is for the first that has none.
-fn extract(step: &Step, answer: &Answer, values: &mut Values) -> Result<(), StepFailure> {
+pub(crate) fn extract(
+    step: &Step,
+    answer: &Answer,
+    values: &mut Values,
+) -> Result<(), StepFailure> {
     let mut result = Ok(());
     for (name, from) in &step.extractions {
         let picked = from.pick_first(answer);
@@ -86,7 +78,19 @@ fn verify_assertion(
         conditions,
     } = assertion;
     let actual = part.pick(answer).map_err(StepFailure::at(*line))?;
+    let gap = part.find_gap(answer).map_err(StepFailure::at(*line))?;
     for condition in conditions {
+        if let Some(gap) = gap
+            && condition.is_misled_by(gap, part.shape())
+        {
+            return Err(StepFailure::new(*line, format!("{part} {gap}")));
+        }
+        if condition.has_not() && !matches!(part, Part::Header(_)) && !answer.response.is_readable()
+        {
+            let message =
+                "the body is not text in the charset that it declares, so `not` proves nothing";
+            return Err(StepFailure::new(*line, message));
+        }
         let unmet = condition
             .unmet(actual.as_ref(), part.shape(), scope)
             .map_err(StepFailure::at(*line))?;

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use setpiece_checks::scope::{Scope, TokenError};
 use setpiece_checks::value::{Json, Number};
+use setpiece_common::text::tokens;
 
 use super::compare::{self, Verdict};
 use super::kinds::{Condition, Shape};
@@ -86,8 +87,19 @@ impl Condition {
             (_, Some(elements)) if shape == Shape::Elements => {
                 self.evaluate_elements(elements.items(), scope)?
             }
+            (Self::Equals(operand) | Self::Contains { part: operand, .. }, _)
+                if shape.is_text() && has_null_token(operand, scope) =>
+            {
+                Verdict::DoesNotApply("a token is null, which only JSON can hold")
+            }
             (Self::Equals(wanted), Some(value)) => compare::equals(value, &fill(wanted)?),
-            (Self::Contains(part), Some(value)) => compare::contains(value, &fill(part)?),
+            (
+                Self::Contains {
+                    typed: Some(typed), ..
+                },
+                Some(text @ Json::String(_)),
+            ) => compare::contains(text, &typed.as_str().into()),
+            (Self::Contains { part, .. }, Some(value)) => compare::contains(value, &fill(part)?),
             (Self::Matches(pattern), Some(value)) if value.is_scalar() && !value.is_null() => {
                 pattern.is_match(&value.plain()).into()
             }
@@ -108,7 +120,7 @@ impl Condition {
         if elements.is_empty() {
             return Ok(Verdict::DoesNotApply("no element matches"));
         }
-        if elements.len() > 1 && !matches!(self, Self::Contains(_)) {
+        if elements.len() > 1 && !matches!(self, Self::Contains { .. }) {
             return Ok(Verdict::DoesNotApply(
                 "several elements match; use `each` or `contains`",
             ));
@@ -134,7 +146,12 @@ impl Condition {
             Self::Equals(value) => scope.fill_value(value)?.to_string(),
             Self::Not(inner) => format!("not {}", inner.describe(scope)?),
             Self::Each(conditions) => format!("as each item, {}", all(conditions)?),
-            Self::Contains(part) => format!("something that contains {}", scope.fill_value(part)?),
+            Self::Contains {
+                typed: Some(typed), ..
+            } => format!("something that contains {typed}"),
+            Self::Contains { part, .. } => {
+                format!("something that contains {}", scope.fill_value(part)?)
+            }
             Self::Matches(pattern) => format!("a match of /{pattern}/"),
             Self::Exists(true) => "a value".into(),
             Self::Exists(false) => "nothing".into(),
@@ -146,6 +163,11 @@ impl Condition {
             Self::LessThan(bound) => format!("less than {}", scope.fill_value(bound)?),
         })
     }
+}
+
+fn has_null_token(operand: &Json, scope: &Scope) -> bool {
+    let text = operand.as_str().unwrap_or_default();
+    tokens(text).any(|(_, token)| scope.get(token).is_ok_and(Json::is_null))
 }
 
 fn all_hold(

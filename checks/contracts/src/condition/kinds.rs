@@ -9,7 +9,11 @@ pub(crate) enum Condition {
     Equals(Json),
     Not(Box<Condition>),
     Each(Vec<Condition>),
-    Contains(Json),
+    Contains {
+        part: Json,
+        /// A number, a boolean or null as it was typed, which is what to look for in text.
+        typed: Option<String>,
+    },
     Matches(Regex),
     Exists(bool),
     Type(&'static str),
@@ -17,6 +21,16 @@ pub(crate) enum Condition {
     Length(Vec<Condition>),
     GreaterThan(Json),
     LessThan(Json),
+}
+
+impl Condition {
+    pub fn has_not(&self) -> bool {
+        match self {
+            Self::Not(_) => true,
+            Self::Each(conditions) => conditions.iter().any(Self::has_not),
+            _ => false,
+        }
+    }
 }
 
 /// What a part of a response gives.

@@ -6,9 +6,11 @@
 
 mod compare;
 mod evaluate;
+mod gap;
 mod kinds;
 mod read;
 
+pub(crate) use gap::Gap;
 pub(crate) use kinds::{Condition, Shape};
 pub(crate) use read::read;
 

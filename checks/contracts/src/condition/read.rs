@@ -63,12 +63,17 @@ struct Context {
     shape: Shape,
     /// Under a `not`, a comparison that can never hold would make a check that can never fail.
     is_negated: bool,
+    is_length: bool,
 }
 
 /// A map lists conditions, and anything else is a value to equal.
 pub(crate) fn read(written: &At<Yaml>, shape: Shape) -> Result<Vec<Condition>, ConditionError> {
-    let is_negated = false;
-    read_all(written, Context { shape, is_negated })
+    let context = Context {
+        shape,
+        is_negated: false,
+        is_length: false,
+    };
+    read_all(written, context)
 }
 
 fn read_all(written: &At<Yaml>, context: Context) -> Result<Vec<Condition>, ConditionError> {
@@ -105,6 +110,17 @@ fn read_one(name: &str, operand: &At<Yaml>, context: Context) -> Result<Conditio
     if context.shape == Shape::Matches && is_for_one_value {
         return Err(ConditionError::ForOneValue);
     }
+    let is_about_count = match name {
+        "equals" => is_token || operand.text().is_some_and(is_count),
+        "not" | "greaterThan" | "lessThan" => true,
+        _ => false,
+    };
+    if context.is_length && !is_about_count {
+        return Err(ConditionError::Operand {
+            name: "length".into(),
+            wanted: "a whole number, or conditions on one".into(),
+        });
+    }
     let number = || match operand.to_json() {
         value @ Json::Number(_) => Ok(value),
         value if is_token => Ok(value),
@@ -135,7 +151,17 @@ fn read_one(name: &str, operand: &At<Yaml>, context: Context) -> Result<Conditio
                 Context { shape, ..context },
             )?))
         }
-        "contains" => Ok(Condition::Contains(read_value(operand, context)?)),
+        "contains" => {
+            let part = read_value(operand, context)?;
+            if part.as_object().is_some_and(|fields| fields.is_empty()) {
+                return Err(needs("at least one field, since any object contains `{}`"));
+            }
+            let typed = operand
+                .text()
+                .filter(|_| part.as_str().is_none())
+                .map(String::from);
+            Ok(Condition::Contains { part, typed })
+        }
         "matches" => match operand.text() {
             Some(pattern) if pattern.contains('\u{8}') => Err(ConditionError::Backspace),
             Some(pattern) if tokens(pattern).next().is_none() => match Regex::new(pattern) {
@@ -166,21 +192,22 @@ fn read_one(name: &str, operand: &At<Yaml>, context: Context) -> Result<Conditio
             Ok(Condition::Type(known))
         }
         "length" => {
-            let is_count = operand
-                .text()
-                .is_some_and(|text| text.parse::<usize>().is_ok());
-            if !is_count && !is_token && !matches!(operand.value, Yaml::Map(_)) {
-                return Err(needs("a whole number, or conditions on one"));
-            }
-            let shape = Shape::Text;
-            Ok(Condition::Length(read_all(
-                operand,
-                Context { shape, ..context },
-            )?))
+            let context = Context {
+                shape: Shape::Text,
+                is_length: true,
+                ..context
+            };
+            Ok(Condition::Length(read_all(operand, context)?))
         }
         "greaterThan" => Ok(Condition::GreaterThan(number()?)),
         _ => Ok(Condition::LessThan(number()?)),
     }
+}
+
+/// A length is compared as text, so `00` would equal none.
+fn is_count(text: &str) -> bool {
+    text.parse::<usize>()
+        .is_ok_and(|count| count.to_string() == text)
 }
 
 /// What `equals` or `contains` compares with.
@@ -207,8 +234,8 @@ fn find_condition_in(operand: &At<Yaml>) -> Option<String> {
     let mut found = None;
     operand.each_node(&mut |node| {
         if let Yaml::Map(entries) = &node.value
-            && let Some((first, _)) = entries.first()
-            && entries.iter().all(|(key, _)| is_condition(key))
+            && let Some((first, _)) = entries.iter().find(|(key, _)| is_condition(key))
+            && entries.iter().all(|(key, _)| NAMES.contains(&key.as_str()))
         {
             found = Some(first.value.clone());
         }

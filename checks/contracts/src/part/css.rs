@@ -2,11 +2,18 @@
 
 use scraper::{ElementRef, Html, Node, Selector};
 
+use crate::condition::Gap;
+
+/// The elements that a browser sets apart from the text around them.
+const SET_APART: &str = "address article aside blockquote br button caption dd details dialog div dl dt \
+    fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main nav ol option p pre \
+    section summary table tbody td tfoot th thead tr ul";
+
 /// `SELECTOR`, or `SELECTOR@attribute`.
 pub(crate) struct Css {
     pub written: String,
     selector: Selector,
-    attribute: Option<String>,
+    pub attribute: Option<String>,
 }
 
 impl Css {
@@ -47,6 +54,23 @@ impl Css {
         }
         found
     }
+
+    /// Whether elements that match lack the attribute.
+    pub fn find_gap(&self, page: &Html) -> Option<Gap> {
+        self.attribute.as_ref()?;
+        let elements = page.root_element().descendent_elements();
+        let matched = elements.filter(|it| self.selector.matches(it)).count();
+        match self.select(page).len() {
+            found if found == matched => None,
+            0 => Some(Gap::AllItems),
+            _ => Some(Gap::SomeItems),
+        }
+    }
+}
+
+fn is_set_apart(node: &Node) -> bool {
+    node.as_element()
+        .is_some_and(|element| SET_APART.split(' ').any(|name| name == element.name()))
 }
 
 /// The text much as a browser shows it: with no scripts, and with each run of spaces as one.
@@ -61,10 +85,16 @@ fn text_of(element: ElementRef) -> String {
     for node in element.descendants() {
         let parent = node.parent().and_then(ElementRef::wrap);
         let is_code = parent.is_some_and(|it| matches!(it.value().name(), "script" | "style"));
-        match node.value() {
-            Node::Text(part) if !is_code => text.push_str(part),
-            Node::Element(inner) if inner.name() == "br" => text.push(' '),
-            _ => {}
+        let follows_block = node
+            .prev_sibling()
+            .is_some_and(|it| is_set_apart(it.value()));
+        if follows_block || is_set_apart(node.value()) {
+            text.push(' ');
+        }
+        if let Node::Text(part) = node.value()
+            && !is_code
+        {
+            text.push_str(part);
         }
     }
     text.split_whitespace().collect::<Vec<_>>().join(" ")

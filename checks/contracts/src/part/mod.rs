@@ -3,6 +3,7 @@
 mod css;
 mod json_path;
 mod link;
+mod page;
 mod pick;
 
 pub(crate) use pick::{Answer, Part, PartError};

@@ -8,7 +8,7 @@ use regex::Regex;
 use reqwest::header::HeaderName;
 use scraper::Html;
 use setpiece_checks::http::{Response, Session};
-use setpiece_checks::value::{Json, Rounding};
+use setpiece_checks::value::{Json, Rounding, parse_lenient};
 use setpiece_common::redact::is_sensitive;
 use setpiece_common::text::{suggest, tokens};
 use url::Url;
@@ -16,7 +16,8 @@ use url::Url;
 use super::css::Css;
 use super::json_path::{Query, QueryError};
 use super::link::find_link;
-use crate::condition::Shape;
+use super::page;
+use crate::condition::{Gap, Shape};
 
 const KINDS: [&str; 5] = ["header", "cookie", "css", "regex", "link"];
 
@@ -49,8 +50,16 @@ pub(crate) enum PartError {
 
 /// The body is not of the format that a part is looked for in.
 #[derive(Debug, thiserror::Error)]
-#[error("the body is not {0}")]
-pub(crate) struct WrongFormat(&'static str);
+pub(crate) enum WrongFormat {
+    #[error("the body is not JSON")]
+    NotJson,
+    #[error("the body is not JSON, which has no NaN or Infinity")]
+    NotFinite,
+    #[error("the body is not HTML")]
+    NotHtml,
+    #[error("the page nests its elements more than {} deep", page::DEEPEST)]
+    TooDeep,
+}
 
 /// A response. Its body is parsed once, and only if a part needs that.
 pub(crate) struct Answer<'a> {
@@ -80,7 +89,11 @@ impl<'a> Answer<'a> {
             let rounded = exact.to_value(Rounding::Nearest);
             Some((exact, rounded))
         });
-        parsed.as_ref().ok_or(WrongFormat("JSON"))
+        match parsed {
+            Some(parsed) => Ok(parsed),
+            None if parse_lenient(&self.response.text()).is_some() => Err(WrongFormat::NotFinite),
+            None => Err(WrongFormat::NotJson),
+        }
     }
 
     /// Any text parses as HTML, and then lacks every element. So it has to start with a tag or say that it is HTML.
@@ -94,9 +107,10 @@ impl<'a> Answer<'a> {
             .media_type()
             .is_some_and(|it| it.subtype() == "html");
         if !text.trim_start().starts_with('<') && (text.is_empty() || !is_declared) {
-            return Err(WrongFormat("HTML"));
+            return Err(WrongFormat::NotHtml);
         }
-        Ok(self.page.get_or_init(|| Html::parse_document(&text)))
+        let parsed = page::parse(&text).ok_or(WrongFormat::TooDeep)?;
+        Ok(self.page.get_or_init(|| parsed))
     }
 }
 
@@ -192,6 +206,19 @@ impl Part {
                 find_link(&header, relation).map(Json::from)
             }
         })
+    }
+
+    /// What is missing from the list that `pick` gives.
+    pub fn find_gap(&self, answer: &Answer) -> Result<Option<Gap>, WrongFormat> {
+        Ok(match self {
+            Self::Json(query) => query.find_gap(&answer.json()?.1),
+            Self::Css(css) => css.find_gap(answer.page()?),
+            _ => None,
+        })
+    }
+
+    pub fn is_text_of_elements(&self) -> bool {
+        matches!(self, Self::Css(css) if css.attribute.is_none())
     }
 
     /// Its value, or of several the first.

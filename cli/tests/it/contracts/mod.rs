@@ -2,6 +2,7 @@
 
 mod conformance;
 mod values;
+mod verdicts;
 mod web;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
