@@ -4,11 +4,14 @@ use std::fs::File;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Once;
 
 pub use nix::sys::signal::Signal;
 use nix::sys::signal::{kill, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
+use setpiece_common::signals::is_ignored;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{clock, until};
 
@@ -25,8 +28,32 @@ pub struct Output {
     pub stderr: String,
 }
 
+/// Under `nohup` or a script's `&`, the tests start with signals ignored, and their children would
+/// inherit that. A child does not inherit a handler, so each of those gets one that does nothing.
+fn let_children_hear_signals() {
+    static DONE: Once = Once::new();
+    let add_handlers = || {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.enable_all().build().unwrap();
+        let _entered = runtime.enter();
+        for kind in [
+            SignalKind::hangup(),
+            SignalKind::interrupt(),
+            SignalKind::quit(),
+        ] {
+            if is_ignored(kind.as_raw_value()) {
+                // The handler stays after its stream has been dropped.
+                drop(signal(kind).unwrap());
+            }
+        }
+    };
+    // A runtime cannot be dropped inside another, so this one gets a thread.
+    DONE.call_once(|| std::thread::spawn(add_handlers).join().unwrap());
+}
+
 impl Process {
     pub fn spawn(command: &mut Command, log_folder: &Path) -> Self {
+        let_children_hear_signals();
         let logs = log_folder.join(uuid::Uuid::new_v4().to_string());
         let log = |extension| {
             File::create(logs.with_extension(extension)).expect("the log folder exists")
