@@ -1,7 +1,8 @@
 //! The one task in a process that writes instances. It feeds the planner, runs the statements that
 //! the planner asks for, and passes on what follows from them.
 //!
-//! Commands that arrive while every connection is busy share the next batch.
+//! Commands that arrive while earlier batches are on their way share the next one. `traffic.rs`
+//! decides when that may start.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -48,7 +49,6 @@ pub struct Committer {
     batch_size: usize,
     gathering: Option<Gathering>,
     bytes_in_flight: usize,
-    last_write: Instant,
     last_poll: Option<Instant>,
 
     releases_callers: bool,
@@ -102,7 +102,6 @@ impl Committer {
             batch_size: batch_size(round_trip),
             gathering: None,
             bytes_in_flight: 0,
-            last_write: Instant::now(),
             last_poll: None,
             releases_callers: false,
             flushing: None,
@@ -290,7 +289,7 @@ impl Committer {
         }
         // No one asks an embedded command whether it is ready, so it tests only to end a failure.
         let wants_tests = self.queue.role() != Role::Command || self.writes.is_failing();
-        let needs_test = wants_tests && self.last_write.elapsed() >= TEST_EVERY;
+        let needs_test = wants_tests && self.writes.since_last_start() >= TEST_EVERY;
         if needs_test && self.may_start(&self.writes) {
             let (ticket, batch) = self.planner.test_write(self.situation());
             // Taking the connection that has idled longest keeps all of them from going stale.
@@ -309,7 +308,6 @@ impl Committer {
         let bytes = batch.bytes();
         self.writes.note_start();
         self.bytes_in_flight += bytes;
-        self.last_write = Instant::now();
         let limit = self.writes.time_limit(self.bytes_in_flight);
         let write = async move {
             let result = within(limit, connection.write(&batch)).await;

@@ -50,7 +50,8 @@ impl Traffic {
         self.in_flight < self.most
     }
 
-    /// Whether a statement that is not full had better wait for one in flight.
+    /// Whether a statement that is not full should wait for one in flight. `peers` is how many other
+    /// processes use the database.
     ///
     /// Parallel statements keep the database busy during a round trip. If there is none to speak of,
     /// or if other processes fill it, then fewer and larger statements cost less.
@@ -63,6 +64,10 @@ impl Traffic {
             Duration::ZERO
         };
         self.in_flight > 0 && now.duration_since(self.last_start) < spacing
+    }
+
+    pub fn since_last_start(&self) -> Duration {
+        self.last_start.elapsed()
     }
 
     pub fn is_failing(&self) -> bool {
