@@ -1,7 +1,6 @@
 //! From a contract as it is written to one that can run, with every problem found on the way.
 
 use std::error::Error;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,7 +9,6 @@ use setpiece_checks::error::describe;
 use setpiece_checks::http;
 use setpiece_checks::scope::whole_token;
 use setpiece_checks::source::{Invalid, Problem, Source};
-use setpiece_checks::value::Json;
 use setpiece_checks::yaml::{At, Yaml};
 use setpiece_common::text::{self, tokens};
 
@@ -21,6 +19,7 @@ use crate::contract::{Assertion, Contract, Retry, Step};
 use crate::file::{self, Entries, File};
 use crate::names::Names;
 use crate::part::{Part, PartError};
+use crate::statuses::parse_statuses;
 
 const DEFAULT_RETRY_PAUSE: Duration = Duration::from_millis(200);
 
@@ -33,12 +32,8 @@ pub enum RunWith {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum ValueError {
-    #[error("`{0}` is not a duration such as 10s or 200ms")]
-    Duration(String),
-    #[error("`expect` takes statuses such as 200 or 4xx, not {0}")]
-    Status(String),
-}
+#[error("`{0}` is not a duration such as 10s or 200ms")]
+struct NotADuration(String);
 
 struct Checker<'a> {
     source: &'a Source,
@@ -429,27 +424,6 @@ fn name_in_single_braces(path: &str) -> Option<String> {
     Some(name.to_owned())
 }
 
-fn parse_duration(written: &str) -> Result<Duration, ValueError> {
-    text::duration(written).ok_or_else(|| ValueError::Duration(written.into()))
-}
-
-fn parse_statuses(written: &Json) -> Result<Vec<RangeInclusive<u16>>, ValueError> {
-    match written {
-        Json::Array(list) if !list.is_empty() => list.iter().map(parse_status).collect(),
-        other => Ok(vec![parse_status(other)?]),
-    }
-}
-
-/// Reads `404` as that status alone, and `4xx` as 400 to 499.
-fn parse_status(written: &Json) -> Result<RangeInclusive<u16>, ValueError> {
-    let text = written.plain().trim().to_ascii_lowercase();
-    if let Some(class) = text.strip_suffix("xx")
-        && let Ok(class @ 1..=5) = class.parse::<u16>()
-    {
-        return Ok(class * 100..=class * 100 + 99);
-    }
-    match text.parse() {
-        Ok(status @ 100..=599) => Ok(status..=status),
-        _ => Err(ValueError::Status(written.to_string())),
-    }
+fn parse_duration(written: &str) -> Result<Duration, NotADuration> {
+    text::duration(written).ok_or_else(|| NotADuration(written.into()))
 }

@@ -19,6 +19,7 @@ pub mod openapi;
 mod part;
 mod request;
 mod run;
+mod statuses;
 mod values;
 mod verify;
 
