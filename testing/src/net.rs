@@ -10,7 +10,7 @@ pub fn free_port() -> u16 {
     let mut taken = lock(&TAKEN);
     loop {
         let port = rand::random_range(10_000..30_000);
-        if !taken.contains(&port) && std::net::TcpListener::bind(("127.0.0.1", port)).is_ok() {
+        if !taken.contains(&port) && can_bind(port) {
             taken.push(port);
             return port;
         }
@@ -29,4 +29,14 @@ pub async fn is_listening(port: u16) -> bool {
     tokio::net::TcpStream::connect(("127.0.0.1", port))
         .await
         .is_ok()
+}
+
+/// The socket never listens. A child that another test is just starting holds a copy of it for a
+/// moment, and a copy that listened would keep the port in use.
+fn can_bind(port: u16) -> bool {
+    let socket = tokio::net::TcpSocket::new_v4().expect("the system gives a socket");
+    socket
+        .set_reuseaddr(true)
+        .expect("a new socket takes options");
+    socket.bind(([127, 0, 0, 1], port).into()).is_ok()
 }
