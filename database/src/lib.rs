@@ -1,0 +1,1 @@
+//! The built-in endpoint for SQL databases, and the residue check.
