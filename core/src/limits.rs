@@ -2,6 +2,10 @@
 
 /// The size of a recipe file.
 pub const FILE_BYTES: usize = 16 << 20;
+/// The size of all of a file's recipes, with what each inherits and with their copies.
+pub const EXPANDED_FILE_BYTES: usize = 64 << 20;
+/// How many password hashes one recipe may have.
+pub const HASHES_PER_RECIPE: usize = 32;
 /// How many recipes one file may hold.
 pub const RECIPES_PER_FILE: usize = 1_000;
 /// How many records one recipe may create.
