@@ -92,10 +92,29 @@ pub struct RecipeProblem {
     pub path: String,
     /// What is wrong there.
     pub message: String,
+    /// The file's name. Only the command line knows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The line in the file, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+}
+
+impl RecipeProblem {
+    /// Its path, and then that of each part around it.
+    pub fn enclosing_paths(&self) -> impl Iterator<Item = &str> {
+        let outer = self.path.rmatch_indices(['.', '[']);
+        std::iter::once(self.path.as_str()).chain(outer.map(|(end, _)| &self.path[..end]))
+    }
 }
 
 impl Display for RecipeProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, "{file}:{line}: ")?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, _) => {}
+        }
         write!(f, "{}: {}", self.path, self.message)
     }
 }

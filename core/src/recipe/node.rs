@@ -22,7 +22,10 @@ impl Node {
     pub fn parse(text: &str, path: &Path, problems: &mut Problems) -> Option<Self> {
         match serde_json::from_str(text) {
             Ok(raw) => Some(Self::read(raw, path, problems)),
-            Err(error) => problems.refuse(path, format!("not valid JSON: {error}")),
+            Err(error) => {
+                problems.add_on_line(path, error.line(), format!("not valid JSON: {error}"));
+                None
+            }
         }
     }
 
@@ -94,6 +97,67 @@ impl Node {
             .map(|(_, value)| value)
     }
 
+    /// A setting that is text, without the spaces around it.
+    pub fn word(&self, name: &str) -> Option<&str> {
+        self.setting(name)?.as_text().map(str::trim)
+    }
+
+    pub fn field_mut(&mut self, name: &str) -> Option<&mut Self> {
+        let Self::Object(entries) = self else {
+            return None;
+        };
+        let entry = entries.iter_mut().find(|(key, _)| key == name);
+        entry.map(|(_, value)| value)
+    }
+
+    /// Replaces a field in its place, or adds it at the end.
+    pub fn set(&mut self, name: &str, value: Self) {
+        if let Some(present) = self.field_mut(name) {
+            *present = value;
+        } else if let Self::Object(entries) = self {
+            entries.push((name.to_owned(), value));
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        if let Self::Object(entries) = self {
+            entries.retain(|(key, _)| key != name);
+        }
+    }
+
+    pub fn set_setting(&mut self, name: &str, value: Self) {
+        self.remove_setting(name);
+        self.set(name, value);
+    }
+
+    pub fn remove_setting(&mut self, name: &str) {
+        if let Self::Object(entries) = self {
+            entries.retain(|(key, _)| !key.eq_ignore_ascii_case(name));
+        }
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Self::List(items) = self {
+            items
+        } else {
+            &[]
+        }
+    }
+
+    /// Whether it is `{}` or `[]`.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Object(entries) => entries.is_empty(),
+            Self::List(items) => items.is_empty(),
+            Self::Text(_) | Self::Scalar(_) => false,
+        }
+    }
+
+    /// Text without its quotes, and anything else as JSON.
+    pub fn plain(&self) -> String {
+        self.as_text().map_or_else(|| self.to_json(), str::to_owned)
+    }
+
     pub fn entries(&self) -> &[(String, Self)] {
         if let Self::Object(entries) = self {
             entries
@@ -126,6 +190,24 @@ impl Node {
             Self::List(items) => {
                 for (at, item) in items.iter().enumerate() {
                     item.walk(&path.index(at), visit);
+                }
+            }
+            Self::Text(_) | Self::Scalar(_) => {}
+        }
+    }
+
+    /// The same, for a visitor that changes them.
+    pub fn walk_mut(&mut self, path: &Path, visit: &mut impl FnMut(&mut Self, &Path)) {
+        visit(self, path);
+        match self {
+            Self::Object(entries) => {
+                for (key, value) in entries {
+                    value.walk_mut(&path.key(key), visit);
+                }
+            }
+            Self::List(items) => {
+                for (at, item) in items.iter_mut().enumerate() {
+                    item.walk_mut(&path.index(at), visit);
                 }
             }
             Self::Text(_) | Self::Scalar(_) => {}
