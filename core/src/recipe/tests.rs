@@ -4,20 +4,23 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::*;
-use crate::{Error, limits};
+use crate::{Error, Timestamp, limits};
 
-const ID: Uuid = Uuid::from_u128(0x1234_5678_9abc_4def_8123_4567_89ab_cdef);
+/// 31 January 2027, at 12:00 UTC.
+pub const NOW: Timestamp = Timestamp::from_millis(1_801_396_800_000);
 
-fn resolve(file: impl AsRef<[u8]>, id: Uuid) -> String {
+pub const ID: Uuid = Uuid::from_u128(0x1234_5678_9abc_4def_8123_4567_89ab_cdef);
+
+pub fn resolve(file: impl AsRef<[u8]>, id: Uuid) -> String {
     let recipe = &RecipeFile::parse(file.as_ref()).unwrap().recipes[0];
-    recipe.payload(&recipe.values(id))
+    recipe.payload(&recipe.values(id, NOW))
 }
 
-fn with(create: &str, variables: &str) -> String {
+pub fn with(create: &str, variables: &str) -> String {
     format!(r#"[{{"name": "a", "create": {create}, "variables": {variables}}}]"#)
 }
 
-fn problems(file: impl AsRef<[u8]>) -> String {
+pub fn problems(file: impl AsRef<[u8]>) -> String {
     match RecipeFile::parse(file.as_ref()) {
         Err(error @ Error::Recipes(_)) => error.to_string(),
         other => panic!("expected problems, got {:?}", other.map(|_| ())),
@@ -60,11 +63,11 @@ fn the_payload_is_printed_as_javascript_would_unless_that_changes_a_value() {
 /// Also catches a release of `fake` or `rand` that changes the values.
 #[test]
 fn each_generator_gives_the_same_value_on_every_machine() {
-    let values = faker::GENERATORS.iter().map(|(name, generator)| {
-        format!(
-            "{name}: {}",
-            faker::generate(*generator, &ID.to_string(), "token")
-        )
+    let values = faker::names().map(|name| {
+        let value = faker::Generator::parse(name)
+            .unwrap()
+            .generate(&ID.to_string(), "token");
+        format!("{name}: {}", variables::plain(&value))
     });
     insta::assert_snapshot!(values.collect::<Vec<_>>().join("\n"));
 }
@@ -218,6 +221,6 @@ proptest! {
         let record = |file: &str, id| serde_json::from_str::<Value>(&resolve(file, Uuid::from_u128(id))).unwrap()["A"][0].take();
         let (one, two) = (record(&alone, id), record(&with_another, id));
         prop_assert!(one["a"] == two["a"] && two["a"] != two["b"] && one["a"] != record(&alone, !id)["a"]);
-        prop_assert!(one["a"].as_str().unwrap().ends_with("@example.test"));
+        prop_assert!(one["a"].as_str().unwrap().ends_with("@example.com"));
     }
 }
