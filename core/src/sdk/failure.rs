@@ -70,6 +70,12 @@ pub enum FailureCode {
     UnsupportedProtocol,
     /// The recipe names a model that the endpoint has no factory for.
     UnknownModel,
+    /// A record lacks a field that the endpoint requires.
+    MissingField,
+    /// The recipe's last ups failed alike and may have left rows, so this one was not sent.
+    BreakerOpen,
+    /// The deployment's database was wiped, so no `down` was sent.
+    Forgotten,
     /// The teardown was asked for before `up` was sent.
     Cancelled,
     /// The worker died while `up` was in flight.
@@ -139,6 +145,11 @@ impl Failure {
         } else {
             Duration::ZERO
         }
+    }
+
+    /// Whether the same `up` would probably fail again, and leave rows again.
+    pub fn counts_for_breaker(&self) -> bool {
+        self.reach == Reach::MayHaveRun && !self.code.may_be_cold_start()
     }
 
     /// Whether the same `down` will always be refused.

@@ -9,6 +9,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::recipe::RowOrder;
 use crate::{json, limits};
 
 /// An endpoint's reply to `up`. Its parts are kept as the endpoint printed them.
@@ -22,6 +23,8 @@ pub struct Reply {
     pub lifetime: Option<Duration>,
     /// Whether it is a JSON object that reports no error.
     pub is_sound: bool,
+    /// In which order the SDK that it came from lists rows.
+    pub row_order: RowOrder,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +39,25 @@ struct Fields<'a> {
     expires_in_seconds: Option<&'a RawValue>,
     #[serde(borrow)]
     error: Option<&'a RawValue>,
+    #[serde(borrow)]
+    sdk: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Sdk<'a> {
+    language: &'a str,
+    orm: &'a str,
+}
+
+impl Sdk<'_> {
+    fn row_order(&self) -> RowOrder {
+        match (self.language, self.orm) {
+            (_, "setpiece") => RowOrder::Written,
+            ("python" | "typescript", _) => RowOrder::Creation,
+            _ => RowOrder::Unknown,
+        }
+    }
 }
 
 impl Reply {
@@ -55,7 +77,13 @@ impl Reply {
             token: find_token(&text).map(|token| text[token].into()),
             lifetime: None,
             is_sound: false,
+            row_order: RowOrder::Unknown,
         }
+    }
+
+    /// Stands for the reply that never came, in a `down` that needs only the `testRunId`.
+    pub fn none() -> Self {
+        Self::parse(&Bytes::new())
     }
 
     fn from_json(text: &str) -> Option<Self> {
@@ -70,7 +98,11 @@ impl Reply {
         let seconds = fields
             .expires_in_seconds
             .and_then(|seconds| seconds.get().trim_matches('"').parse::<f64>().ok());
+        let sdk = fields
+            .sdk
+            .and_then(|sdk| serde_json::from_str::<Sdk>(sdk.get()).ok());
         Some(Self {
+            row_order: sdk.unwrap_or_default().row_order(),
             is_sound: token.is_some() || fields.error.is_none(),
             auth: fields.auth,
             refs: fields.refs,

@@ -1,4 +1,4 @@
-//! The reply to `discover`, and a recipe's fit with it.
+//! The reply to `discover`.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -6,8 +6,6 @@ use utoipa::ToSchema;
 
 use super::failure::{Failure, FailureCode, Reach};
 use crate::json;
-use crate::recipe::Structure;
-use setpiece_common::text::suggest;
 
 /// The models that an endpoint knows.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -22,6 +20,9 @@ pub struct Schema {
     pub scope_field: Option<String>,
     /// The models that it has factories for.
     pub models: Vec<Model>,
+    /// Its `up` is all or nothing, and its `down` needs only the `testRunId`.
+    #[serde(default)]
+    pub down_by_test_run_id: bool,
 }
 
 /// A kind of record that an endpoint can create.
@@ -40,6 +41,16 @@ impl Model {
     pub fn field_names(&self) -> Vec<&str> {
         self.fields
             .iter()
+            .filter_map(|field| field["name"].as_str())
+            .collect()
+    }
+
+    pub(super) fn required_fields(&self) -> Vec<&str> {
+        let required = self
+            .fields
+            .iter()
+            .filter(|field| field["isRequired"] == true);
+        required
             .filter_map(|field| field["name"].as_str())
             .collect()
     }
@@ -67,63 +78,12 @@ impl Schema {
             sdk: reply["sdk"].clone(),
             scope_field: reply["schema"]["scopeField"].as_str().map(str::to_owned),
             models,
+            down_by_test_run_id: reply["setpiece"]["downByTestRunId"] == true,
         })
     }
 
-    fn model(&self, name: &str) -> Option<&Model> {
-        self.models.iter().find(|model| model.name == name)
-    }
-
-    /// Fails if the endpoint lacks one of these models. One that lists none at all is trusted to
-    /// know them.
-    pub fn check<'a>(&self, models: impl IntoIterator<Item = &'a String>) -> Result<(), Failure> {
-        let unknown: Vec<_> = models
-            .into_iter()
-            .filter(|name| !self.models.is_empty() && self.model(name).is_none())
-            .take(20)
-            .collect();
-        if unknown.is_empty() {
-            return Ok(());
-        }
-        let named: Vec<_> = unknown
-            .iter()
-            .map(|name| {
-                format!(
-                    "`{name}`{}",
-                    suggest(name, self.models.iter().map(|model| model.name.as_str()))
-                )
-            })
-            .collect();
-        Err(Failure::new(
-            FailureCode::UnknownModel,
-            Reach::TurnedAway,
-            format!(
-                "nothing was sent, since the endpoint has no factory for the model {}",
-                named.join(", nor for ")
-            ),
-        ))
-    }
-
-    /// One line for each model or field that the endpoint does not list.
-    pub fn warnings(&self, structure: &Structure) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for (name, shape) in &structure.models {
-            let Some(model) = self.model(name) else {
-                if !self.models.is_empty() {
-                    warnings.push(format!("the endpoint lists no model `{name}`"));
-                }
-                continue;
-            };
-            let known = model.field_names();
-            for field in &shape.fields {
-                if !known.is_empty() && !known.contains(&field.as_str()) {
-                    let hint = suggest(field, known.iter().copied());
-                    warnings.push(format!(
-                        "the endpoint lists no field `{name}.{field}`{hint}"
-                    ));
-                }
-            }
-        }
-        warnings
+    /// Whether it is Setpiece's own endpoint for a database.
+    pub fn is_built_in(&self) -> bool {
+        self.sdk["orm"] == "setpiece"
     }
 }
