@@ -28,6 +28,8 @@ pub struct Timings {
     pub start_timeout: Duration,
     /// How long a run may send no heartbeat before its data is removed.
     pub heartbeat_timeout: Duration,
+    /// How long a recipe's ups fail unsent once its breaker has opened.
+    pub breaker_pause: Duration,
     /// How long a finished instance is kept.
     pub retention: Duration,
 }
@@ -41,6 +43,7 @@ impl Default for Timings {
             down_patience: Duration::from_hours(24),
             start_timeout: Duration::from_mins(5),
             heartbeat_timeout: Duration::from_mins(2),
+            breaker_pause: Duration::from_mins(10),
             retention: Duration::from_hours(7 * 24),
         }
     }
@@ -62,6 +65,7 @@ impl Timings {
                 default.heartbeat_timeout,
                 QUIET_AFTER,
             )?,
+            breaker_pause: span("SETPIECE_BREAKER_PAUSE", default.breaker_pause, zero)?,
             retention: span("SETPIECE_RETENTION", default.retention, SECOND)?,
         })
     }

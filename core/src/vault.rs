@@ -56,6 +56,8 @@ pub struct Sealed(pub &'static str);
 impl Sealed {
     /// An app's shared secret.
     pub const APP_SECRET: Self = Self("app.secret");
+    /// Why the ups that a breaker has counted failed.
+    pub const BREAKER: Self = Self("breaker.message");
     /// What an endpoint answered to one call.
     pub const CALL: Self = Self("call.outcome");
     /// A deployment's URLs, headers and secrets.

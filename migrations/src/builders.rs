@@ -30,3 +30,20 @@ pub fn index(
     }
     index
 }
+
+pub fn belongs_to_app(table: &'static str) -> ForeignKeyCreateStatement {
+    ForeignKey::create()
+        .from(table, "app_id")
+        .to("app", "id")
+        .on_delete(ForeignKeyAction::Cascade)
+        .take()
+}
+
+pub async fn add_column(
+    manager: &SchemaManager<'_>,
+    table: &'static str,
+    column: ColumnDef,
+) -> Result<(), DbErr> {
+    let change = Table::alter().table(table).add_column(column).take();
+    manager.alter_table(change).await
+}

@@ -5,6 +5,7 @@ mod history;
 mod m0001_catalog;
 mod m0002_queue;
 mod m0003_versioned_rows;
+mod m0004_breakers;
 
 use sea_orm::DatabaseTransaction;
 use sea_orm_migration::prelude::*;
@@ -28,6 +29,7 @@ fn migrations() -> Vec<Box<dyn MigrationTrait>> {
         Box::new(m0001_catalog::Migration),
         Box::new(m0002_queue::Migration),
         Box::new(m0003_versioned_rows::Migration),
+        Box::new(m0004_breakers::Migration),
     ]
 }
 

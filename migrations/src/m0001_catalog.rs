@@ -4,7 +4,7 @@
 
 use sea_orm_migration::{prelude::*, schema::*};
 
-use crate::builders::{index, key, table};
+use crate::builders::{belongs_to_app, index, key, table};
 
 #[derive(DeriveMigrationName)]
 pub struct Migration;
@@ -128,12 +128,4 @@ impl MigrationTrait for Migration {
         }
         Ok(())
     }
-}
-
-fn belongs_to_app(table: &'static str) -> ForeignKeyCreateStatement {
-    ForeignKey::create()
-        .from(table, "app_id")
-        .to("app", "id")
-        .on_delete(ForeignKeyAction::Cascade)
-        .take()
 }

@@ -9,7 +9,7 @@ use sea_orm::{DbBackend, Value as SqlValue};
 use sea_orm_migration::{prelude::*, schema::*};
 use serde_json::Value;
 
-use crate::builders::{key, table};
+use crate::builders::{add_column, key, table};
 
 #[derive(DeriveMigrationName)]
 pub struct Migration;
@@ -97,15 +97,6 @@ fn counters() -> Vec<(String, String)> {
 
 fn counter(name: impl IntoIden) -> ColumnDef {
     big_integer(name).default(0).take()
-}
-
-async fn add_column(
-    manager: &SchemaManager<'_>,
-    table: &'static str,
-    column: ColumnDef,
-) -> Result<(), DbErr> {
-    let change = Table::alter().table(table).add_column(column).take();
-    manager.alter_table(change).await
 }
 
 fn pool_counters() -> TableCreateStatement {

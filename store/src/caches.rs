@@ -62,7 +62,7 @@ pub struct BySize;
 
 impl Weighter<RecipeId, Arc<Recipe>> for BySize {
     fn weight(&self, _: &RecipeId, recipe: &Arc<Recipe>) -> u64 {
-        2 * recipe.source.len() as u64 + 1_024
+        2 * recipe.size() as u64 + 1_024
     }
 }
 

@@ -66,11 +66,16 @@ impl Store {
         let mut bytes: usize = rows.iter().map(|row| row.outcome.len()).sum();
         if let Some(instance) = instance {
             let found = self.sources_of(instance).await?;
-            bytes +=
-                found.recipe.source.len() + found.reply.as_ref().map_or(0, |reply| reply.size());
+            bytes += found.recipe.size() + found.reply.as_ref().map_or(0, |reply| reply.size());
             sources = Some(found);
         }
-        let redactor = endpoint::redactor(deployment.endpoint.targets());
+        let mut redactor = endpoint::redactor(deployment.endpoint.targets());
+        for password in sources
+            .iter()
+            .flat_map(|it| it.recipe.passwords(&it.values))
+        {
+            redactor.learn_text(&password);
+        }
         let store = self.clone();
         offload(bytes, move || {
             store.show(&rows, &requests(sources), redactor)
@@ -80,11 +85,15 @@ impl Store {
 
     async fn sources_of(&self, instance: &Instance) -> Result<Sources> {
         let recipe = self.recipe(instance.origin.recipe_id).await?;
+        let mut reply = self.reply(instance).await?;
+        if instance.origin.down_by_id {
+            reply.get_or_insert_with(|| Arc::new(Reply::none()));
+        }
         Ok(Sources {
             id: instance.id,
             values: self.values(instance, &recipe)?,
             recipe,
-            reply: self.reply(instance).await?,
+            reply,
         })
     }
 

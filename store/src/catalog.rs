@@ -11,9 +11,9 @@ use setpiece_core::lifecycle::Instance;
 use setpiece_core::vault::Sealed;
 use setpiece_core::{AppId, DeploymentId, Refusal, names};
 
-use crate::entity::{app, deployment, pattern, pool};
+use crate::entity::{app, breaker, deployment, pattern, pool};
 use crate::error::Result;
-use crate::model::{App, AppInfo, Deployment, Pattern, Pool, app_not_found};
+use crate::model::{App, AppInfo, Breaker, Deployment, Pattern, Pool, app_not_found};
 use crate::snapshots::scenarios_of;
 use crate::store::Store;
 
@@ -138,6 +138,7 @@ impl Store {
             deployments: Vec::new(),
             all_deployments: HashMap::default(),
             patterns: Vec::new(),
+            breakers: Vec::new(),
         };
         for row in deployments.all(&db).await? {
             let is_removed = row.removed_at.is_some();
@@ -150,6 +151,12 @@ impl Store {
         }
         for row in patterns.all(&db).await? {
             app.patterns.push(Pattern::open(row, &self.vault)?);
+        }
+        let open_breakers = breaker::Entity::find()
+            .filter(breaker::Column::AppId.eq(id.0))
+            .filter(breaker::Column::OpenUntil.gt(self.now().as_millis()));
+        for row in open_breakers.all(&db).await? {
+            app.breakers.push(Breaker::from_row(row, &self.vault)?);
         }
         Ok(app)
     }

@@ -30,9 +30,11 @@ entity! {
         pub recipe_id: Uuid,
         pub scenario: String,
         pub variables: Option<Vec<u8>>,
+        pub down_by_id: bool,
 
         pub snapshot: Option<String>,
         pub subject: Option<String>,
+        pub test: Option<String>,
         pub idempotency_key: Option<String>,
         pub request_digest: Option<Uuid>,
         pub traceparent: Option<String>,
@@ -191,6 +193,25 @@ entity! {
         pub scenario: String,
         pub size: i32,
         pub max_age_ms: i64,
+    }
+}
+
+entity! {
+    /// How a recipe's ups have been failing at a deployment. `breakers.rs` explains it.
+    mod breaker;
+    #[sea_orm(table_name = "breaker")]
+    pub struct Model {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: Uuid,
+        pub app_id: Uuid,
+        pub deployment_id: Uuid,
+        pub recipe_id: Uuid,
+        pub scenario: String,
+        pub cause: String,
+        pub message: Vec<u8>,
+        pub failures: i32,
+        pub failed_at: i64,
+        pub open_until: Option<i64>,
     }
 }
 

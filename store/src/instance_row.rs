@@ -16,10 +16,10 @@ use crate::error::{Result, corrupt};
 
 /// Whether a change to an instance can change this column. The others hold its id and its `Origin`.
 pub fn may_change(column: Column) -> bool {
-    use Column::{AppId, DeploymentId, Id, RecipeId, Scenario, Variables};
+    use Column::{AppId, DeploymentId, DownById, Id, RecipeId, Scenario, Variables};
     !matches!(
         column,
-        Id | AppId | DeploymentId | RecipeId | Scenario | Variables
+        Id | AppId | DeploymentId | RecipeId | Scenario | Variables | DownById
     )
 }
 
@@ -60,6 +60,7 @@ pub fn changed_row(instance: &Instance) -> Model {
         at,
         snapshot,
         subject,
+        test,
         idempotency,
         traceparent,
         ttl,
@@ -78,8 +79,10 @@ pub fn changed_row(instance: &Instance) -> Model {
         recipe_id: origin.recipe_id.0,
         scenario: origin.scenario.clone(),
         variables: None,
+        down_by_id: origin.down_by_id,
         snapshot: snapshot.clone(),
         subject: subject.clone(),
+        test: test.clone(),
         idempotency_key: idempotency.as_ref().map(|it| it.key.clone()),
         request_digest: idempotency.as_ref().map(|it| it.digest),
         traceparent: traceparent.clone(),
@@ -141,11 +144,13 @@ pub fn from_row(row: Model) -> Result<Instance> {
             recipe_id: RecipeId(row.recipe_id),
             scenario: row.scenario,
             sealed_variables: row.variables,
+            down_by_id: row.down_by_id,
         }),
         request: Arc::new(Request {
             at: Timestamp::from_millis(row.requested_at),
             snapshot: row.snapshot,
             subject: row.subject,
+            test: row.test,
             idempotency: idempotency.map(|(key, digest)| Idempotency { key, digest }),
             traceparent: row.traceparent,
             ttl: row.ttl_ms.map(duration),

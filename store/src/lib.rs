@@ -5,6 +5,7 @@
 
 mod app_change;
 mod apps;
+mod breakers;
 mod caches;
 mod call_log;
 mod calls;
@@ -14,6 +15,7 @@ mod delays;
 mod deployments;
 mod entity;
 mod error;
+mod id_search;
 mod instance_row;
 mod instances;
 mod keys;
@@ -46,7 +48,8 @@ pub use error::{Error, Result, Trouble};
 pub use instances::instance_not_found;
 pub use life_marks::LifeMarks;
 pub use model::{
-    Access, App, AppInfo, Caller, DEFAULT, Deployment, Pattern, Pool, Scenario, app_not_found,
+    Access, App, AppInfo, Breaker, Caller, DEFAULT, Deployment, Pattern, Pool, Scenario,
+    app_not_found,
 };
 pub use pools::AllPoolCounters;
 pub use processes::{LEASE, Lapsed, LeaseState, Process};

@@ -14,7 +14,7 @@ use setpiece_core::vault::{Sealed, Secret, Vault};
 use setpiece_core::{AppId, DeploymentId, Error, PatternId, RecipeId, Refusal, Result, Timestamp};
 use uuid::Uuid;
 
-use crate::entity::{app, deployment, pattern, pool, scenario};
+use crate::entity::{app, breaker, deployment, pattern, pool, scenario};
 
 /// The name of an app's first deployment and of its first snapshot.
 pub const DEFAULT: &str = "default";
@@ -61,6 +61,8 @@ pub struct App {
     pub pools: Vec<Pool>,
     /// The scenarios of the active snapshot.
     pub scenarios: Vec<Scenario>,
+    /// The breakers that were open when it was read.
+    pub(crate) breakers: Vec<Breaker>,
     /// Removed deployments are here too, since leaks point at them.
     pub(crate) all_deployments: HashMap<DeploymentId, Arc<Deployment>>,
 }
@@ -122,6 +124,24 @@ pub struct Pool {
     pub max_age: Duration,
 }
 
+/// Keeps a recipe's ups from being sent to a deployment for a while.
+pub struct Breaker {
+    /// Where they have been failing.
+    pub deployment_id: DeploymentId,
+    /// The version of the recipe.
+    pub recipe_id: RecipeId,
+    /// The scenario's name.
+    pub scenario: String,
+    /// The id that the failures share.
+    pub cause: String,
+    /// Why the last one failed.
+    pub message: String,
+    /// How many ups in a row have failed.
+    pub failures: i32,
+    /// When an `up` is sent again.
+    pub open_until: Timestamp,
+}
+
 /// A scenario as one snapshot has it.
 #[derive(Clone)]
 pub struct Scenario {
@@ -179,6 +199,11 @@ impl App {
             .find(|deployment| !deployment.closed && deployment.endpoint.current().url == *url)
     }
 
+    /// Its breakers that are open at this time.
+    pub fn open_breakers(&self, now: Timestamp) -> impl Iterator<Item = &Breaker> {
+        self.breakers.iter().filter(move |it| it.open_until > now)
+    }
+
     /// The warm pool of this scenario at this deployment.
     pub fn pool(&self, deployment_id: DeploymentId, scenario: &str) -> Option<&Pool> {
         self.pools
@@ -221,6 +246,20 @@ impl Pattern {
             pattern: UrlPattern::parse(&row.pattern)?,
             access: vault.open_json(Sealed::PATTERN.of(row.id), &row.access)?,
             max_concurrent: row.max_concurrent,
+        })
+    }
+}
+
+impl Breaker {
+    pub(crate) fn from_row(row: breaker::Model, vault: &Vault) -> Result<Self> {
+        Ok(Self {
+            deployment_id: DeploymentId(row.deployment_id),
+            recipe_id: RecipeId(row.recipe_id),
+            scenario: row.scenario,
+            cause: row.cause,
+            message: vault.open_json(Sealed::BREAKER.of(row.id), &row.message)?,
+            failures: row.failures,
+            open_until: Timestamp::from_millis(row.open_until.unwrap_or_default()),
         })
     }
 }

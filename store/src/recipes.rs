@@ -31,7 +31,7 @@ impl Store {
             let row = Entity::find_by_id(id.0).one(&self.db.long_read()).await?;
             let row = row.ok_or_else(|| corrupt(format!("recipe version {id} is missing")))?;
             let source = self.vault.open(Sealed::RECIPE.of(id.0), &row.body)?;
-            let parse = offload(source.len(), move || {
+            let parse = offload(Recipe::cost_of_reading(&source), move || {
                 Recipe::from_source(&String::from_utf8_lossy(&source))
             });
             Ok::<_, Error>(Arc::new(parse.await?))
@@ -45,26 +45,27 @@ impl Store {
             Some(sealed) => Ok(self
                 .vault
                 .open_json(Sealed::VARIABLES.of(instance.id.key()), sealed)?),
-            None => Ok(recipe.values(instance.id.public())),
+            None => Ok(recipe.values(instance.id.public(), instance.request.at)),
         }
     }
 
     /// A new instance of a recipe at a deployment. It is not stored yet.
-    pub fn new_instance(
+    pub async fn new_instance(
         &self,
         deployment: &Deployment,
         recipe_id: RecipeId,
-        recipe: &Recipe,
+        recipe: &Arc<Recipe>,
         request: Request,
-    ) -> Instance {
+    ) -> Result<Instance> {
         let id = InstanceId::new(request.at);
         let mut sealed_variables = None;
-        if recipe.uses_faker() {
-            let values = recipe.values(id.public());
-            sealed_variables = Some(
-                self.vault
-                    .seal_json(Sealed::VARIABLES.of(id.key()), &values),
-            );
+        if recipe.has_values_to_store() {
+            let (own_recipe, now) = (recipe.clone(), request.at);
+            let values = offload(recipe.cost_of_values(), move || {
+                own_recipe.values(id.public(), now)
+            });
+            let cell = Sealed::VARIABLES.of(id.key());
+            sealed_variables = Some(self.vault.seal_json(cell, &values.await));
         }
         let origin = Origin {
             app_id: deployment.app_id,
@@ -72,10 +73,11 @@ impl Store {
             recipe_id,
             scenario: recipe.name.clone(),
             sealed_variables,
+            down_by_id: deployment.schema(&self.vault)?.down_by_test_run_id,
         };
         let mut instance = Instance::new(id, origin, request);
         instance.target = deployment.endpoint.current_number();
-        instance
+        Ok(instance)
     }
 
     /// Stores a version that came with a request, and that no snapshot points at.

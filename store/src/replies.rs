@@ -51,9 +51,13 @@ impl Store {
 
     /// The same for a `down`. If the reply is large and not in memory, this waits for room.
     pub async fn reply_to_send(&self, instance: &Instance) -> Result<HeldReply> {
-        let stored = instance
-            .reply
-            .ok_or_else(|| corrupt("a teardown has no reply to send"))?;
+        let Some(stored) = instance.reply else {
+            if !instance.origin.down_by_id {
+                return Err(corrupt("a teardown has no reply to send"));
+            }
+            let reply = Arc::new(Reply::none());
+            return Ok(HeldReply { reply, _room: None });
+        };
         if let Some(reply) = self.reply_at_hand(instance.id).await? {
             return Ok(HeldReply { reply, _room: None });
         }

@@ -24,6 +24,7 @@ const COLUMNS: &[SealedColumn] = &[
     column("deployment", "endpoint", Sealed::ENDPOINT),
     column("deployment", "schema", Sealed::SCHEMA),
     column("pattern", "access", Sealed::PATTERN),
+    column("breaker", "message", Sealed::BREAKER),
     column("recipe", "body", Sealed::RECIPE),
     column("snapshot", "metadata", Sealed::SNAPSHOT),
     column("instance", "variables", Sealed::VARIABLES),

@@ -47,6 +47,7 @@ impl Store {
                 .await?;
         }
         self.life_marks.prune();
+        self.prune_breakers(start).await?;
         self.prune_samples().await?;
         self.prune_recipes(start).await
     }

@@ -110,8 +110,10 @@ fn full_instance(lane: &Lane, version: i64, base: i64) -> Instance {
             recipe_id: RecipeId(Uuid::from_u128(8)),
             scenario: "caf\u{e9} 'quoted'".into(),
             sealed_variables: Some(vec![0, 1, 255]),
+            down_by_id: true,
         }),
         request: Arc::new(Request {
+            test: Some("a test".into()),
             at: time(1),
             snapshot: Some(format!("snapshot {base}")),
             subject: Some(format!("run:{base}")),
@@ -478,6 +480,7 @@ fn new_instance(rng: &mut ChaCha8Rng, lane: &Lane, now: Timestamp) -> Instance {
         recipe_id: RecipeId(Uuid::nil()),
         scenario: "standard".into(),
         sealed_variables: None,
+        down_by_id: false,
     };
     let key = Idempotency {
         key: rng.random_range(0..400).to_string(),

@@ -7,7 +7,7 @@ use setpiece_core::lifecycle::{Fault, Instance, JobKind, Outcome};
 use setpiece_core::sdk::{self, Failure, FailureCode};
 use setpiece_core::{Error, Result};
 use setpiece_queue::Claim;
-use setpiece_store::{Deployment, Store};
+use setpiece_store::{App, Deployment, Store};
 
 pub struct Context {
     pub store: Store,
@@ -15,14 +15,13 @@ pub struct Context {
 }
 
 impl Context {
-    /// The job's deployment, at least as new as the claim.
-    pub async fn deployment_of(&self, claim: &Claim) -> Result<Arc<Deployment>> {
+    /// The job's app and deployment, at least as new as the claim.
+    pub async fn app_and_deployment(&self, claim: &Claim) -> Result<(Arc<App>, Arc<Deployment>)> {
         let origin = &claim.instance.origin;
-        let (_, deployment) = self
-            .store
-            .app_and_deployment(origin.app_id, origin.deployment_id, claim.revision)
-            .await?;
-        Ok(deployment)
+        let found =
+            self.store
+                .app_and_deployment(origin.app_id, origin.deployment_id, claim.revision);
+        Ok(found.await?)
     }
 
     /// Logs that a call has failed, and gives the error for the instance to keep.

@@ -47,7 +47,7 @@ pub async fn from_memory(context: &Context, salvage: Salvage) {
 /// An error means that nothing was sent.
 async fn tear_down(context: &Context, claim: &Claim, calls: &mut CallLog) -> Result<Outcome> {
     let instance = &claim.instance;
-    let deployment = context.deployment_of(claim).await?;
+    let (_, deployment) = context.app_and_deployment(claim).await?;
     let held = context.store.reply_to_send(instance).await?;
     if !claim.is_held() {
         return Ok(Outcome::Unused);

@@ -1,6 +1,7 @@
 //! The apalis workers `scenario-up` and `scenario-down`, which call customers' SDK endpoints.
 
 mod backend;
+mod breaker;
 mod context;
 mod down;
 mod up;

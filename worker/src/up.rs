@@ -10,6 +10,7 @@ use setpiece_core::sdk::{self, Call, Failure, FailureCode, Reach, UpAnswer};
 use setpiece_queue::{Claim, Salvage};
 use setpiece_store::{CallLog, Deployment};
 
+use crate::breaker;
 use crate::context::Context;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -43,7 +44,14 @@ async fn run(
     calls: &mut CallLog,
     salvage: &mut Option<Salvage>,
 ) -> Result<Outcome> {
-    let deployment = context.deployment_of(claim).await?;
+    let (app, deployment) = context.app_and_deployment(claim).await?;
+    if let Some(failure) = breaker::refusal(&app, &claim.instance, context.store.now()) {
+        return Ok(Outcome::UpFailed {
+            fault: context.fault(&claim.instance, "up", &failure),
+            may_have_created: false,
+            retry_after: None,
+        });
+    }
     let recipe = context
         .store
         .recipe(claim.instance.origin.recipe_id)
@@ -77,7 +85,7 @@ impl UpJob<'_> {
         let failure = match self.context.sdk.discover(call, self.calls).await {
             Ok(schema) => {
                 store.save_schema(&self.deployment, &schema).await?;
-                match schema.check(self.recipe.structure.models.keys()) {
+                match schema.check(&self.recipe) {
                     Ok(()) => return Ok(Outcome::Awake),
                     Err(failure) => failure,
                 }
@@ -118,25 +126,39 @@ impl UpJob<'_> {
             return Ok(Outcome::Retargeted(current_target));
         }
         let known = self.deployment.schema(&store.vault)?;
-        if known.check(self.recipe.structure.models.keys()).is_err() {
+        if known.check(&self.recipe).is_err() {
             // The wake that follows refreshes the models before it refuses.
             return Ok(Outcome::NotSent {
                 delay: Duration::ZERO,
                 fault: None,
             });
         }
-        let request = sdk::up_request(
-            &self.recipe,
-            &store.values(instance, &self.recipe)?,
-            instance.id,
-        );
+        let values = store.values(instance, &self.recipe)?;
+        let request = sdk::up_request(&self.recipe, &values, instance.id);
         if !self.claim.is_held() {
             return Ok(Outcome::Unused);
         }
-        Ok(match self.send(request).await {
-            Ok(answer) => self.answered(answer),
-            Err(failure) => self.failed(&failure),
-        })
+        let failure = match self.send(request).await {
+            Ok(answer) => return Ok(self.answered(answer)),
+            Err(failure) => failure,
+        };
+        let outcome = self.failed(&failure);
+        if matches!(
+            outcome,
+            Outcome::UpFailed {
+                may_have_created: true,
+                ..
+            }
+        ) {
+            Box::pin(breaker::count(
+                &self.context.store,
+                &self.claim.instance,
+                &values,
+                &failure,
+            ))
+            .await;
+        }
+        Ok(outcome)
     }
 
     /// At the time-out the caller is told that `up` has failed, but a late token is still taken.

@@ -30,6 +30,17 @@ pub enum Event {
     OwnerLeft(LeaseId),
     /// A person has dealt with the instance's leak.
     Dismiss,
+    /// The deployment's database was wiped, so the instance ends with no `down`.
+    Forget,
+    /// Moves the end of the lifetime of an instance that is up.
+    Extend {
+        /// The new end.
+        until: Timestamp,
+        /// Whether it is to outlive the run that has been sending its heartbeats.
+        ends_heartbeats: bool,
+    },
+    /// A test has taken an instance that was made ahead of it.
+    TakenBy(String),
     /// The clock has stepped back, so the times that now lie ahead are moved to the present.
     ClockSteppedBack,
     /// A worker says what has become of a job that it claimed.

@@ -20,6 +20,9 @@ impl Fault {
     /// The worker died while it held the claim on the `up`.
     pub const WORKER_LOST: Self = Self::of(FailureCode::WorkerLost);
 
+    /// The deployment's database was wiped.
+    pub const FORGOTTEN: Self = Self::of(FailureCode::Forgotten);
+
     const fn of(code: FailureCode) -> Self {
         Self {
             code,
@@ -41,6 +44,7 @@ impl Fault {
         let Some(sealed) = &self.sealed_message else {
             let standard = match self.code {
                 FailureCode::Cancelled => "teardown was asked for before `up` was sent",
+                FailureCode::Forgotten => "its deployment was reset, so no `down` was sent",
                 _ => {
                     "the worker stopped while `up` was in flight. It is not sent again, since that could create the data twice"
                 }

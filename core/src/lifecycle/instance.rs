@@ -69,6 +69,8 @@ pub struct Origin {
     pub scenario: String,
     /// Its variables' values, encrypted. Stored only where they cannot be worked out again.
     pub sealed_variables: Option<Vec<u8>>,
+    /// Its endpoint can remove its rows with no token, so an `up` that gave none is no leak.
+    pub down_by_id: bool,
 }
 
 /// The terms on which an instance was asked for. A pooled one gets new terms when it is handed over.
@@ -80,6 +82,8 @@ pub struct Request {
     pub snapshot: Option<String>,
     /// What it is for, as `kind:id`.
     pub subject: Option<String>,
+    /// The test that uses it, within that subject.
+    pub test: Option<String>,
     /// What lets the same request be sent twice.
     pub idempotency: Option<Idempotency>,
     /// The caller's trace context, which is passed on to the endpoint.
@@ -223,6 +227,16 @@ impl Instance {
     /// Whether it has data in use, or is about to.
     pub fn is_live(&self) -> bool {
         matches!(self.status, Status::Requested | Status::UpSuccess)
+    }
+
+    /// Whether its data is there, and no teardown has been asked for.
+    pub fn is_up(&self) -> bool {
+        self.status == Status::UpSuccess && self.down_asked_at.is_none()
+    }
+
+    /// Whether its `up` may have made rows that no `down` can remove.
+    pub fn is_possible_leak(&self) -> bool {
+        self.leak.is_possible && !self.origin.down_by_id
     }
 
     /// Whether a teardown was asked for and has not ended.

@@ -29,6 +29,7 @@ fn new_instance(request: Request) -> Instance {
         recipe_id: RecipeId(Uuid::nil()),
         scenario: "a".into(),
         sealed_variables: None,
+        down_by_id: false,
     };
     Instance::new(InstanceId::first_at(START), origin, request)
 }

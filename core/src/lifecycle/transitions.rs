@@ -1,5 +1,6 @@
 //! The rules that change an instance. `docs/architecture.md` has them as a table.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::event::{Event, Outcome};
@@ -79,6 +80,23 @@ impl Instance {
                     self.leak.dismissed_at = Some(now);
                 }
             }
+            Event::Forget => self.forget(),
+            Event::Extend {
+                until,
+                ends_heartbeats,
+            } => {
+                if self.is_up() && !self.request.pooled {
+                    self.expires_at = Some(*until);
+                    if *ends_heartbeats {
+                        self.heartbeat_at = None;
+                    }
+                }
+            }
+            Event::TakenBy(test) => {
+                if self.is_in_use() && !self.request.pooled {
+                    Arc::make_mut(&mut self.request).test = Some(test.clone());
+                }
+            }
             Event::ClockSteppedBack => self.move_times_back(now),
             Event::Report { attempt, outcome } => {
                 if *attempt == self.attempt {
@@ -86,7 +104,27 @@ impl Instance {
                 }
             }
         }
+        // Rows that no one is going to use are removed, if that needs no token.
+        if self.can_remove_by_id() && self.status == Status::UpFailed && self.job.is_none() {
+            self.ask_down(now);
+        }
         self.update_derived_fields(now);
+    }
+
+    fn can_remove_by_id(&self) -> bool {
+        self.leak.is_possible && self.origin.down_by_id
+    }
+
+    /// An `up` that has not ended is left alone, since its rows may go into the new database.
+    fn forget(&mut self) {
+        let has_ended = self.status != Status::Requested && self.job_kind() != Some(JobKind::Up);
+        let may_have_rows = self.reply.is_some() || self.leak.is_possible;
+        if has_ended && may_have_rows && self.status != Status::DownSuccess {
+            self.job = None;
+            self.status = Status::DownSuccess;
+            self.leak.is_possible = false;
+            self.error = Some(Fault::FORGOTTEN);
+        }
     }
 
     fn take_report(&mut self, outcome: &Outcome, now: Timestamp) {
@@ -173,6 +211,7 @@ impl Instance {
         match outcome {
             Outcome::DownSucceeded => {
                 self.status = Status::DownSuccess;
+                self.leak.is_possible = false;
                 // An error of `up` stays, since it is why the instance was of no use.
                 self.error = self.up_error.clone();
             }
@@ -254,7 +293,7 @@ impl Instance {
     }
 
     fn start_teardown(&mut self, now: Timestamp) {
-        if self.reply.is_some() {
+        if self.reply.is_some() || self.can_remove_by_id() {
             self.down_asked_at = Some(now);
             self.failures = self.failures.min(1);
             self.enqueue(JobKind::Down, now);
@@ -344,7 +383,7 @@ impl Instance {
         } else {
             self.finished_at = None;
         }
-        let may_have_left_data = self.leak.is_possible
+        let may_have_left_data = self.is_possible_leak()
             || self.status == Status::DownFailed
             || self.is_teardown_stuck(now);
         if may_have_left_data && self.leak.dismissed_at.is_none() {
