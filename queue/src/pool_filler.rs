@@ -105,6 +105,11 @@ impl PoolFiller {
         let Ok(recipe_id) = store.scenario_version(app, None, &pool.scenario).await else {
             return Ok(instances);
         };
+        let recipe = store.recipe(recipe_id).await?;
+        // No caller would be given an instance whose dates were fixed earlier.
+        if recipe.has_dates() {
+            return Ok(instances);
+        }
         for _ in 0..count {
             let request = Request {
                 at: store.now(),
@@ -112,12 +117,11 @@ impl PoolFiller {
                 pooled: true,
                 ..Request::default()
             };
-            instances.push(store.new_instance(
-                deployment,
-                recipe_id,
-                &*store.recipe(recipe_id).await?,
-                request,
-            ));
+            instances.push(
+                store
+                    .new_instance(deployment, recipe_id, &recipe, request)
+                    .await?,
+            );
         }
         Ok(instances)
     }

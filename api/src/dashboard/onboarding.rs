@@ -9,7 +9,8 @@ use setpiece_core::sdk::Schema;
 use setpiece_queue::use_cases::Session;
 use setpiece_queue::use_cases::apps::{self, NewApp};
 use setpiece_queue::use_cases::deployments::{self, parse_headers};
-use setpiece_queue::use_cases::dry_runs::{self, DryRun, DryRunRequest};
+use setpiece_queue::use_cases::dry_runs::{self, DryRun};
+use setpiece_queue::use_cases::provision::InstanceRequest;
 use setpiece_queue::use_cases::recipes::{self, Scenario, Upload};
 use setpiece_store::DEFAULT;
 
@@ -132,10 +133,9 @@ impl Setup {
                 self.draft.clear();
             }
             Step::DryRun { scenario } => {
-                let asked = DryRunRequest {
+                let asked = InstanceRequest {
                     scenario,
-                    deployment: None,
-                    snapshot: None,
+                    ..InstanceRequest::default()
                 };
                 self.dry_run = Some(dry_runs::dry_run(session, &self.app, asked).await?);
             }

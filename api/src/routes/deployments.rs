@@ -5,7 +5,8 @@ use axum::http::StatusCode;
 use setpiece_core::sdk::Schema;
 use setpiece_queue::Goal;
 use setpiece_queue::use_cases::calls::{self, Call};
-use setpiece_queue::use_cases::deployments::{self, Deployment, DeploymentSettings};
+use setpiece_queue::use_cases::deployments::{self, Deployment, DeploymentSettings, Reset};
+use setpiece_queue::use_cases::previews::{self, EndpointAt};
 use setpiece_store::Removal;
 
 use crate::access::{AdminToken, AnyToken};
@@ -49,6 +50,27 @@ pub async fn remove_deployment(
         Removal::StillInUse => StatusCode::ACCEPTED,
     };
     Ok((status, Json(deployment)))
+}
+
+/// Forget a deployment's instances with no `down`, after its database was wiped
+#[utoipa::path(post, path = "/v1/apps/{app}/deployments/{name}/reset", tag = "deployments", params(("app" = String, Path), ("name" = String, Path)),
+    responses((status = 200, description = "What was done", body = Reset)))]
+pub async fn reset_deployment(
+    AdminToken(admin): AdminToken,
+    Path((app, name)): Path<(String, String)>,
+) -> Result<Json<Reset>> {
+    Ok(Json(deployments::reset(&admin, &app, &name).await?))
+}
+
+/// Find the deployment at a URL, or add it as a preview
+#[utoipa::path(put, path = "/v1/apps/{app}/previews", tag = "deployments", params(("app" = String, Path)), request_body = EndpointAt,
+    responses((status = 200, description = "The deployment", body = Deployment)))]
+pub async fn find_or_add_deployment(
+    AnyToken(session): AnyToken,
+    Path(app): Path<String>,
+    Body(at): Body<EndpointAt>,
+) -> Result<Json<Deployment>> {
+    Ok(Json(previews::find_or_add(&session, &app, &at).await?))
 }
 
 /// Ask a deployment which models it knows

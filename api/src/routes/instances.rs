@@ -1,12 +1,12 @@
 //! Asking for instances, looking at them, and tearing them down.
 
 use axum::Json;
-use axum::http::{StatusCode, Uri};
-use axum::response::Response;
+use axum::http::{StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
 use setpiece_core::InstanceId;
 use setpiece_queue::Goal;
 use setpiece_queue::use_cases::calls::{self, Call};
-use setpiece_queue::use_cases::instances::{self, Filter};
+use setpiece_queue::use_cases::instances::{self, Filter, Lifetime, TakenBy};
 use setpiece_queue::use_cases::provision::{InstanceRequest, provision};
 use setpiece_queue::use_cases::teardown::{self, Teardown};
 use setpiece_queue::use_cases::view::Instance;
@@ -63,6 +63,49 @@ pub async fn heartbeat(
     Path(id): Path<InstanceId>,
 ) -> Result<Json<Instance>> {
     Ok(Json(instances::heartbeat(&session, id).await?))
+}
+
+/// Give an instance that is up a new lifetime
+#[utoipa::path(put, path = "/v1/instances/{id}/lifetime", tag = "instances", params(("id" = Uuid, Path)), request_body = Lifetime,
+    responses((status = 200, description = "The instance, without credentials", body = Instance)))]
+pub async fn set_lifetime(
+    AnyToken(session): AnyToken,
+    Path(id): Path<InstanceId>,
+    Body(lifetime): Body<Lifetime>,
+) -> Result<Json<Instance>> {
+    Ok(Json(instances::extend(&session, id, lifetime).await?))
+}
+
+/// Say which test has taken an instance
+#[utoipa::path(put, path = "/v1/instances/{id}/test", tag = "instances", params(("id" = Uuid, Path)), request_body = TakenBy,
+    responses((status = 200, description = "The instance, without credentials", body = Instance)))]
+pub async fn name_test(
+    AnyToken(session): AnyToken,
+    Path(id): Path<InstanceId>,
+    Body(taken): Body<TakenBy>,
+) -> Result<Json<Instance>> {
+    Ok(Json(instances::name_test(&session, id, taken).await?))
+}
+
+/// Get one record: its row, over the values that the recipe sent for it
+#[utoipa::path(get, path = "/v1/instances/{id}/records/{alias}", tag = "instances", params(("id" = Uuid, Path), ("alias" = String, Path)),
+    responses((status = 200, description = "The record's fields", body = Object)))]
+pub async fn get_record(
+    AnyToken(session): AnyToken,
+    Path((id, alias)): Path<(InstanceId, String)>,
+) -> Result<Response> {
+    let record = instances::record(&session, id, alias).await?;
+    Ok(([(header::CACHE_CONTROL, "no-store")], Json(record)).into_response())
+}
+
+/// Find instances by the start of their id, or by their short id
+#[utoipa::path(get, path = "/v1/instance-ids/{part}", tag = "instances", params(("part" = String, Path)),
+    responses((status = 200, description = "The ids that match, newest first", body = Vec<Uuid>)))]
+pub async fn find_ids(
+    AnyToken(session): AnyToken,
+    Path(part): Path<String>,
+) -> Result<Json<Vec<InstanceId>>> {
+    Ok(Json(instances::ids_like(&session, &part).await?))
 }
 
 /// List instances, newest first

@@ -4,8 +4,9 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use setpiece_queue::use_cases::Awaited;
 use setpiece_queue::use_cases::instances::Filter;
-use setpiece_queue::use_cases::view::{Awaited, Instance};
+use setpiece_queue::use_cases::view::Instance;
 
 use crate::problem::Result;
 
@@ -20,7 +21,7 @@ pub fn awaited(awaited: Awaited) -> Result<Response> {
 /// An answer that no cache may keep.
 pub fn with_credentials(status: StatusCode, instance: &Instance) -> Result<Response> {
     let refs_bytes = instance.refs.as_ref().map_or(0, |refs| refs.get().len());
-    let mut body = Vec::with_capacity(1_024 + refs_bytes);
+    let mut body = Vec::with_capacity(2_048 + 2 * refs_bytes);
     serde_json::to_writer(&mut body, instance).map_err(setpiece_core::Error::from)?;
     let headers = [
         (

@@ -10,8 +10,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{
-    apps, deployments, dry_runs, instances, leaks, metrics, operations, patterns, pools, recipes,
-    snapshots, tokens,
+    apps, breakers, deployments, dry_runs, instances, leaks, metrics, operations, patterns, pools,
+    recipes, snapshots, tokens,
 };
 use crate::problem::Problem;
 use crate::state::Api;
@@ -26,11 +26,16 @@ pub fn all() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(instances::get_instance, instances::delete_instance))
         .routes(routes!(instances::list_instances))
         .routes(routes!(instances::heartbeat))
+        .routes(routes!(instances::set_lifetime))
+        .routes(routes!(instances::name_test))
+        .routes(routes!(instances::get_record))
+        .routes(routes!(instances::find_ids))
         .routes(routes!(instances::instance_calls))
         .routes(routes!(instances::tear_down_many))
         .routes(routes!(dry_runs::dry_run))
         .routes(routes!(leaks::list_leaks))
         .routes(routes!(leaks::dismiss_leak))
+        .routes(routes!(breakers::list_breakers, breakers::reset_breakers))
         .routes(routes!(apps::add_app, apps::list_apps))
         .routes(routes!(apps::get_app, apps::remove_app))
         .routes(routes!(apps::set_limits))
@@ -40,6 +45,8 @@ pub fn all() -> OpenApiRouter<Arc<Api>> {
             deployments::list_deployments
         ))
         .routes(routes!(deployments::remove_deployment))
+        .routes(routes!(deployments::reset_deployment))
+        .routes(routes!(deployments::find_or_add_deployment))
         .routes(routes!(deployments::discover))
         .routes(routes!(deployments::deployment_calls))
         .routes(routes!(patterns::add_pattern, patterns::list_patterns))

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use setpiece_core::endpoint::{self, Headers, Target};
+use setpiece_core::lifecycle::{Event, Fault};
 use setpiece_core::sdk::Schema;
 use setpiece_core::vault::Secret;
 use setpiece_core::{Error, Result, limits, names};
@@ -129,6 +130,38 @@ pub async fn remove(
         },
         removal,
     ))
+}
+
+/// What a reset has done.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Reset {
+    /// How many instances and leaks have ended with no `down`.
+    pub forgotten: usize,
+    /// How many were left alone, because their `up` had not ended.
+    pub still_coming_up: usize,
+}
+
+/// Ends a deployment's instances with no `down`, for when its database was wiped. A `down` would
+/// then delete the rows of a later instance that got the same ids.
+pub async fn reset(admin: &Admin, app: &str, name: &str) -> Result<Reset> {
+    let app = admin.app(app).await?;
+    let id = Some(app.deployment(name)?.id);
+    let removable = Selection::removable().deployment(id);
+    let changed = admin
+        .queue()
+        .apply_to_each(removable, |_| Some(Event::Forget))
+        .await?;
+    admin.store().reset_breakers(app.info.id, id, None).await?;
+    let mut reset = Reset {
+        forgotten: 0,
+        still_coming_up: 0,
+    };
+    for instance in changed {
+        reset.forgotten += usize::from(instance.error == Some(Fault::FORGOTTEN));
+        reset.still_coming_up += usize::from(instance.job.is_some());
+    }
+    Ok(reset)
 }
 
 /// Asks a deployment which models it knows, and stores the answer.

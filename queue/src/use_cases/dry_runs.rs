@@ -27,18 +27,6 @@ const DOWN: Wait = Wait {
 /// The instance expires after this long, should this process die between the two.
 const TTL_SECONDS: u32 = 60;
 
-/// Which scenario to try, and where.
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct DryRunRequest {
-    /// The scenario's name.
-    pub scenario: String,
-    /// The deployment's name. By default, `default`.
-    pub deployment: Option<String>,
-    /// The snapshot that the recipe comes from. By default, the active one.
-    pub snapshot: Option<String>,
-}
-
 /// How a dry run went.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -60,12 +48,12 @@ pub struct DryRun {
     pub possible_leak: bool,
     /// What went wrong.
     pub error: Option<CallError>,
-    /// Fields of the recipe that the endpoint does not list.
+    /// Fields of the recipe that the endpoint does not list, and required ones that it lacks.
     pub warnings: Vec<String>,
 }
 
-/// Brings a scenario up and tears it down.
-pub async fn dry_run(session: &Session, app: &str, asked: DryRunRequest) -> Result<DryRun> {
+/// Brings a scenario up and tears it down. The request's subject and lifetime are replaced.
+pub async fn dry_run(session: &Session, app: &str, asked: InstanceRequest) -> Result<DryRun> {
     // A task of its own, so that the teardown follows even if the caller hangs up.
     let running =
         tokio::spawn(up_and_down(session.clone(), app.to_owned(), asked).in_current_span());
@@ -74,18 +62,13 @@ pub async fn dry_run(session: &Session, app: &str, asked: DryRunRequest) -> Resu
         .map_err(|_| Error::Corrupt("the dry run was cut off".into()))?
 }
 
-async fn up_and_down(session: Session, app: String, asked: DryRunRequest) -> Result<DryRun> {
+async fn up_and_down(session: Session, app: String, asked: InstanceRequest) -> Result<DryRun> {
     let store = session.store();
     let request = InstanceRequest {
-        scenario: asked.scenario,
-        deployment: asked.deployment,
-        snapshot: asked.snapshot,
-        subject: Some(Subject {
-            kind: SubjectKind::DryRun,
-            id: Uuid::new_v4().to_string(),
-        }),
+        subject: Some(Subject::new(SubjectKind::DryRun, Uuid::new_v4())),
         ttl_seconds: Some(TTL_SECONDS),
-        ..InstanceRequest::default()
+        heartbeat: false,
+        ..asked
     };
     let started = Instant::now();
     let up = provision_instance(&session, &app, &request, RequestHeaders::default(), UP).await?;
@@ -106,8 +89,8 @@ async fn up_and_down(session: Session, app: String, asked: DryRunRequest) -> Res
         },
         up_ms: up_time.as_millis() as u64,
         down_ms: down_time.as_millis() as u64,
-        possible_leak: down.leak.is_possible,
+        possible_leak: down.is_possible_leak(),
         error: store.open_fault(down.id, down.error.as_ref())?,
-        warnings: deployment.schema(&store.vault)?.warnings(&recipe.structure),
+        warnings: deployment.schema(&store.vault)?.warnings(&recipe),
     })
 }

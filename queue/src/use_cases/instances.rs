@@ -1,16 +1,22 @@
 //! Looking at instances, and keeping one alive.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use setpiece_core::lifecycle::{self, Event, Status};
 use setpiece_core::{Error, InstanceId, Result, limits, names};
 use setpiece_store::Selection;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
+use super::credentials::{not_up, whole_record, with_credentials};
 use super::session::Session;
 use super::view::{Instance, Subject};
 use crate::command::Wait;
 
 const DEFAULT_PAGE: u32 = 50;
+/// Fewer characters than this would match too many ids to be of use.
+const SHORTEST_PREFIX: usize = 4;
 
 /// Which instances a list shows.
 #[derive(Default, Clone, Serialize, Deserialize, IntoParams)]
@@ -92,7 +98,7 @@ impl Filter {
 /// An instance with its credentials, once the wait is over.
 pub async fn get(session: &Session, id: InstanceId, wait: Wait) -> Result<Instance> {
     let instance = session.queue().watch(id, session.scope(), wait).await?;
-    Instance::whole(session.store(), &instance).await
+    with_credentials(session.store(), &instance).await
 }
 
 /// An instance without its credentials, and when its leak was dismissed, if it was.
@@ -125,5 +131,74 @@ pub async fn heartbeat(session: &Session, id: InstanceId) -> Result<Instance> {
             .apply_event(id, session.scope(), Event::Heartbeat, Wait::NO)
             .await?
     };
+    Instance::summary(session.store(), &instance).await
+}
+
+/// One record of an instance: its row, over the values that the recipe sent for it.
+pub async fn record(session: &Session, id: InstanceId, alias: String) -> Result<Box<RawValue>> {
+    let instance = session.queue().watch(id, session.scope(), Wait::NO).await?;
+    whole_record(session.store(), &instance, alias).await
+}
+
+/// The ids that begin with `part`, or whose short form it is. Newest first.
+pub async fn ids_like(session: &Session, part: &str) -> Result<Vec<InstanceId>> {
+    let part = part.trim().to_ascii_lowercase();
+    if part.len() < SHORTEST_PREFIX || !part.chars().all(|c| c.is_ascii_hexdigit() || c == '-') {
+        return Err(Error::invalid(format!(
+            "give an instance's id, its first {SHORTEST_PREFIX} characters or more, or its short id"
+        )));
+    }
+    Ok(session.store().ids_like(&part, session.scope()).await?)
+}
+
+/// A new lifetime for an instance that is up.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Lifetime {
+    /// How long it lives from now on.
+    #[schema(minimum = 1, maximum = 2_592_000)]
+    pub ttl_seconds: u32,
+    /// It stays for that long even if its heartbeats stop.
+    #[serde(default)]
+    pub keep: bool,
+}
+
+/// Gives an instance that is up a new lifetime.
+pub async fn extend(session: &Session, id: InstanceId, lifetime: Lifetime) -> Result<Instance> {
+    let seconds = names::check_range("`ttlSeconds`", lifetime.ttl_seconds, 1, limits::TTL_SECONDS)?;
+    let store = session.store();
+    let event = Event::Extend {
+        until: store.now() + Duration::from_secs(seconds.into()),
+        ends_heartbeats: lifetime.keep,
+    };
+    let instance = session
+        .queue()
+        .apply_event(id, session.scope(), event, Wait::NO)
+        .await?;
+    if !instance.is_up() || instance.request.pooled {
+        return Err(not_up(&instance));
+    }
+    if lifetime.keep {
+        store.life_marks.unmark(id.key());
+    }
+    Instance::summary(store, &instance).await
+}
+
+/// The test that has taken an instance.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TakenBy {
+    /// It becomes the `test` of the instance's subject.
+    pub test: String,
+}
+
+/// Notes which test has taken an instance that was made ahead of it.
+pub async fn name_test(session: &Session, id: InstanceId, taken: TakenBy) -> Result<Instance> {
+    names::check("`test`", &taken.test, names::label)?;
+    let event = Event::TakenBy(taken.test);
+    let instance = session
+        .queue()
+        .apply_event(id, session.scope(), event, Wait::NO)
+        .await?;
     Instance::summary(session.store(), &instance).await
 }

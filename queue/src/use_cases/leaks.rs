@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use setpiece_core::lifecycle::{self, Event, Status};
 use setpiece_core::offload::offload;
+use setpiece_core::sdk::cause_id;
 use setpiece_core::{InstanceId, Refusal, Result, endpoint, ids, json};
 use setpiece_store::{CallError, Selection};
 use utoipa::ToSchema;
@@ -48,6 +49,9 @@ pub struct Leak {
     pub leaked_at: Option<Time>,
     /// The last thing that went wrong.
     pub last_error: Option<CallError>,
+    /// An id that it shares with the leaks that failed alike.
+    #[serde(default)]
+    pub cause: String,
     /// The models that were asked for.
     pub models: Vec<String>,
     /// The values of the recipe's variables, with credentials masked. The instance's calls show each record.
@@ -89,11 +93,17 @@ async fn describe(session: &Session, instance: &lifecycle::Instance) -> Result<L
     let values = store.values(instance, &recipe)?;
     let models = recipe.structure.models.keys().cloned().collect();
     let mut redactor = endpoint::redactor(deployment.endpoint.targets());
-    let masking = offload(recipe.source.len(), move || {
+    let error = view.last_error.clone();
+    let masking = offload(recipe.size(), move || {
+        let cause = error.map(|error| cause_id(&error.code, &error.message, &values));
+        for password in recipe.passwords(&values) {
+            redactor.learn_text(&password);
+        }
         redactor.learn(recipe.payload(&values).as_bytes());
-        redactor.json(json::lenient(&json::text(&recipe.named(&values))).unwrap_or_default())
+        let named = json::lenient(&json::text(&recipe.named(&values)));
+        (cause, redactor.json(named.unwrap_or_default()))
     });
-    let resolved_variables = masking.await;
+    let (cause, resolved_variables) = masking.await;
     let test_run_id = instance.id.to_string();
     Ok(Leak {
         id: instance.id,
@@ -110,6 +120,7 @@ async fn describe(session: &Session, instance: &lifecycle::Instance) -> Result<L
         requested_at: view.requested_at,
         leaked_at: view.leaked_at,
         last_error: view.last_error,
+        cause: cause.unwrap_or_default(),
         models,
         resolved_variables,
     })

@@ -4,7 +4,9 @@
 //! Each takes a [`Session`], which knows who is calling, or an [`Admin`] if only an admin may.
 
 pub mod apps;
+pub mod breakers;
 pub mod calls;
+mod credentials;
 pub mod deployments;
 mod discovery;
 pub mod dry_runs;
@@ -13,13 +15,15 @@ pub mod leaks;
 pub mod operations;
 pub mod patterns;
 pub mod pools;
-mod previews;
+pub mod previews;
 pub mod provision;
 pub mod recipes;
 mod session;
 pub mod snapshots;
+mod subject;
 pub mod teardown;
 pub mod tokens;
 pub mod view;
 
+pub use credentials::Awaited;
 pub use session::{Admin, Service, Session};

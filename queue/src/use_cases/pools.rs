@@ -84,7 +84,13 @@ pub async fn set(
     names::check_range("`maxAgeSeconds`", max_age, 1, limits::TTL_SECONDS)?;
     names::check_range("`size`", wanted.size, 0, limits::POOL_SIZE)?;
     if wanted.size > 0 {
-        admin.store().scenario_version(&app, None, scenario).await?;
+        let recipe_id = admin.store().scenario_version(&app, None, scenario).await?;
+        if admin.store().recipe(recipe_id).await?.has_dates() {
+            let message = format!(
+                "`{scenario}` has dates, which are fixed when an instance is asked for, so it cannot be made ahead"
+            );
+            return Err(Refusal::Conflict.because("recipe_has_dates", message));
+        }
         if deployment.closed || deployment.preview {
             let message = "a pool needs a deployment that stays: not a preview, nor one that is being removed";
             return Err(Refusal::Conflict.because("deployment_not_lasting", message));

@@ -3,26 +3,62 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
 use setpiece_core::endpoint::{self, Headers, Target};
 use setpiece_core::vault::Secret;
 use setpiece_core::{Refusal, Result, ids, limits};
 use setpiece_store::{App, Deployment, NewDeployment, Removal};
 use url::Url;
+use utoipa::ToSchema;
 
-use super::deployments::HeaderFields;
+use super::deployments::{self, HeaderFields};
 use super::discovery::{Asker, save_deployment};
 use super::session::Session;
 
+/// An SDK endpoint, named by its URL.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EndpointAt {
+    /// The endpoint's address.
+    pub url: String,
+    /// An admin's shared secret for it, if that is not the app's.
+    #[schema(value_type = Option<String>)]
+    pub secret: Option<Secret>,
+    /// An admin's custom headers for it.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub headers: HeaderFields,
+}
+
+/// The deployment at a URL. It is made if need be, as for an instance that names the URL.
+pub async fn find_or_add(
+    session: &Session,
+    app: &str,
+    at: &EndpointAt,
+) -> Result<deployments::Deployment> {
+    let app = session.app(app).await?;
+    let named = NamedUrl {
+        url: &at.url,
+        secret: at.secret.as_ref(),
+        headers: &at.headers,
+    };
+    let deployment = match find(session, &app, &named)? {
+        Match::Ready(deployment) => deployment,
+        Match::ToSave(new) => save(session, &app, *new).await?.1,
+    };
+    Ok(deployment.as_ref().into())
+}
+
 /// A URL as a request names it. The secret and headers count only for an admin, and never for a
 /// URL that a pattern covers.
-pub struct NamedUrl<'a> {
+pub(super) struct NamedUrl<'a> {
     pub url: &'a str,
     pub secret: Option<&'a Secret>,
     pub headers: &'a HeaderFields,
 }
 
 /// What the app has for a URL.
-pub enum Match {
+pub(super) enum Match {
     /// A deployment that can be used as it is.
     Ready(Arc<Deployment>),
     /// This has to be saved first.
@@ -30,7 +66,7 @@ pub enum Match {
 }
 
 /// Calls nothing and stores nothing.
-pub fn find(session: &Session, app: &App, named: &NamedUrl) -> Result<Match> {
+pub(super) fn find(session: &Session, app: &App, named: &NamedUrl) -> Result<Match> {
     let url = endpoint::parse_url(named.url)?;
     let Some(found) = app.deployment_at(&url) else {
         return Ok(Match::ToSave(Box::new(new_preview(
@@ -53,7 +89,7 @@ pub fn find(session: &Session, app: &App, named: &NamedUrl) -> Result<Match> {
 }
 
 /// Saves a deployment once for all who want it at the same time. Returns it with the changed app.
-pub async fn save(
+pub(super) async fn save(
     session: &Session,
     app: &App,
     new: NewDeployment,

@@ -7,18 +7,22 @@ use backon::{ExponentialBuilder, Retryable};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use setpiece_core::lifecycle::{Idempotency, Instance, Request};
-use setpiece_core::recipe::Recipe;
+use setpiece_core::offload::offload;
+use setpiece_core::recipe::{Overrides, Recipe};
 use setpiece_core::vault::Secret;
-use setpiece_core::{AppId, Error, InstanceId, Refusal, Result, ids, json, limits, names};
+use setpiece_core::{
+    AppId, Error, InstanceId, RecipeId, Refusal, Result, ids, json, limits, names,
+};
 use setpiece_store::{App, DEFAULT, Deployment};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::credentials::Awaited;
 use super::deployments::HeaderFields;
 use super::previews::{self, Match, NamedUrl};
 use super::recipes::parse_recipes;
 use super::session::Session;
-use super::view::{Awaited, Subject, SubjectKind};
+use super::view::{Subject, SubjectKind};
 use crate::command::{Intent, LiveCap, NewInstance, Wait};
 use crate::handle::Message;
 
@@ -55,6 +59,10 @@ pub struct InstanceRequest {
     /// In place of `snapshot`: a recipe file that serves this instance alone.
     #[schema(value_type = Value, required = false)]
     pub recipes: Option<Box<RawValue>>,
+    /// New values for some of the recipe's variables. Each keeps its type.
+    #[serde(default, skip_serializing_if = "Overrides::is_empty")]
+    #[schema(value_type = std::collections::BTreeMap<String, Value>)]
+    pub variables: Overrides,
 }
 
 /// What a request says in its headers.
@@ -169,11 +177,14 @@ impl Provisioning<'_> {
             let message = format!("the deployment `{}` is being removed", deployment.name);
             return Err(Refusal::Conflict.because("deployment_closed", message));
         }
+        let (recipe_id, recipe) = self.choose_recipe(&app).await?;
         let new = NewInstance {
-            instance: self.new_instance(&app, &deployment).await?,
+            instance: self
+                .new_instance(&app, &deployment, recipe_id, &recipe)
+                .await?,
             revision: app.info.revision,
             cap: live_cap(&app),
-            pool_targets: self.pool_targets(&app, &deployment),
+            pool_targets: self.pool_targets(&app, &deployment, &recipe),
         };
         let request = new.instance.request.clone();
         let id = new.instance.id;
@@ -225,30 +236,59 @@ impl Provisioning<'_> {
         }
     }
 
-    async fn new_instance(&self, app: &App, deployment: &Deployment) -> Result<Instance> {
+    /// A recipe with other values for its variables is a version of its own, so nothing later has
+    /// to know of them.
+    async fn choose_recipe(&self, app: &App) -> Result<(RecipeId, Arc<Recipe>)> {
+        let store = self.session.store();
+        let asked = self.asked;
+        let mut recipe = match &self.own_recipe {
+            Some(recipe) => recipe.clone(),
+            None => {
+                let snapshot = asked.snapshot.as_deref();
+                let id = store
+                    .scenario_version(app, snapshot, &asked.scenario)
+                    .await?;
+                let recipe = store.recipe(id).await?;
+                if asked.variables.is_empty() {
+                    return Ok((id, recipe));
+                }
+                recipe
+            }
+        };
+        if !asked.variables.is_empty() {
+            let variables = asked.variables.clone();
+            let cost = Recipe::cost_of_reading(recipe.source.as_bytes());
+            let changed = offload(cost, move || recipe.with_overrides(&variables));
+            recipe = Arc::new(Box::pin(changed).await?);
+        }
+        let id = Box::pin(store.keep_recipe(app.info.id, &recipe)).await?;
+        Ok((id, recipe))
+    }
+
+    async fn new_instance(
+        &self,
+        app: &App,
+        deployment: &Deployment,
+        recipe_id: RecipeId,
+        recipe: &Arc<Recipe>,
+    ) -> Result<Instance> {
         let store = self.session.store();
         let asked = self.asked;
         let mut snapshot = None;
-        let recipe_id = match &self.own_recipe {
-            Some(recipe) => Box::pin(store.keep_recipe(app.info.id, recipe)).await?,
-            None => {
-                snapshot = Some(
-                    asked
-                        .snapshot
-                        .as_ref()
-                        .unwrap_or(&app.info.active_snapshot)
-                        .clone(),
-                );
-                store
-                    .scenario_version(app, asked.snapshot.as_deref(), &asked.scenario)
-                    .await?
-            }
-        };
-        let recipe = store.recipe(recipe_id).await?;
+        if self.own_recipe.is_none() {
+            snapshot = Some(
+                asked
+                    .snapshot
+                    .as_ref()
+                    .unwrap_or(&app.info.active_snapshot)
+                    .clone(),
+            );
+        }
         let request = Request {
             at: store.now(),
             snapshot,
             subject: asked.subject.as_ref().map(Subject::to_string),
+            test: asked.test().map(str::to_owned),
             idempotency: self.idempotency(app.info.id),
             traceparent: self.headers.traceparent.clone(),
             ttl: asked
@@ -257,7 +297,9 @@ impl Provisioning<'_> {
             embedded: self.session.queue().role().is_embedded(),
             pooled: false,
         };
-        let mut instance = store.new_instance(deployment, recipe_id, &recipe, request);
+        let mut instance = store
+            .new_instance(deployment, recipe_id, recipe, request)
+            .await?;
         if asked.heartbeat {
             instance.heartbeat_at = Some(instance.request.at);
         }
@@ -273,17 +315,21 @@ impl Provisioning<'_> {
         })
     }
 
-    fn pool_targets(&self, app: &App, deployment: &Deployment) -> Option<Vec<i32>> {
+    fn pool_targets(
+        &self,
+        app: &App,
+        deployment: &Deployment,
+        recipe: &Recipe,
+    ) -> Option<Vec<i32>> {
         // A dry run is there to try the endpoint as it is now.
-        if self
-            .asked
-            .subject
-            .as_ref()
-            .is_some_and(|subject| subject.kind == SubjectKind::DryRun)
-        {
+        let kind = self.asked.subject.as_ref().map(|subject| subject.kind);
+        if kind == Some(SubjectKind::DryRun) || !self.asked.variables.is_empty() {
             return None;
         }
         app.pool(deployment.id, &self.asked.scenario)?;
+        if recipe.has_dates() {
+            return None;
+        }
         Some(deployment.endpoint.targets_at_current_url())
     }
 }
@@ -308,6 +354,10 @@ fn check_is_same_request(instance: &Instance, idempotency: Option<&Idempotency>)
 }
 
 impl InstanceRequest {
+    fn test(&self) -> Option<&str> {
+        self.subject.as_ref()?.test.as_deref()
+    }
+
     fn check(&self, headers: &RequestHeaders) -> Result<()> {
         let labels = [
             ("`scenario`", Some(self.scenario.as_str())),
@@ -316,6 +366,7 @@ impl InstanceRequest {
                 "`subject.id`",
                 self.subject.as_ref().map(|subject| subject.id.as_str()),
             ),
+            ("`subject.test`", self.test()),
             ("Idempotency-Key", headers.idempotency_key.as_deref()),
         ];
         for (what, text) in labels {
@@ -335,7 +386,8 @@ impl InstanceRequest {
         Ok(())
     }
 
-    /// Secrets are left out, since a digest of them could be guessed at.
+    /// Secrets are left out, since a digest of them could be guessed at. A variable may be one,
+    /// but its value tells two requests apart, as a recipe's text does.
     fn digest(&self, app_id: AppId) -> Uuid {
         let without_secrets = Self {
             secret: None,

@@ -81,11 +81,17 @@ pub async fn upload(
     let mut warnings: Vec<_> = file.warnings.iter().map(ToString::to_string).collect();
     // An unknown model is only a warning, since recipes are often pushed before their code is deployed.
     if let Ok(deployment) = app.deployment(DEFAULT) {
-        warnings.extend(
-            deployment
-                .schema(&session.store().vault)?
-                .warnings(&file.structure()),
-        );
+        let schema = deployment.schema(&session.store().vault)?;
+        let mut seen = foldhash::HashSet::default();
+        for warning in file
+            .recipes
+            .iter()
+            .flat_map(|recipe| schema.warnings(recipe))
+        {
+            if seen.insert(warning.clone()) {
+                warnings.push(warning);
+            }
+        }
     }
     let uploaded = session.store().upload(app.info.id, snapshot, &file).await?;
     let mut scenarios = Vec::new();

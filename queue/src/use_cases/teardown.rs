@@ -9,9 +9,10 @@ use setpiece_core::{Error, InstanceId, Result, names};
 use setpiece_store::Selection;
 use utoipa::ToSchema;
 
+use super::credentials::Awaited;
 use super::instances::Filter;
 use super::session::Session;
-use super::view::{Awaited, Instance, Subject};
+use super::view::{Instance, Subject};
 use crate::command::Wait;
 
 /// Which of an app's instances to tear down. At least one of the two is needed.

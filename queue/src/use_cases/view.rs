@@ -1,17 +1,17 @@
 //! An instance as callers see it.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::str::FromStr;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use setpiece_core::lifecycle::{self, Status};
-use setpiece_core::{Error, InstanceId, Result, Timestamp, json};
+use setpiece_core::{InstanceId, Result, Timestamp, json};
 use setpiece_store::{CallError, Store};
 use utoipa::ToSchema;
 
-use crate::command::Goal;
+pub use super::subject::{Subject, SubjectKind};
 
 /// A point in time, which the API writes in RFC 3339.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize, ToSchema)]
@@ -33,57 +33,6 @@ impl Serialize for Time {
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::Secs, true))
-    }
-}
-
-/// What an instance is for.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Subject {
-    /// What sort of work it is.
-    pub kind: SubjectKind,
-    /// The caller's own id.
-    pub id: String,
-}
-
-/// The sorts of work that an instance can be for.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum SubjectKind {
-    /// A run of tests.
-    Run,
-    /// The writing of tests.
-    Generation,
-    /// A check that a scenario comes up and goes down.
-    DryRun,
-}
-
-const SUBJECT_KINDS: [(&str, SubjectKind); 3] = [
-    ("run", SubjectKind::Run),
-    ("generation", SubjectKind::Generation),
-    ("dry-run", SubjectKind::DryRun),
-];
-
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", SUBJECT_KINDS[self.kind as usize].0, self.id)
-    }
-}
-
-impl FromStr for Subject {
-    type Err = String;
-
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let (kind, id) = text.split_once(':').unwrap_or_default();
-        for (name, known) in SUBJECT_KINDS {
-            if name.eq_ignore_ascii_case(kind) && !id.is_empty() {
-                return Ok(Self {
-                    kind: known,
-                    id: id.into(),
-                });
-            }
-        }
-        Err("a subject is `run:ID`, `generation:ID` or `dry-run:ID`".into())
     }
 }
 
@@ -119,6 +68,26 @@ pub struct Instance {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Value, required = false)]
     pub metadata: Option<Box<RawValue>>,
+    /// Each alias's row, or its list of rows if it has a `_count`. Null or left out when `auth` is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Value, required = false)]
+    pub records: Option<Box<RawValue>>,
+    /// The aliases that `records` leaves out because their rows are not certain, each with the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub uncertain_records: BTreeMap<String, String>,
+    /// The alias of the record whose login a test starts with, if the recipe names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub login: Option<String>,
+    /// `auth` as Playwright's `storageState`. Null or left out when `auth` is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Value, required = false)]
+    pub storage_state: Option<Box<RawValue>>,
+    /// The scheme, host and port of the endpoint that made the data. It comes with the credentials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    /// What is allowed in its recipe, but probably not meant. Left out of lists.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// The values of the recipe's variables. Left out of lists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Value, required = false)]
@@ -163,15 +132,18 @@ impl Instance {
             deployment: deployment.name.clone(),
             scenario: origin.scenario.clone(),
             snapshot: request.snapshot.clone(),
-            subject: request
-                .subject
-                .as_deref()
-                .and_then(|subject| subject.parse().ok()),
+            subject: Subject::of(request),
             status: instance.status,
             auth: None,
             refs: None,
             metadata: None,
             resolved_variables: None,
+            records: None,
+            uncertain_records: BTreeMap::new(),
+            login: None,
+            storage_state: None,
+            origin: None,
+            warnings: Vec::new(),
             requested_at: request.at.into(),
             up_at: instance.up_at.map(Time::from),
             expires_at: instance.expires_at.map(Time::from),
@@ -180,32 +152,10 @@ impl Instance {
             finished_at: instance.finished_at.map(Time::from),
             tearing_down: instance.is_tearing_down(),
             pooled: request.pooled,
-            possible_leak: instance.leak.is_possible,
+            possible_leak: instance.is_possible_leak(),
             leaked_at: instance.leak.listed_at.map(Time::from),
             last_error: store.open_fault(instance.id, instance.error.as_ref())?,
             up_error: store.open_fault(instance.id, instance.up_error.as_ref())?,
-        })
-    }
-
-    /// The instance with its credentials, for as long as a caller has it.
-    pub(super) async fn whole(store: &Store, instance: &lifecycle::Instance) -> Result<Self> {
-        let recipe = store.recipe(instance.origin.recipe_id).await?;
-        let values = store.values(instance, &recipe)?;
-        let mut reply = None;
-        if !instance.request.pooled && instance.status != Status::DownSuccess {
-            reply = match store.reply(instance).await.map_err(Error::from) {
-                // The teardown is stored all the same, and its job tells what is wrong.
-                Err(error) if !error.is_transient() && instance.down_asked_at.is_some() => None,
-                result => result?,
-            };
-        }
-        let or_null = |part: Option<&RawValue>| Some(part.unwrap_or(RawValue::NULL).to_owned());
-        Ok(Self {
-            auth: or_null(reply.as_ref().and_then(|reply| reply.auth())),
-            refs: or_null(reply.as_ref().and_then(|reply| reply.refs())),
-            metadata: or_null(reply.as_ref().and_then(|reply| reply.metadata())),
-            resolved_variables: Some(json::raw(&recipe.named(&values))),
-            ..Self::summary(store, instance).await?
         })
     }
 
@@ -233,28 +183,5 @@ impl Instance {
     /// The status as the API spells it, such as `UP_SUCCESS`.
     pub fn status_name(&self) -> String {
         json::text(&self.status).replace('"', "")
-    }
-}
-
-/// What a caller gets who has waited for an instance.
-pub enum Awaited {
-    /// The work that was waited for has ended, well or not.
-    Ended(Instance),
-    /// The wait is over, and the work goes on.
-    Pending(Instance),
-}
-
-impl Awaited {
-    pub(super) async fn new(
-        store: &Store,
-        instance: &lifecycle::Instance,
-        goal: Goal,
-    ) -> Result<Self> {
-        let view = Instance::whole(store, instance).await?;
-        Ok(if goal.is_met(instance) {
-            Self::Ended(view)
-        } else {
-            Self::Pending(view)
-        })
     }
 }

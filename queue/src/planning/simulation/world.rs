@@ -273,6 +273,7 @@ impl World {
             recipe_id: RECIPE,
             scenario: "standard".into(),
             sealed_variables: None,
+            down_by_id: false,
         };
         let id = InstanceId::from_key(Uuid::from_u128(self.rng.random()));
         Instance::new(
