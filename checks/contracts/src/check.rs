@@ -29,6 +29,8 @@ pub enum RunWith {
     Scenario,
     /// There is an instance only if the file has a `credentialTag`.
     NoScenario,
+    /// It logs one of an instance's records in, which it gets as `user`.
+    Login,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -50,13 +52,16 @@ pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
         .flat_map(|step| &step.extract.0)
         .map(|(name, _)| name.clone())
         .collect();
-    let has_instance = run_with == RunWith::Scenario || file.credential_tag.is_some();
+    let has_instance = run_with != RunWith::NoScenario || file.credential_tag.is_some();
     let mut checker = Checker {
         source,
         problems: find_cut_values(source),
         warnings: Vec::new(),
         names: Names::new(extracted, has_instance),
     };
+    if run_with == RunWith::Login {
+        checker.define("user", 1);
+    }
     let base_url = file
         .base_url
         .as_ref()
@@ -74,6 +79,10 @@ pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
     }
     let steps = checker.check_steps(file.steps);
     let finally = checker.check_steps(file.finally);
+    checker.check_headers(&file.login.headers);
+    for (_, value) in &file.login.local_storage.0 {
+        checker.check_tokens_in(value);
+    }
 
     let Checker {
         mut problems,
@@ -95,6 +104,7 @@ pub fn check(source: &Source, run_with: RunWith) -> Result<Contract, Invalid> {
         headers: file.headers,
         steps,
         finally,
+        login: file.login,
     })
 }
 

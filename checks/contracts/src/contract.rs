@@ -31,6 +31,7 @@ pub struct Contract {
     pub(crate) headers: Entries<At<Yaml>>,
     pub(crate) steps: Vec<Step>,
     pub(crate) finally: Vec<Step>,
+    pub(crate) login: file::Login,
 }
 
 pub(crate) struct Step {

@@ -33,6 +33,20 @@ pub struct File {
     /// Run at the end whatever happened, with what was extracted until then.
     #[serde(default)]
     pub finally: Vec<At<Step>>,
+    /// In a project's login contract: what the login has beside the cookies that the steps are given.
+    #[serde(default)]
+    pub login: Login,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Login {
+    /// Sent with each request to the app.
+    #[serde(default)]
+    pub headers: Entries<At<Yaml>>,
+    /// Put into the browser's local storage. A map or a list is stored as JSON.
+    #[serde(default)]
+    pub local_storage: Entries<At<Yaml>>,
 }
 
 #[derive(Deserialize, JsonSchema)]

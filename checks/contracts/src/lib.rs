@@ -14,6 +14,7 @@ mod failure;
 mod file;
 pub mod folder;
 mod literal;
+mod login;
 mod names;
 pub mod openapi;
 mod part;

@@ -8,7 +8,14 @@ use setpiece_common::text::suggest;
 /// The tokens that every contract has.
 const BUILT_IN: [&str; 2] = ["env", "runId"];
 /// The tokens that an instance adds, beside its recipe's variables.
-const OF_AN_INSTANCE: [&str; 5] = ["refs", "auth", "metadata", "testRunId", "testRunShortId"];
+const OF_AN_INSTANCE: [&str; 6] = [
+    "records",
+    "refs",
+    "auth",
+    "metadata",
+    "testRunId",
+    "testRunShortId",
+];
 
 pub(crate) struct Names {
     defined: HashSet<String>,

@@ -80,10 +80,26 @@ impl Contract {
         conformance: Option<&Conformance<'_>>,
         stop: &CancellationToken,
     ) -> Check {
+        self.run_to_end(base_url, actors, conformance, stop).await.0
+    }
+
+    /// The same. If the steps were sent, it also gives the main session and the values at the end.
+    pub(crate) async fn run_to_end(
+        &self,
+        base_url: &Url,
+        actors: &Actors,
+        conformance: Option<&Conformance<'_>>,
+        stop: &CancellationToken,
+    ) -> (Check, Option<(Session, Values)>) {
         let started = Instant::now();
         let mut run = match Run::new(self, base_url, actors, conformance) {
             Ok(run) => run,
-            Err(error) => return Check::not_carried_out(&self.name, &self.file, describe(&error)),
+            Err(error) => {
+                return (
+                    Check::not_carried_out(&self.name, &self.file, describe(&error)),
+                    None,
+                );
+            }
         };
 
         let mut results = Vec::new();
@@ -117,7 +133,8 @@ impl Contract {
             };
             results.push(result);
         }
-        Check::new(&self.name, &self.file, started, results)
+        let check = Check::new(&self.name, &self.file, started, results);
+        (check, Some((run.sessions.main, run.values)))
     }
 }
 

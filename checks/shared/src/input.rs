@@ -1,6 +1,5 @@
 //! Reading the files and folders that a user names.
 
-use std::fs::DirEntry;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -59,14 +58,20 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
 
 /// The paths, with each folder replaced by the YAML files in it at any depth.
 pub fn yaml_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
+    files_named(paths, &["yaml", "yml"])
+}
+
+/// The paths, with each folder replaced by the files in it that have one of these extensions.
+pub fn files_named(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, ReadError> {
     let mut files = Vec::new();
     for path in paths {
         if path.is_dir() {
-            let inside = yaml_files_and_folders(path).map_err(|source| ReadError::Folder {
-                path: path.clone(),
-                source,
-            })?;
-            files.extend(yaml_files(&inside)?);
+            let inside =
+                files_and_folders(path, extensions).map_err(|source| ReadError::Folder {
+                    path: path.clone(),
+                    source,
+                })?;
+            files.extend(files_named(&inside, extensions)?);
         } else {
             files.push(path.clone());
         }
@@ -74,21 +79,22 @@ pub fn yaml_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
     Ok(files)
 }
 
-fn yaml_files_and_folders(folder: &Path) -> io::Result<Vec<PathBuf>> {
+fn files_and_folders(folder: &Path, extensions: &[&str]) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
         // A link to a folder is not followed, since it may lead in a circle.
         let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        if is_folder || has_yaml_name(&entry) {
-            paths.push(entry.path());
+        let path = entry.path();
+        let extension = path.extension().unwrap_or_default();
+        if is_folder
+            || extensions
+                .iter()
+                .any(|it| extension.eq_ignore_ascii_case(it))
+        {
+            paths.push(path);
         }
     }
     paths.sort();
     Ok(paths)
-}
-
-fn has_yaml_name(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy().to_lowercase();
-    name.ends_with(".yaml") || name.ends_with(".yml")
 }

@@ -14,6 +14,9 @@ const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
+/// The name under which a scope has the reason for each alias that `records` lacks.
+pub const UNCERTAIN_RECORDS: &str = "uncertainRecords";
+
 /// A token whose value is not in the scope.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("`{{{{{token}}}}}` has no value: there is no `{part}`{suggestion}")]
@@ -54,6 +57,12 @@ pub fn whole_token(text: &str) -> Option<&str> {
     }
 }
 
+/// The item that a part such as `orders[0]` names.
+fn item_of<'a>(value: &'a Json, part: &str) -> Option<&'a Json> {
+    let (name, index) = part.strip_suffix(']')?.split_once('[')?;
+    value.get(name)?.child(index)
+}
+
 pub fn url_escaped(text: &str) -> String {
     utf8_percent_encode(text, UNRESERVED).to_string()
 }
@@ -75,7 +84,7 @@ impl Scope {
         self.0.insert(name.to_owned(), value.into());
     }
 
-    /// Follows the dots in a token such as `refs.User.0.email`.
+    /// Follows the dots in a token such as `refs.User.0.email` or `records.orders[0].id`.
     pub fn get(&self, token: &str) -> Result<&Json, TokenError> {
         let missing = |part: &str, known: Option<&Object>| {
             let names = known.into_iter().flat_map(Object::keys).map(String::as_str);
@@ -89,9 +98,16 @@ impl Scope {
             return Err(missing(root(token), Some(&self.0)));
         };
         for part in token.split('.').skip(1) {
-            value = value
-                .child(part)
-                .ok_or_else(|| missing(part, value.as_object()))?;
+            let Some(child) = value.child(part).or_else(|| item_of(value, part)) else {
+                let mut error = missing(part, value.as_object());
+                let alias = part.split('[').next().unwrap_or_default();
+                let reason = self.0.get(UNCERTAIN_RECORDS).and_then(|all| all.get(alias));
+                if let Some(reason) = reason.filter(|_| root(token) == "records") {
+                    error.suggestion = format!(" that is certain, since {}", reason.plain());
+                }
+                return Err(error);
+            };
+            value = child;
         }
         Ok(value)
     }

@@ -1,5 +1,6 @@
 //! Reading the files that people write. Each problem points at a line.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
@@ -165,6 +166,25 @@ impl Source {
         })
     }
 
+    /// The places in these values where YAML has taken a ` #` for the start of a comment.
+    pub fn cut_values(&self, values: &[&At<Yaml>]) -> Vec<Problem> {
+        let lines: Vec<_> = self.text.lines().collect();
+        let mut cut_lines = BTreeSet::new();
+        for value in values {
+            value.each_node(&mut |node| {
+                let line = lines.get((node.line as usize).saturating_sub(1));
+                if line.is_some_and(|line| is_cut(node, line)) {
+                    cut_lines.insert(node.line);
+                }
+            });
+        }
+        let message = "YAML drops the rest of this text from ` #` on; put quotes around it, or a space after the `#` of a comment";
+        cut_lines
+            .into_iter()
+            .map(|line| self.problem(line, message))
+            .collect()
+    }
+
     fn yaml_problem(&self, error: YamlError) -> Invalid {
         let line = error.line.unwrap_or(1).max(1);
         let mut message = explain(&error.message);
@@ -203,6 +223,17 @@ impl Source {
             None => self.invalid(line, message),
         }
     }
+}
+
+fn is_cut(node: &Yaml, line: &str) -> bool {
+    let Yaml::Plain(text) = node else {
+        return false;
+    };
+    if node.is_blank() || matches!(node.to_json(), Json::String(_)) {
+        return is_cut_by_comment(text, line);
+    }
+    // After a number or a boolean, `#words` is a comment, but `404 #2` is text.
+    text_after_hash(text, line).is_some_and(|after| after.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// Whether the quotes around `text` were forgotten, as in `Order #2`. A real comment has a space after `#`.

@@ -11,14 +11,22 @@ use crate::scope::Scope;
 pub struct Actor {
     pub headers: Vec<(String, String)>,
     pub cookies: Vec<(String, String)>,
-    /// For tokens: `refs`, `auth`, `testRunId` and the resolved variables.
+    /// What a browser is to have in the local storage of the app's origin.
+    #[serde(default)]
+    pub local_storage: Vec<(String, String)>,
+    /// For tokens: `records`, `refs`, `auth`, `testRunId` and the resolved variables.
     pub values: Scope,
 }
 
 impl Actor {
     /// Tells `redactor` each of the actor's credentials, so that it masks them wherever they show.
     pub fn register_secrets(&self, redactor: &mut Redactor) {
-        for (_, value) in self.headers.iter().chain(&self.cookies) {
+        for (_, value) in self
+            .headers
+            .iter()
+            .chain(&self.cookies)
+            .chain(&self.local_storage)
+        {
             redactor.learn_text(value);
         }
         redactor.learn(json::text(&self.values).as_bytes());

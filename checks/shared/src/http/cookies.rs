@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use cookie::Cookie;
-use cookie_store::CookieStore;
+use cookie_store::{CookieExpiration, CookieStore};
+use serde_json::{Value, json};
 use url::Url;
 
 /// A shorter value is more likely a setting, such as a language, than a credential.
@@ -68,6 +69,27 @@ impl CookieJar {
         let mut all = self.pairs_for(url).into_iter().chain(elsewhere);
         let (_, value) = all.find(|(own, _)| *own == name)?;
         Some(value.to_owned())
+    }
+
+    pub fn described(&self) -> Vec<Value> {
+        let mut described = Vec::new();
+        for cookie in self.store.iter_unexpired() {
+            let expires = match cookie.expires {
+                CookieExpiration::AtUtc(time) => Some(time.unix_timestamp()),
+                CookieExpiration::SessionEnd => None,
+            };
+            described.push(json!({
+                "name": cookie.name(),
+                "value": cookie.value(),
+                "domain": cookie.domain(),
+                "path": String::from(&cookie.path),
+                "expires": expires,
+                "httpOnly": cookie.http_only(),
+                "secure": cookie.secure(),
+                "sameSite": cookie.same_site().map(|rule| rule.to_string()),
+            }));
+        }
+        described
     }
 
     pub fn long_values(&self) -> Vec<String> {

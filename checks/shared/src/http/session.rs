@@ -136,6 +136,11 @@ impl Session {
         self.cookies().value(name, url)
     }
 
+    /// The cookies that answers have set, each with its attributes, as an endpoint's `auth` has them.
+    pub fn described_cookies(&self) -> Vec<serde_json::Value> {
+        self.cookies().described()
+    }
+
     /// Tells `redactor` the cookies that may be credentials, which a page may repeat.
     pub fn register_secrets(&self, redactor: &mut Redactor) {
         for value in self.cookies().long_values() {
