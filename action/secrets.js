@@ -52,7 +52,12 @@ export function masksFor(secrets) {
   return [...new Set(lines.flatMap((line) => [line, line.replace(/^(Bearer|Basic|Token) +/i, "")]))].filter(Boolean);
 }
 
-/** @param {Record<string, unknown>} instance */
-export function credentialsOf({ auth, resolvedVariables, refs, metadata }) {
-  return [...collect(auth, true), ...collect([resolvedVariables, refs, metadata], false)];
+/** @typedef {{ cookies: { value: string }[], origins: { localStorage?: { value: string }[] }[] }} StorageState */
+
+/** @param {Record<string, unknown> & { headers?: object, storageState?: StorageState }} instance */
+export function credentialsOf({ auth, headers, storageState, resolvedVariables, refs, metadata }) {
+  // A login contract gives these, which are not in `auth`.
+  const items = [...(storageState?.cookies ?? []), ...(storageState?.origins ?? []).flatMap((origin) => origin.localStorage ?? [])];
+  const login = [auth, { ...headers, Cookie: undefined }, items.map((item) => item.value)];
+  return [...collect(login, true), ...collect([resolvedVariables, refs, metadata], false)];
 }

@@ -1,7 +1,7 @@
 // The main step: brings the scenario up, and hands it to the steps that follow.
 
 import { randomUUID } from "node:crypto";
-import { mkdtempSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { command, input, messageOf, save } from "./runner.js";
@@ -40,7 +40,7 @@ async function up() {
     ...headers.map(({ name, variable }) => `--header-env=${name}=${variable}`),
   ];
   const { code, output, errors } = await setpiece(
-    ["up", "--json", `--subject=${subject}`, ...flags, "--", input("scenario")],
+    ["up", "--output=json", `--subject=${subject}`, ...flags, "--", input("scenario")],
     instanceFile,
     Object.fromEntries(headers.map(({ variable, value }) => [variable, value])),
   );
@@ -55,8 +55,7 @@ async function up() {
   if (errors) command("warning", errors);
 
   const storageState = join(folder, "storage-state.json");
-  const shown = await setpiece(["show", instance.id, "--output=storage-state"], storageState);
-  if (shown.code !== 0) throw new Error(shown.errors);
+  writeFileSync(storageState, JSON.stringify(instance.storageState), { mode: 0o600 });
   save("ENV", { SETPIECE_INSTANCE_ID: instance.id, SETPIECE_INSTANCE_FILE: instanceFile, SETPIECE_STORAGE_STATE: storageState });
   save("OUTPUT", { "instance-id": instance.id, "instance-file": instanceFile, "storage-state": storageState });
   console.log(`Instance ${instance.id} is up.`);

@@ -126,6 +126,17 @@ async fn acquire_once(
     let up = wait_for_up(client, submitted, interrupt);
     let instance = warning_of_no_worker(client, Job::Up, up).await?;
     drop(waiting);
+    let found = &instance.value;
+    for warning in &found.warnings {
+        // The error of an `up` that was refused for this says the same.
+        if !found
+            .up_error
+            .iter()
+            .any(|error| error.message.contains(warning))
+        {
+            client.warn_once(format!("{}: {warning}", found.scenario));
+        }
+    }
 
     if interrupt.was_requested() {
         reporter.note(&format!("Interrupted: tearing down instance {id}."));

@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use axum::http::StatusCode;
 use setpiece_api::problem::Problem;
+use setpiece_checks::error::describe;
+use setpiece_checks::input::ReadError;
+use setpiece_checks::source::Invalid;
 use setpiece_core::InstanceId;
 
 /// The result of anything in this crate that can fail.
@@ -39,25 +42,35 @@ pub enum Error {
     NoSecret,
 
     /// A recipe file is needed. None was named, and there is none at this default path.
-    #[error("there is no {0} here; name the recipe file with `--recipes`")]
+    #[error(
+        "there is no {0} here; name the recipes with `--recipes`, or as `recipes` in setpiece.yaml"
+    )]
     NoRecipeFile(&'static str),
 
-    /// A file that the caller named cannot be read.
-    #[error("cannot read {}: {cause}", .path.display())]
-    UnreadableFile {
-        /// The file, as it was named.
-        path: PathBuf,
-        /// What the operating system said.
-        cause: std::io::Error,
+    /// A folder of recipes was named, and it has none.
+    #[error("there is no YAML or JSON file in {}", .0.display())]
+    EmptyRecipeFolder(PathBuf),
+
+    /// A file that the caller named cannot be read, or its content is wrong.
+    #[error("{}", describe(.0))]
+    File(#[from] ReadError),
+
+    /// A URL was given to name a stored deployment, and none or several are there.
+    #[error("{}", no_one_deployment(url, names))]
+    NoOneDeployment {
+        /// The URL, with its query masked.
+        url: String,
+        /// The deployments that have it.
+        names: Vec<String>,
     },
 
-    /// A recipe file was read, and its content is wrong.
-    #[error("{}: {cause}", .path.display())]
-    InvalidRecipeFile {
-        /// The file, as it was named.
-        path: PathBuf,
-        /// What is wrong with it.
-        cause: setpiece_core::Error,
+    /// One of an instance's records could not be logged in.
+    #[error("cannot log `{alias}` in: {cause}")]
+    NoLogin {
+        /// The record's alias.
+        alias: String,
+        /// Why not. It is free of secrets.
+        cause: String,
     },
 
     /// The API answered with an error.
@@ -139,6 +152,23 @@ impl Error {
     /// Whether the API refused the request with this code, such as `app_not_found`.
     pub fn has_code(&self, code: &str) -> bool {
         matches!(self, Self::Refused(problem) if problem.code == code)
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::File(invalid.into())
+    }
+}
+
+fn no_one_deployment(url: &str, names: &[String]) -> String {
+    if names.is_empty() {
+        format!("the app has no deployment at {url}; `setpiece deployment ls` lists them")
+    } else {
+        format!(
+            "several deployments are at {url}, so name one: {}",
+            names.join(", ")
+        )
     }
 }
 

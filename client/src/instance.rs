@@ -6,9 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use setpiece_common::json;
 use setpiece_core::InstanceId;
-use setpiece_queue::use_cases::deployments::Deployment;
 use setpiece_queue::use_cases::view::Instance;
-use url::Url;
 
 use crate::api::{Answer, Client, RESTART_PATIENCE};
 use crate::error::Result;
@@ -38,20 +36,4 @@ pub fn parse_part(part: &Option<Box<RawValue>>) -> Value {
         Some(part) => json::lenient(part.get()).unwrap_or_default(),
         None => Value::Null,
     }
-}
-
-/// Looks up the address of the SDK endpoint that made this instance's data. Returns `None` if its
-/// deployment has been removed.
-pub async fn endpoint_url(client: &Client, instance: &Instance) -> Result<Option<Url>> {
-    let deployments: Vec<Deployment> = client
-        .get(&[&"apps", &instance.app, &"deployments"])
-        .retry_for(RESTART_PATIENCE)
-        .value()
-        .await?;
-    for deployment in deployments {
-        if deployment.name == instance.deployment {
-            return Ok(deployment.url.parse().ok());
-        }
-    }
-    Ok(None)
 }

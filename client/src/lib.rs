@@ -4,8 +4,8 @@
 //!
 //! 1. Get a [`Client`]: for a server with [`Client::remote_from_env`], or for a service in this
 //!    process with [`EmbeddedService::start`].
-//! 2. Say what is wanted with [`UpOptions`], and turn that into an [`UpRequest`].
-//! 3. [`acquire`] the instance, and read how to log in from its [`Login`].
+//! 2. Open a [`Source`] from the [`Project`] and its own options, and get an [`UpRequest`] from that.
+//! 3. [`acquire`] the instance, and get its users' logins from [`Logins`].
 //! 4. [`release`] it.
 //!
 //! Nothing here prints or catches signals. Progress goes to a [`Reporter`], and requests to stop
@@ -22,12 +22,16 @@ mod files;
 mod heartbeat;
 mod instance;
 mod interrupt;
+mod lifetime;
 mod login;
 mod no_worker;
+mod project;
 mod rate_limit;
+mod recipes;
 mod release;
 mod reporter;
 mod request;
+mod target;
 mod watcher;
 
 pub use acquire::{Acquired, acquire};
@@ -35,11 +39,15 @@ pub use api::{Answer, Call, Client, RESTART_PATIENCE};
 pub use apps::choose_app;
 pub use embedded::{Backlog, EmbeddedService};
 pub use error::{Error, Result};
-pub use files::{read_file, read_recipe_file, repository_root};
-pub use instance::{endpoint_url, parse_part};
+pub use files::repository_root;
+pub use instance::parse_part;
 pub use interrupt::{Interrupt, unless_interrupted};
-pub use login::{InstanceFiles, Login, shell_exports, storage_state};
+pub use lifetime::{KEPT_BY_DEFAULT, extend, keep_for_debugging};
+pub use login::{InstanceFiles, Logins, request_headers, shell_exports, token_values, with_login};
+pub use project::{PROJECT_FILES, Project};
+pub use recipes::read_recipes;
 pub use release::{TEARDOWN_WAIT, release, request_teardown, tear_down, teardown_failure};
 pub use reporter::{Reporter, Waiting};
-pub use request::{Lifetime, UpOptions, UpRequest};
+pub use request::{Source, SourceOptions, UpRequest, project_recipes, whole_seconds};
+pub use target::{AskForSecret, Target};
 pub use watcher::{Leftovers, WatcherCommand};

@@ -1,57 +1,45 @@
 //! From what a caller wants to the request that asks for an instance.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::value::RawValue;
+use setpiece_core::recipe::{Overrides, RecipeFile};
 use setpiece_core::settings::variable;
-use setpiece_core::vault::Secret;
-use setpiece_queue::use_cases::apps::NewApp;
-use setpiece_queue::use_cases::deployments::HeaderFields;
 use setpiece_queue::use_cases::provision::InstanceRequest;
-use setpiece_queue::use_cases::view::{Instance, Subject};
+use setpiece_queue::use_cases::view::Instance;
 use uuid::Uuid;
 
 use crate::api::{Answer, Client, RESTART_PATIENCE};
-use crate::apps::{add_app, app_exists, choose_app, repository_app_name};
 use crate::error::{Error, Result};
-use crate::files::{read_recipe_file, repository_root};
+use crate::files::repository_root;
+use crate::project::Project;
+use crate::recipes::read_recipes;
+use crate::target::{AskForSecret, Target};
 
 const DEFAULT_RECIPES: &str = "autonoma/scenario-recipes.json";
 
-/// When an instance's data is removed, if no one asks for that.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lifetime {
-    /// When it expires. It may outlive the process that asked for it.
-    UntilExpiry,
-    /// Soon after this process dies. Until then, the process sends heartbeats.
-    WhileCallerLives,
-}
-
-/// Which instance a caller wants, and from where.
-pub struct UpOptions {
-    /// The app. If it is `None`, [`choose_app`] decides, or with `url` the checkout gets its own.
-    pub app: Option<String>,
-    /// The name of the scenario to make.
-    pub scenario: String,
-    /// Which running copy of the app gets the data. By default, the one named `default`.
-    pub deployment: Option<String>,
+/// Where a caller's instances come from, as far as the caller has said.
+#[derive(Default)]
+pub struct SourceOptions {
+    /// Where the data is made.
+    pub target: Target,
     /// Which upload of recipes to use. By default, the active one.
     pub snapshot: Option<String>,
-    /// How long the instance may live.
-    pub ttl: Option<Duration>,
-    /// Whether the instance ends with this process.
-    pub lifetime: Lifetime,
-    /// What the instance is for, such as a CI run. Instances can be found and removed by it.
-    pub subject: Option<Subject>,
-    /// The address of the app's SDK endpoint, to use in place of a stored deployment.
-    pub url: Option<String>,
-    /// The secret that signs the calls to `url`. It is ignored without `url`.
-    pub secret: Option<Secret>,
-    /// Extra headers for the calls to `url`.
-    pub headers: HeaderFields,
-    /// A recipe file to use in place of the uploaded recipes.
+    /// A file or a folder of recipes to use in place of the uploaded ones.
     pub recipes: Option<PathBuf>,
+}
+
+/// An app, a deployment and recipes, from which any number of instances can be asked for.
+#[derive(Clone)]
+pub struct Source {
+    /// The name of the app.
+    pub app: String,
+    /// The caller's own recipes, unless uploaded ones are used.
+    pub recipes: Option<Arc<RecipeFile>>,
+    target: Target,
+    snapshot: Option<String>,
 }
 
 /// A request for an instance that is ready to be sent.
@@ -62,72 +50,99 @@ pub struct UpRequest {
     pub body: InstanceRequest,
 }
 
-impl UpRequest {
-    /// Works out the app, and reads the recipe file if one is used.
-    ///
-    /// With a URL, no app and an embedded service, the checkout gets an app of its own the first
-    /// time. That needs the endpoint's secret, which `ask_for_secret` is then called for.
-    pub async fn prepare(
+impl Source {
+    /// Reads the recipes, if the caller has any, and works out the app.
+    pub async fn open(
         client: &Client,
-        mut options: UpOptions,
-        ask_for_secret: impl FnOnce() -> Result<Secret>,
+        project: &Project,
+        options: SourceOptions,
+        ask_for_secret: AskForSecret,
     ) -> Result<Self> {
-        if options.url.is_none() {
-            if !options.headers.is_empty() {
-                return Err(Error::HeadersWithoutUrl);
-            }
-            options.secret = None;
+        let mut target = options.target.or_project(project)?;
+        let mut path = options.recipes;
+        if path.is_none() && options.snapshot.is_none() {
+            path = choose_recipes(client, project, &target)?;
         }
-        let uses_repository_app = options.app.is_none() && client.is_embedded();
-
-        if options.url.is_some() && options.recipes.is_none() && options.snapshot.is_none() {
-            options.recipes = find_default_recipes()?;
-            // Any other app has been set up, so its recipes may be stored.
-            if options.recipes.is_none() && uses_repository_app {
-                return Err(Error::NoRecipeFile(DEFAULT_RECIPES));
+        let mut recipes = None;
+        if let Some(path) = path {
+            let file = read_recipes(&path)?;
+            for warning in &file.warnings {
+                client.warn_once(warning.to_string());
             }
+            recipes = Some(Arc::new(file));
         }
-        let recipes = match &options.recipes {
-            Some(path) => Some(read_one_recipe(path, &options.scenario)?),
-            None => None,
-        };
-
-        let app = match &options.url {
-            Some(url) if uses_repository_app => {
-                let name = repository_app_name()?;
-                if !app_exists(client, &name).await? {
-                    let secret = ask_for_secret()?;
-                    options.secret = Some(secret.clone());
-                    let new_app = NewApp {
-                        name: name.clone(),
-                        url: url.clone(),
-                        secret,
-                        headers: options.headers.clone(),
-                        max_concurrent: None,
-                        max_live: None,
-                    };
-                    add_app(client, &new_app).await?;
-                }
-                name
-            }
-            _ => choose_app(client, options.app.as_deref(), RESTART_PATIENCE).await?,
-        };
-
-        let body = InstanceRequest {
-            scenario: options.scenario,
-            deployment: options.deployment,
-            snapshot: options.snapshot,
-            ttl_seconds: options.ttl.map(whole_seconds),
-            subject: options.subject,
-            heartbeat: options.lifetime == Lifetime::WhileCallerLives,
-            url: options.url,
-            secret: options.secret,
-            headers: options.headers,
+        Ok(Self {
+            app: target.app(client, ask_for_secret, RESTART_PATIENCE).await?,
             recipes,
-        };
-        Ok(Self { app, body })
+            target,
+            snapshot: options.snapshot,
+        })
     }
 
+    /// The request for one instance of a scenario. It has no subject, and the default lifetime.
+    pub fn request(&self, scenario: &str, variables: Overrides) -> Result<UpRequest> {
+        let mut recipes = None;
+        if let Some(file) = &self.recipes {
+            let list = format!("[{}]", file.recipe(scenario)?.as_written());
+            recipes = Some(RawValue::from_string(list).expect("a recipe that was parsed is JSON"));
+        }
+        let target = self.target.clone();
+        let body = InstanceRequest {
+            scenario: scenario.to_owned(),
+            deployment: target.deployment,
+            snapshot: self.snapshot.clone(),
+            url: target.url,
+            secret: target.secret,
+            headers: target.headers,
+            recipes,
+            variables,
+            ..InstanceRequest::default()
+        };
+        let app = self.app.clone();
+        Ok(UpRequest { app, body })
+    }
+}
+
+/// The recipes of a caller who has named none. `None` stands for the uploaded ones.
+fn choose_recipes(client: &Client, project: &Project, target: &Target) -> Result<Option<PathBuf>> {
+    if let Some(path) = project.recipes()? {
+        return Ok(Some(path));
+    }
+    let beside = default_recipes()?;
+    if target.url.is_none() {
+        if let Some(path) = beside.filter(|_| !client.is_embedded()) {
+            client.reporter().note(&format!(
+                "Using the server's recipes, and not {}. To use that file, give `--recipes` or name it in setpiece.yaml.",
+                path.display()
+            ));
+        }
+        return Ok(None);
+    }
+    // Any other app has been set up, so its recipes may be stored.
+    if beside.is_none() && target.is_repository_app(client) {
+        return Err(Error::NoRecipeFile(DEFAULT_RECIPES));
+    }
+    Ok(beside)
+}
+
+/// The recipes that a command works on if it is given none: the project's, or the usual file.
+pub fn project_recipes(project: &Project) -> Result<PathBuf> {
+    match project.recipes()? {
+        Some(path) => Ok(path),
+        None => default_recipes()?.ok_or(Error::NoRecipeFile(DEFAULT_RECIPES)),
+    }
+}
+
+/// Looks in the working folder, and then at the top of the checkout.
+fn default_recipes() -> Result<Option<PathBuf>> {
+    let places = [
+        PathBuf::from(DEFAULT_RECIPES),
+        repository_root()?.join(DEFAULT_RECIPES),
+    ];
+    Ok(places.into_iter().find(|path| path.exists()))
+}
+
+impl UpRequest {
     /// Sends the request, and returns the instance as it stands after at most `wait`. Its data
     /// may not have been made yet. [`acquire`](crate::acquire) also waits for that.
     pub async fn submit(&self, client: &Client, wait: Duration) -> Result<Answer<Instance>> {
@@ -149,22 +164,7 @@ impl UpRequest {
     }
 }
 
-fn whole_seconds(duration: Duration) -> u32 {
+/// A duration as the API takes it.
+pub fn whole_seconds(duration: Duration) -> u32 {
     u32::try_from(duration.as_secs()).unwrap_or(u32::MAX)
-}
-
-/// Looks in the working folder, and then at the top of the checkout.
-fn find_default_recipes() -> Result<Option<PathBuf>> {
-    let places = [
-        PathBuf::from(DEFAULT_RECIPES),
-        repository_root()?.join(DEFAULT_RECIPES),
-    ];
-    Ok(places.into_iter().find(|path| path.exists()))
-}
-
-/// Checks the whole file, and returns a recipe file that holds only the recipe of `scenario`.
-fn read_one_recipe(path: &Path, scenario: &str) -> Result<Box<RawValue>> {
-    let file = read_recipe_file(path)?;
-    let list = format!("[{}]", file.recipe(scenario)?.source);
-    Ok(RawValue::from_string(list).expect("a recipe that was parsed is JSON"))
 }

@@ -1,7 +1,8 @@
 //! The handle from which calls to the API are made.
 
+use std::collections::HashSet;
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::Router;
 use axum::http::{HeaderValue, Method};
@@ -25,6 +26,7 @@ pub struct Client {
     transport: Transport,
     base: Url,
     reporter: Arc<dyn Reporter>,
+    warnings_given: Arc<Mutex<HashSet<String>>>,
     watcher: Option<Arc<Watcher>>,
 }
 
@@ -49,6 +51,7 @@ impl Client {
             transport,
             base,
             reporter,
+            warnings_given: Arc::default(),
             watcher: None,
         }))
     }
@@ -58,12 +61,13 @@ impl Client {
             transport: Transport::Embedded(router),
             base: Url::parse("http://embedded").expect("the URL is a constant"),
             reporter,
+            warnings_given: Arc::default(),
             watcher: None,
         }
     }
 
-    /// Has a second process clean up at once if this one is killed. It covers each instance with
-    /// [`Lifetime::WhileCallerLives`](crate::Lifetime), and all
+    /// Has a second process clean up at once if this one is killed. It covers each instance that is
+    /// asked for with heartbeats, and all
     /// [`InstanceFiles`](crate::InstanceFiles). The process runs only while there are any.
     pub fn with_watcher(mut self, command: WatcherCommand) -> Self {
         self.watcher = Some(Arc::new(Watcher::new(command)));
@@ -89,6 +93,17 @@ impl Client {
 
     pub(crate) fn reporter(&self) -> &dyn Reporter {
         self.reporter.as_ref()
+    }
+
+    /// For a warning that each instance of a recipe would give again.
+    pub(crate) fn warn_once(&self, warning: String) {
+        let mut given = self
+            .warnings_given
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if given.insert(warning.clone()) {
+            self.reporter.warn(&warning);
+        }
     }
 
     /// Begins a `GET` request for this route.

@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::io::Write;
 
+use setpiece_common::json;
+use setpiece_core::sdk::Login;
 use setpiece_queue::use_cases::view::Instance;
 use tempfile::NamedTempFile;
 
-use super::playwright::storage_state;
+use super::document::with_login;
 use crate::api::{Answer, Client};
 use crate::error::Result;
 use crate::watcher::{Held, Watch};
@@ -24,23 +26,21 @@ pub struct InstanceFiles {
 impl InstanceFiles {
     /// Writes the files. Give `cookie_host` if the child reaches the app under another host name,
     /// as through a proxy: the cookies are then set for that host.
-    pub async fn write(
+    pub fn write(
         client: &Client,
         instance: &Answer<Instance>,
+        mut login: Login,
         cookie_host: Option<&str>,
     ) -> Result<Self> {
-        let mut state = storage_state(client, &instance.value).await?;
-        if let Some(host) = cookie_host
-            && let Some(cookies) = state["cookies"].as_array_mut()
-        {
-            for cookie in cookies {
-                cookie["domain"] = host.into();
+        if let Some(host) = cookie_host {
+            for cookie in &mut login.cookies {
+                cookie.domain = host.into();
             }
         }
 
         let mut watch = client.watch();
-        let instance_file = write_private_file(&instance.text, &mut watch)?;
-        let state_file = write_private_file(&state.to_string(), &mut watch)?;
+        let instance_file = write_private_file(&with_login(instance, &login), &mut watch)?;
+        let state_file = write_private_file(&json::text(&login.storage_state()), &mut watch)?;
         let env = vec![
             ("SETPIECE_INSTANCE_ID", instance.value.id.to_string().into()),
             ("SETPIECE_INSTANCE_FILE", instance_file.path().into()),

@@ -1,11 +1,13 @@
-//! An instance's login, in the forms that test tools read.
+//! An instance's logins, in the forms that test tools read.
 
-mod auth;
+mod document;
 mod exports;
 mod instance_files;
-mod playwright;
+mod logins;
+mod values;
 
-pub use auth::Login;
+pub use document::{request_headers, with_login};
 pub use exports::shell_exports;
 pub use instance_files::InstanceFiles;
-pub use playwright::storage_state;
+pub use logins::Logins;
+pub use values::token_values;
