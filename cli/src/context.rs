@@ -1,11 +1,15 @@
 //! What every command that calls the API has at hand.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
-use setpiece_client::{Answer, Client, choose_app};
+use setpiece_client::{Answer, Client, Project, choose_app};
 
 use crate::output;
+
+/// How long a command that a person waits for keeps trying a server that is away.
+pub const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Context {
@@ -13,12 +17,30 @@ pub struct Context {
     /// From `--app` or `SETPIECE_APP`.
     pub app: Option<String>,
     pub json: bool,
+    pub project: Arc<OnceLock<Project>>,
 }
 
 impl Context {
+    /// The project file is read only when it is needed, so that a mistake in it blocks no teardown.
+    pub fn project(&self) -> Result<&Project> {
+        if let Some(project) = self.project.get() {
+            return Ok(project);
+        }
+        let project = Project::find()?;
+        Ok(self.project.get_or_init(|| project))
+    }
+
+    /// The app of `--app`, `SETPIECE_APP` or the project file.
+    pub fn named_app(&self) -> Result<Option<String>> {
+        match &self.app {
+            Some(app) => Ok(Some(app.clone())),
+            None => Ok(self.project()?.app()?),
+        }
+    }
+
     /// The app that was named, the only one, or this repository's own.
     pub async fn app(&self) -> Result<String> {
-        Ok(choose_app(&self.client, self.app.as_deref(), Duration::from_secs(3)).await?)
+        Ok(choose_app(&self.client, self.named_app()?.as_deref(), PATIENCE).await?)
     }
 
     /// Prints the API's own JSON with `--json`, and otherwise calls `for_people`.

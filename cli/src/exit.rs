@@ -57,14 +57,17 @@ fn of_client_error(error: &setpiece_client::Error) -> Code {
         | Error::HeadersWithoutUrl
         | Error::NoSecret
         | Error::NoRecipeFile(_)
-        | Error::UnreadableFile { .. } => USAGE,
+        | Error::EmptyRecipeFolder(_)
+        | Error::NoOneDeployment { .. }
+        | Error::File(_) => USAGE,
         Error::Refused(problem) => of_problem(problem),
-        Error::InvalidRecipeFile { cause, .. } | Error::Core(cause) => of_core_error(cause),
+        Error::Core(cause) => of_core_error(cause),
         Error::CannotConnect { .. }
         | Error::NoAnswer { .. }
         | Error::ForeignError { .. }
         | Error::ForeignAnswer(_)
         | Error::NotUp { .. }
+        | Error::NoLogin { .. }
         | Error::VariableClash { .. }
         | Error::Http(_)
         | Error::Io(_) => FAILED,

@@ -44,6 +44,7 @@ impl Globals {
             client: client.with_watcher(watcher_command),
             app: self.app.clone().filter(|app| !app.is_empty()),
             json: self.json,
+            project: Default::default(),
         }
     }
 }

@@ -1,15 +1,17 @@
-//! Secrets and headers, as people give them, and the client's options that flags stand for.
+//! Secrets, headers and variables as people give them, and the client's options that flags stand for.
 
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use setpiece_client::{Lifetime, UpOptions, UpRequest};
+use setpiece_client::{Source, SourceOptions, Target, UpRequest, whole_seconds};
+use setpiece_common::json;
+use setpiece_core::recipe::Overrides;
 use setpiece_core::settings::variable;
 use setpiece_core::vault::Secret;
 use setpiece_queue::use_cases::deployments::{HeaderFields, parse_headers};
 
-use crate::args::{HeaderArgs, UpArgs};
-use crate::context::Context;
+use crate::args::{DeploymentFilter, HeaderArgs, SourceArgs, TargetArgs, UpArgs, VariableArgs};
+use crate::context::{Context, PATIENCE};
 use crate::exit::usage;
 
 fn secret_from_env() -> Option<Secret> {
@@ -34,34 +36,108 @@ pub fn secret() -> setpiece_client::Result<Secret> {
 pub fn headers(args: &HeaderArgs) -> Result<HeaderFields> {
     let mut lines = args.header.clone();
     for header in &args.header_env {
-        let Some((name, source)) = header.split_once('=') else {
-            return Err(usage("`--header-env` takes Name=VARIABLE"));
-        };
-        let Some(value) = variable(source.trim()) else {
-            return Err(usage(format!(
-                "the variable named for the header `{name}` is not set; `--header-env` takes its name, without `$`"
-            )));
-        };
+        let (name, value) = from_environment("--header-env", header)?;
         lines.push(format!("{name}: {value}"));
     }
     let headers = parse_headers(lines.iter().map(String::as_str));
     Ok(headers.map_err(setpiece_client::Error::from)?)
 }
 
-/// The request for an instance that these flags describe.
-pub async fn up_request(context: &Context, args: UpArgs, lifetime: Lifetime) -> Result<UpRequest> {
-    let options = UpOptions {
+/// The values of `--set` and `--set-env` together.
+pub fn variables(args: &VariableArgs) -> Result<Overrides> {
+    let mut pairs = Vec::new();
+    for pair in &args.set {
+        let (name, value) = pair
+            .split_once('=')
+            .ok_or_else(|| usage("`--set` takes NAME=VALUE"))?;
+        pairs.push((name, value.to_owned()));
+    }
+    for pair in &args.set_env {
+        pairs.push(from_environment("--set-env", pair)?);
+    }
+    let mut variables = Overrides::new();
+    for (name, value) in pairs {
+        if variables
+            .insert(name.trim().into(), json::raw(&value))
+            .is_some()
+        {
+            return Err(usage(format!("the variable `{name}` is set twice")));
+        }
+    }
+    Ok(variables)
+}
+
+/// Reads `NAME=VARIABLE`. An error does not repeat the second part, which may be the secret itself.
+fn from_environment<'a>(flag: &str, pair: &'a str) -> Result<(&'a str, String)> {
+    let Some((name, source)) = pair.split_once('=') else {
+        return Err(usage(format!("`{flag}` takes Name=VARIABLE")));
+    };
+    match variable(source.trim()) {
+        Some(value) => Ok((name, value)),
+        None => Err(usage(format!(
+            "the variable named for `{name}` is not set; `{flag}` takes its name, without `$`"
+        ))),
+    }
+}
+
+fn target(context: &Context, args: &TargetArgs) -> Result<Target> {
+    Ok(Target {
         app: context.app.clone(),
-        scenario: args.scenario,
-        deployment: args.deployment,
-        snapshot: args.snapshot,
-        ttl: args.ttl,
-        lifetime,
-        subject: args.subject,
-        url: args.url,
+        deployment: args.deployment.clone(),
+        url: args.url.clone(),
         secret: secret_from_env(),
         headers: headers(&args.headers)?,
-        recipes: args.recipes,
+    })
+}
+
+/// The app and the deployment that these flags or the project file name. Both are added for a new URL.
+pub async fn deployment(context: &Context, args: &TargetArgs) -> Result<(String, String)> {
+    let mut target = target(context, args)?.or_project(context.project()?)?;
+    let app = target.app(&context.client, secret, PATIENCE).await?;
+    let deployment = target.deployment(&context.client, &app).await?;
+    Ok((app, deployment))
+}
+
+/// The stored deployment that these flags or the project file name.
+pub async fn stored_deployment(context: &Context, args: &DeploymentFilter) -> Result<String> {
+    let target = Target {
+        deployment: args.deployment.clone(),
+        url: args.url.clone(),
+        ..Target::default()
     };
-    Ok(UpRequest::prepare(&context.client, options, secret).await?)
+    let target = target.or_project(context.project()?)?;
+    let app = context.app().await?;
+    Ok(target.stored_deployment(&context.client, &app).await?)
+}
+
+/// The deployment that a command is narrowed to, if it is.
+pub async fn deployment_filter(
+    context: &Context,
+    args: &DeploymentFilter,
+) -> Result<Option<String>> {
+    if args.url.is_none() {
+        return Ok(args.deployment.clone());
+    }
+    stored_deployment(context, args).await.map(Some)
+}
+
+/// Where instances come from, by these flags and the project file.
+pub async fn source(context: &Context, args: &SourceArgs) -> Result<Source> {
+    let options = SourceOptions {
+        target: target(context, &args.target)?,
+        snapshot: args.snapshot.clone(),
+        recipes: args.recipes.clone(),
+    };
+    Ok(Source::open(&context.client, context.project()?, options, secret).await?)
+}
+
+/// The request for an instance that these flags describe.
+pub async fn up_request(context: &Context, scenario: &str, args: &UpArgs) -> Result<UpRequest> {
+    let variables = variables(&args.source.variables)?;
+    let mut request = source(context, &args.source)
+        .await?
+        .request(scenario, variables)?;
+    request.body.ttl_seconds = args.ttl.map(whole_seconds);
+    request.body.subject = args.subject.clone();
+    Ok(request)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::Subcommand;
 use uuid::Uuid;
 
+use super::source::DeploymentFilter;
 use super::values::duration;
 
 #[derive(Subcommand)]
@@ -15,8 +16,8 @@ pub enum PoolCommand {
         /// 0 removes the pool
         #[arg(long, value_name = "N")]
         size: i32,
-        #[arg(long)]
-        deployment: Option<String>,
+        #[command(flatten)]
+        deployment: DeploymentFilter,
         /// How long an instance may wait in the pool. By default, 30m
         #[arg(long, value_parser = duration)]
         max_age: Option<Duration>,

@@ -3,6 +3,7 @@
 use clap::{Args, Subcommand};
 
 use super::headers::HeaderArgs;
+use super::source::DeploymentFilter;
 
 #[derive(Args)]
 pub struct EndpointArgs {
@@ -62,6 +63,14 @@ pub enum DeploymentCommand {
     Ls,
     /// Tear down a deployment's instances, then remove it
     Rm { name: String },
+    /// Forget a deployment's instances with no teardown, after its database was wiped
+    Reset {
+        /// By default, the project's deployment, or else `default`
+        #[arg(conflicts_with_all = ["deployment", "url"])]
+        name: Option<String>,
+        #[command(flatten)]
+        filter: DeploymentFilter,
+    },
 }
 
 #[derive(Subcommand)]

@@ -6,23 +6,28 @@ mod headers;
 mod instances;
 mod recipes;
 mod serve;
+mod source;
 mod values;
 
 use clap::{Parser, Subcommand};
-use setpiece_core::InstanceId;
 
 pub use admin::{KeyCommand, PoolCommand, TokenCommand};
 pub use apps::{AppCommand, DeploymentCommand, EndpointArgs, PatternCommand};
 pub use headers::HeaderArgs;
-pub use instances::{DownArgs, Format, LeakCommand, ListArgs, OutputArgs, UpArgs};
+pub use instances::{
+    BreakerCommand, DownArgs, Format, LeakCommand, ListArgs, OutputArgs, RunArgs, UpArgs,
+    WhichLeaks,
+};
 pub use recipes::{RecipesCommand, SnapshotCommand};
 pub use serve::ServeArgs;
+pub use source::{DeploymentFilter, SourceArgs, TargetArgs, VariableArgs};
 pub use values::duration;
 
 /// Fresh test data for every CI run, always cleaned up.
 ///
 /// With SETPIECE_URL and SETPIECE_TOKEN set, commands go to that server. Without, they use a
-/// database in SETPIECE_HOME and need nothing else running. Try `setpiece demo`.
+/// database in SETPIECE_HOME and need nothing else running. A setpiece.yaml saves typing flags.
+/// Try `setpiece demo`.
 #[derive(Parser)]
 #[command(name = "setpiece", version, max_term_width = 100)]
 pub struct Cli {
@@ -48,7 +53,7 @@ pub enum Command {
     Demo,
     #[command(flatten)]
     Api(ApiCommand),
-    /// Check, resolve or upload a recipe file
+    /// Check, resolve or upload recipes
     #[command(subcommand)]
     Recipes(RecipesCommand),
     /// Write and run chained API checks
@@ -82,14 +87,10 @@ pub enum ApiCommand {
     ///
     /// The command gets SETPIECE_INSTANCE_ID, SETPIECE_INSTANCE_FILE (the instance as JSON) and
     /// SETPIECE_STORAGE_STATE (a Playwright storageState file). Its exit code is passed on.
-    Run {
-        #[command(flatten)]
-        up: UpArgs,
-        #[arg(last = true, required = true, value_name = "COMMAND")]
-        command: Vec<std::ffi::OsString>,
-    },
+    Run(RunArgs),
     /// Bring a scenario up and print its credentials
     Up {
+        scenario: String,
         #[command(flatten)]
         up: UpArgs,
         /// Return once the request is stored
@@ -100,16 +101,22 @@ pub enum ApiCommand {
     },
     /// Tear instances down
     Down(DownArgs),
+    /// Give an instance a new lifetime, from now
+    Extend {
+        id: String,
+        #[arg(long, default_value = "1h", value_parser = duration)]
+        ttl: std::time::Duration,
+    },
     /// List instances, newest first
     Ls(ListArgs),
     /// Show an instance, with its credentials
     Show {
-        id: InstanceId,
+        id: String,
         #[command(flatten)]
         output: OutputArgs,
     },
     /// Show an instance's SDK calls, with credentials masked
-    Calls { id: InstanceId },
+    Calls { id: String },
     /// List data that may be left at an endpoint
     #[command(args_conflicts_with_subcommands = true)]
     Leaks {
@@ -124,16 +131,14 @@ pub enum ApiCommand {
     DryRun {
         /// By default, all
         scenario: Option<String>,
-        #[arg(long)]
-        deployment: Option<String>,
-        #[arg(long)]
-        snapshot: Option<String>,
+        #[command(flatten)]
+        source: SourceArgs,
     },
     /// List the models that an endpoint knows
-    Discover {
-        #[arg(long, default_value = "default")]
-        deployment: String,
-    },
+    Discover(TargetArgs),
+    /// List or reset the breakers that keep a failing recipe from being sent
+    #[command(subcommand)]
+    Breaker(BreakerCommand),
     /// List scenarios
     Scenarios {
         #[arg(long)]

@@ -5,21 +5,33 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use uuid::Uuid;
 
+use super::source::VariableArgs;
+
 #[derive(Subcommand)]
 pub enum RecipesCommand {
-    /// Report every problem in a file. Offline
-    Check { file: PathBuf },
+    /// Report every problem in a file or a folder. Offline
+    Check {
+        /// By default, the project's recipes
+        path: Option<PathBuf>,
+    },
+    /// Print the JSON Schema of a recipe file, for editors
+    Schema,
     /// Print the `create` payload that an instance would get. Offline
+    #[command(allow_missing_positional = true)]
     Resolve {
-        file: PathBuf,
+        /// By default, the project's recipes
+        path: Option<PathBuf>,
         scenario: String,
+        #[command(flatten)]
+        variables: VariableArgs,
         /// The instance's id. By default, a random one
         #[arg(long, value_name = "UUID")]
         id: Option<Uuid>,
     },
-    /// Upload a file
+    /// Upload a file or a folder
     Push {
-        file: PathBuf,
+        /// By default, the project's recipes
+        path: Option<PathBuf>,
         /// By default, the active one
         #[arg(long, value_name = "ID")]
         snapshot: Option<String>,

@@ -3,16 +3,14 @@
 use std::cell::Cell;
 
 use anyhow::{Result, anyhow};
-use serde_json::value::RawValue;
 use setpiece_checks::http::Actor;
-use setpiece_checks::scope::Scope;
-use setpiece_checks::value::{Json, parse_lenient};
-use setpiece_client::{Acquired, InstanceFiles, Lifetime, Login, acquire, endpoint_url, release};
+use setpiece_client::{Acquired, InstanceFiles, Logins, acquire, release, token_values};
 use setpiece_common::text::variable_name;
+use setpiece_core::sdk::Login;
 use setpiece_core::settings::variable;
 use url::Url;
 
-use crate::args::{HeaderArgs, UpArgs};
+use crate::args::{SourceArgs, UpArgs};
 use crate::context::Context;
 use crate::exit::{self, Code};
 use crate::globals::Globals;
@@ -26,20 +24,8 @@ pub struct InstanceArgs {
     /// Bring this scenario up first, act as its user, and tear it down afterwards
     #[arg(long, value_name = "NAME")]
     pub scenario: Option<String>,
-    /// By default, `default`
-    #[arg(long, conflicts_with = "url")]
-    deployment: Option<String>,
-    /// By default, the active one
-    #[arg(long, conflicts_with = "recipes")]
-    snapshot: Option<String>,
-    /// An SDK endpoint to use with no set-up, as for `run`
-    #[arg(long)]
-    url: Option<String>,
-    /// A recipe file, as for `run`
-    #[arg(long, value_name = "FILE")]
-    recipes: Option<std::path::PathBuf>,
     #[command(flatten)]
-    headers: HeaderArgs,
+    source: SourceArgs,
 }
 
 /// A login that is given, so that no instance is needed.
@@ -53,8 +39,20 @@ pub fn fixed_login(tag: &str) -> Option<Actor> {
 
 impl InstanceArgs {
     /// The options that say where the instances come from.
-    pub fn source(&self) -> [&Option<String>; 3] {
-        [&self.deployment, &self.snapshot, &self.url]
+    pub fn source(&self) -> Vec<Option<&String>> {
+        let SourceArgs {
+            target,
+            snapshot,
+            variables,
+            ..
+        } = &self.source;
+        let mut options = vec![
+            target.deployment.as_ref(),
+            snapshot.as_ref(),
+            target.url.as_ref(),
+        ];
+        options.extend(variables.set.iter().chain(&variables.set_env).map(Some));
+        options
     }
 
     /// Runs `work` as the user of a new instance of `--scenario`, or as nobody.
@@ -107,7 +105,10 @@ pub struct HeldInstances<'a> {
     context: Context,
     args: &'a InstanceArgs,
     signals: Signals,
+    /// Where the check sends its requests, if it has been told. Logins go there too.
+    pub base_url: Option<Url>,
     acquired: Vec<Acquired>,
+    first_login: Option<Login>,
 }
 
 impl<'a> HeldInstances<'a> {
@@ -125,65 +126,72 @@ impl<'a> HeldInstances<'a> {
             },
             args,
             signals,
+            base_url: None,
             acquired: Vec::new(),
+            first_login: None,
         }
     }
 
     /// Brings an instance up, and gives its user.
     pub async fn acquire(&mut self, scenario: &str) -> Result<Actor> {
-        let InstanceArgs {
-            deployment,
-            snapshot,
-            url,
-            recipes,
-            headers,
-            ..
-        } = self.args.clone();
+        let logins = Logins::of(self.context.project()?, self.base_url.clone())?;
         let up = UpArgs {
-            scenario: scenario.to_owned(),
-            deployment,
-            snapshot,
-            url,
-            recipes,
-            headers,
+            source: self.args.source.clone(),
             ..UpArgs::default()
         };
+        let client = &self.context.client;
         let interrupted = || anyhow!("interrupted");
-        let request = self
+        let preparing = input::up_request(&self.context, scenario, &up);
+        let mut request = self
             .signals
-            .unless_interrupted(input::up_request(
-                &self.context,
-                up,
-                Lifetime::WhileCallerLives,
-            ))
+            .unless_interrupted(preparing)
             .await
             .ok_or_else(interrupted)??;
-        let acquired = acquire(&self.context.client, &request, &mut self.signals)
+        request.body.heartbeat = true;
+        let acquired = acquire(client, &request, &mut self.signals)
             .await?
             .ok_or_else(interrupted)?;
         acquired.ensure_up()?;
-
-        let actor = actor_of(&acquired);
         self.acquired.push(acquired);
+
+        let instance = &self.acquired[self.acquired.len() - 1].instance.value;
+        let logging_in = logins.log_in(client, instance, None);
+        let login = self
+            .signals
+            .unless_interrupted(logging_in)
+            .await
+            .ok_or_else(interrupted)??;
+        let base_url = logins.base_url(instance);
+        let actor = Actor {
+            headers: login.headers.clone(),
+            cookies: login.cookie_pairs(),
+            local_storage: base_url
+                .iter()
+                .flat_map(|url| login.local_storage(url))
+                .collect(),
+            values: token_values(instance),
+        };
+        self.base_url = self.base_url.take().or(base_url);
+        self.first_login.get_or_insert(login);
         Ok(actor)
     }
 
-    /// The origin of the first instance's SDK endpoint, which is usually the app's.
+    /// Where the first instance's app is: the project's `baseUrl`, or the origin of its endpoint.
     pub async fn origin(&self) -> Result<Option<Url>> {
-        let Some(first) = self.acquired.first() else {
-            return Ok(None);
-        };
-        let endpoint = endpoint_url(&self.context.client, &first.instance.value).await?;
-        Ok(endpoint.and_then(|url| url.join("/").ok()))
+        Ok(self.base_url.clone())
     }
 
     /// Writes the first instance and its login to files, for a command to read.
     pub async fn write_files(&self, cookie_host: Option<&str>) -> Result<InstanceFiles> {
-        let first = self
-            .acquired
-            .first()
-            .ok_or_else(|| anyhow!("no instance has been acquired"))?;
-        Ok(InstanceFiles::write(&self.context.client, &first.instance, cookie_host).await?)
+        let (Some(first), Some(login)) = (self.acquired.first(), self.first_login.clone()) else {
+            return Err(anyhow!("no instance has been acquired"));
+        };
+        Ok(InstanceFiles::write(
+            &self.context.client,
+            &first.instance,
+            login,
+            cookie_host,
+        )?)
     }
 
     pub async fn release_all(self, teardowns: &Teardowns) {
@@ -201,32 +209,4 @@ impl<'a> HeldInstances<'a> {
             teardowns.has_left_data.set(true);
         }
     }
-}
-
-/// An instance's login, and the values that a check's tokens get from it.
-fn actor_of(acquired: &Acquired) -> Actor {
-    let instance = &acquired.instance.value;
-    let id = instance.id.to_string();
-    let mut values = Scope::default();
-    values.set("testRunShortId", setpiece_core::ids::short_id(&id));
-    values.set("testRunId", id);
-    if let Json::Object(variables) = parse_part(&instance.resolved_variables) {
-        values.0.extend(variables);
-    }
-    values.set("refs", parse_part(&instance.refs));
-    values.set("auth", parse_part(&instance.auth));
-    values.set("metadata", parse_part(&instance.metadata));
-
-    let login = Login::of(instance);
-    Actor {
-        headers: login.headers(),
-        cookies: login.cookies(),
-        values,
-    }
-}
-
-/// A part of the instance, with its numbers as the endpoint sent them.
-fn parse_part(part: &Option<Box<RawValue>>) -> Json {
-    let parsed = part.as_ref().and_then(|part| parse_lenient(part.get()));
-    parsed.unwrap_or_default()
 }

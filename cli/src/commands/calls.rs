@@ -1,14 +1,15 @@
 //! `calls`.
 
 use anyhow::Result;
-use setpiece_core::InstanceId;
 use setpiece_queue::use_cases::calls::Call;
 
+use super::ids;
 use crate::context::Context;
 use crate::exit::{self, Code};
 use crate::output;
 
-pub async fn calls(context: &Context, id: InstanceId) -> Result<Code> {
+pub async fn calls(context: &Context, id: &str) -> Result<Code> {
+    let id = ids::resolve(&context.client, id).await?;
     let request = context.client.get(&[&"instances", &id, &"calls"]);
     let calls = request.send::<Vec<Call>>().await?;
     context.show(&calls, |calls| {

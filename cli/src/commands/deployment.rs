@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use setpiece_client::TEARDOWN_WAIT;
-use setpiece_queue::use_cases::deployments::{Deployment, DeploymentSettings};
+use setpiece_queue::use_cases::deployments::{Deployment, DeploymentSettings, Reset};
 
 use crate::args::{DeploymentCommand, EndpointArgs};
 use crate::context::Context;
@@ -15,6 +15,13 @@ pub async fn deployment(context: &Context, command: DeploymentCommand) -> Result
         DeploymentCommand::Add { name, endpoint } => add(context, &app, name, endpoint).await,
         DeploymentCommand::Ls => list(context, &app).await,
         DeploymentCommand::Rm { name } => remove(context, &app, &name).await,
+        DeploymentCommand::Reset { name, filter } => {
+            let name = match name {
+                Some(name) => name,
+                None => input::stored_deployment(context, &filter).await?,
+            };
+            reset(context, &app, &name).await
+        }
     }
 }
 
@@ -75,4 +82,23 @@ async fn remove(context: &Context, app: &str, name: &str) -> Result<Code> {
         output::print(format_args!("The deployment `{name}` {outcome}."));
     });
     Ok(exit::unless(!removed.is_pending))
+}
+
+async fn reset(context: &Context, app: &str, name: &str) -> Result<Code> {
+    let call = context
+        .client
+        .post(&[&"apps", &app, &"deployments", &name, &"reset"]);
+    context.show(&call.send::<Reset>().await?, |reset| {
+        let forgotten = output::count(reset.forgotten, "instance");
+        output::print(format_args!(
+            "Forgot {forgotten} of `{name}`, and sent no `down`."
+        ));
+        if reset.still_coming_up > 0 {
+            let left = output::count(reset.still_coming_up, "instance");
+            output::warn(format_args!(
+                "{left} whose `up` had not ended will be torn down as usual"
+            ));
+        }
+    });
+    Ok(exit::DONE)
 }

@@ -3,13 +3,14 @@
 use anyhow::Result;
 use setpiece_core::sdk::Schema;
 
+use crate::args::TargetArgs;
 use crate::context::Context;
 use crate::exit::{self, Code};
-use crate::output;
+use crate::{input, output};
 
-pub async fn discover(context: &Context, deployment: &str) -> Result<Code> {
+pub async fn discover(context: &Context, target: &TargetArgs) -> Result<Code> {
     let client = &context.client;
-    let app = context.app().await?;
+    let (app, deployment) = input::deployment(context, target).await?;
     let call = client.post(&[&"apps", &app, &"deployments", &deployment, &"discover"]);
     let schema = output::while_waiting("Asking the endpoint", call.send::<Schema>()).await?;
     context.show(&schema, |schema| {

@@ -5,10 +5,10 @@ use clap::CommandFactory;
 use setpiece_queue::Role;
 
 use super::{
-    app, calls, deployment, discover, doctor, down, dry_run, key, leaks, ls, pattern, pool,
-    recipes, run, scenarios, show, snapshot, sweep, token, up, watch,
+    app, breaker, calls, deployment, discover, doctor, down, dry_run, extend, key, leaks, ls,
+    pattern, pool, recipes, run, scenarios, show, snapshot, sweep, token, up, watch,
 };
-use crate::args::{ApiCommand, Cli, Command, KeyCommand, RecipesCommand};
+use crate::args::{ApiCommand, Cli, Command, KeyCommand};
 use crate::context::Context;
 use crate::exit::{self, Code};
 use crate::globals::Globals;
@@ -23,14 +23,7 @@ pub async fn dispatch(command: Command, globals: Globals) -> Result<Code> {
         Command::Story(args) => crate::checks::story::story(args, &globals).await,
         Command::Mcp => crate::checks::mcp::serve().await,
         Command::Demo => crate::demo::demo().await,
-        Command::Recipes(RecipesCommand::Check { file }) => recipes::check(&globals, &file),
-        Command::Recipes(RecipesCommand::Resolve { file, scenario, id }) => {
-            recipes::resolve(&file, &scenario, id)
-        }
-        Command::Recipes(RecipesCommand::Push { file, snapshot }) => {
-            let push = async |context: &Context| recipes::push(context, &file, snapshot).await;
-            globals.connect(Role::Command, push).await
-        }
+        Command::Recipes(command) => recipes::recipes(command, &globals).await,
         Command::Completions { shell } => Ok(print_completions(shell)),
         Command::Key(KeyCommand::Generate) => Ok(key::generate()),
         Command::Key(KeyCommand::Rotate) => key::rotate(&globals).await,
@@ -56,23 +49,24 @@ fn print_completions(shell: clap_complete::Shell) -> Code {
 
 async fn call_api(context: &Context, command: ApiCommand) -> Result<Code> {
     match command {
-        ApiCommand::Run { up, command } => run::run(context, up, &command).await,
+        ApiCommand::Run(args) => run::run(context, args).await,
         ApiCommand::Up {
+            scenario,
             up,
             no_wait,
             output,
         } => {
             if no_wait {
-                up::queue_up(context, up, output.output).await
+                up::queue_up(context, &scenario, &up, output).await
             } else {
-                up::up(context, up, output.output).await
+                up::up(context, &scenario, &up, output).await
             }
         }
-        ApiCommand::DryRun {
-            scenario,
-            deployment,
-            snapshot,
-        } => dry_run::dry_run(context, scenario, deployment, snapshot).await,
+        ApiCommand::DryRun { scenario, source } => {
+            dry_run::dry_run(context, scenario, &source).await
+        }
+        ApiCommand::Extend { id, ttl } => extend::extend(context, &id, ttl).await,
+        ApiCommand::Breaker(command) => breaker::breaker(context, command).await,
         ApiCommand::Down(args) => until_signal(down::down(context, args)).await,
         ApiCommand::Sweep => until_signal(sweep::sweep(context)).await,
         ApiCommand::Leaks { action, list } => {
@@ -82,9 +76,9 @@ async fn call_api(context: &Context, command: ApiCommand) -> Result<Code> {
             until_signal(deployment::deployment(context, command)).await
         }
         ApiCommand::Ls(args) => ls::ls(context, args).await,
-        ApiCommand::Show { id, output } => show::show(context, id, output.output).await,
-        ApiCommand::Calls { id } => calls::calls(context, id).await,
-        ApiCommand::Discover { deployment } => discover::discover(context, &deployment).await,
+        ApiCommand::Show { id, output } => show::show(context, &id, output).await,
+        ApiCommand::Calls { id } => calls::calls(context, &id).await,
+        ApiCommand::Discover(target) => discover::discover(context, &target).await,
         ApiCommand::Scenarios { snapshot } => scenarios::scenarios(context, snapshot).await,
         ApiCommand::App(command) => app::app(context, command).await,
         ApiCommand::Pattern(command) => pattern::pattern(context, command).await,

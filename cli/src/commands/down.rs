@@ -11,12 +11,13 @@ use setpiece_client::{
 use setpiece_queue::use_cases::teardown::Teardown;
 use setpiece_queue::use_cases::view::Instance;
 
+use super::ids;
 use super::instance_view::print_table;
 use super::no_wait::require_worker;
 use crate::args::DownArgs;
 use crate::context::Context;
 use crate::exit::{self, Code};
-use crate::output;
+use crate::{input, output};
 
 const TEARDOWNS_AT_ONCE: usize = 128;
 
@@ -54,10 +55,10 @@ pub async fn down(context: &Context, args: DownArgs) -> Result<Code> {
 /// Tears down all instances of `--subject` and `--deployment`.
 async fn by_filter(context: &Context, args: &DownArgs) -> Result<Vec<Answer<Instance>>> {
     let client = &context.client;
-    let app = choose_app(client, context.app.as_deref(), RESTART_PATIENCE).await?;
+    let app = choose_app(client, context.named_app()?.as_deref(), RESTART_PATIENCE).await?;
     let filter = Teardown {
         subject: args.subject.clone(),
-        deployment: args.deployment.clone(),
+        deployment: input::deployment_filter(context, &args.filter).await?,
     };
     let wait = if args.no_wait {
         Duration::ZERO
@@ -73,18 +74,16 @@ async fn by_filter(context: &Context, args: &DownArgs) -> Result<Vec<Answer<Inst
 }
 
 /// Each id has a result of its own, so that a wrong one does not keep the others up.
-async fn by_id(
-    context: &Context,
-    args: &DownArgs,
-) -> Vec<setpiece_client::Result<Answer<Instance>>> {
-    let tear_down_one = async |id| {
+async fn by_id(context: &Context, args: &DownArgs) -> Vec<Result<Answer<Instance>>> {
+    let tear_down_one = async |id: &String| {
+        let id = ids::resolve(&context.client, id).await?;
         if args.no_wait {
-            request_teardown(&context.client, id, Duration::ZERO).await
+            Ok(request_teardown(&context.client, id, Duration::ZERO).await?)
         } else {
-            tear_down(&context.client, id).await
+            Ok(tear_down(&context.client, id).await?)
         }
     };
-    stream::iter(args.ids.iter().copied())
+    stream::iter(&args.ids)
         .map(tear_down_one)
         .buffered(TEARDOWNS_AT_ONCE)
         .collect()

@@ -3,36 +3,41 @@
 use std::pin::pin;
 
 use anyhow::Result;
-use setpiece_queue::use_cases::dry_runs::{DryRun, DryRunRequest};
+use setpiece_queue::use_cases::dry_runs::DryRun;
 use setpiece_queue::use_cases::recipes::Scenario;
 
+use crate::args::SourceArgs;
 use crate::context::Context;
 use crate::exit::{self, Code, usage};
-use crate::output;
 use crate::signals::Signals;
+use crate::{input, output};
 
 pub async fn dry_run(
     context: &Context,
     scenario: Option<String>,
-    deployment: Option<String>,
-    snapshot: Option<String>,
+    args: &SourceArgs,
 ) -> Result<Code> {
     let mut signals = Signals::catch()?;
     let client = &context.client;
-    let app = context.app().await?;
-    let scenarios = match scenario {
-        Some(name) => vec![name],
-        None => enabled_scenarios(context, &app, snapshot.as_deref()).await?,
+    let variables = input::variables(&args.variables)?;
+    let Some(source) = signals
+        .unless_interrupted(input::source(context, args))
+        .await
+    else {
+        return Ok(signals.exit_code());
+    };
+    let source = source?;
+    let app = &source.app;
+    let scenarios = match (scenario, &source.recipes) {
+        (Some(name), _) => vec![name],
+        (None, Some(file)) => file.recipes.iter().map(|it| it.name.clone()).collect(),
+        (None, None) => enabled_scenarios(context, app, args.snapshot.as_deref()).await?,
     };
 
     let mut results = Vec::new();
     for scenario in scenarios {
         let message = format!("Trying {scenario}");
-        let request = DryRunRequest {
-            scenario,
-            deployment: deployment.clone(),
-            snapshot: snapshot.clone(),
-        };
+        let request = source.request(&scenario, variables.clone())?.body;
         let call = client.post(&[&"apps", &app, &"dry-runs"]).json(&request);
         let mut running = pin!(output::while_waiting(message, call.send::<DryRun>()));
         let Some(result) = signals.unless_interrupted(&mut running).await else {

@@ -3,33 +3,62 @@
 use anyhow::Result;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use setpiece_client::{Answer, parse_part, shell_exports, storage_state};
+use setpiece_client::{Answer, Logins, parse_part, shell_exports, with_login};
+use setpiece_common::json;
+use setpiece_common::text::shortened;
 use setpiece_queue::use_cases::view::Instance;
 use setpiece_store::CallError;
 
-use crate::args::Format;
+use crate::args::{Format, OutputArgs};
 use crate::context::Context;
 use crate::exit::usage;
 use crate::output;
 
-pub async fn print_instance(
-    context: &Context,
-    instance: &Answer<Instance>,
-    format: Option<Format>,
-) -> Result<()> {
-    let is_other_than_json = matches!(format, Some(Format::Env | Format::StorageState));
-    if context.json && is_other_than_json {
-        return Err(usage("give `--json` or `--output`, not both"));
-    }
-    match format {
-        Some(Format::Json) => output::print_exactly(&instance.text),
-        Some(Format::Env) => output::print_exactly(shell_exports(&instance.value)?),
-        Some(Format::StorageState) => {
-            output::print_exactly(storage_state(&context.client, &instance.value).await?);
+/// Prints one instance in the form that the flags ask for.
+pub struct Printer<'a> {
+    context: &'a Context,
+    args: OutputArgs,
+    logins: Logins,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(context: &'a Context, args: OutputArgs) -> Result<Self> {
+        if context.json && matches!(args.output, Some(Format::Env | Format::StorageState)) {
+            return Err(usage("give `--json` or `--output`, not both"));
         }
-        None => context.show(instance, print_fields),
+        let logins = match (args.output, &args.login.login) {
+            (Some(_), _) => Logins::of(context.project()?, None)?,
+            (None, Some(_)) => return Err(usage("`--login` goes with `--output`")),
+            (None, None) => Logins::default(),
+        };
+        Ok(Self {
+            context,
+            args,
+            logins,
+        })
     }
-    Ok(())
+
+    pub fn prints_json(&self) -> bool {
+        self.context.json || matches!(self.args.output, Some(Format::Json))
+    }
+
+    pub async fn print(&self, instance: &Answer<Instance>) -> Result<()> {
+        let Some(format) = self.args.output else {
+            self.context.show(instance, print_fields);
+            return Ok(());
+        };
+        let alias = self.args.login.login.as_deref();
+        let login = self
+            .logins
+            .log_in(&self.context.client, &instance.value, alias)
+            .await?;
+        output::print_exactly(match format {
+            Format::Json => with_login(instance, &login),
+            Format::Env => shell_exports(&instance.value, &login)?,
+            Format::StorageState => json::text(&login.storage_state()),
+        });
+        Ok(())
+    }
 }
 
 fn print_fields(instance: &Instance) {
@@ -37,7 +66,7 @@ fn print_fields(instance: &Instance) {
         "{} on {}/{}",
         instance.scenario, instance.app, instance.deployment
     );
-    let subject = instance.subject.as_ref().map(ToString::to_string);
+    let subject = instance.subject.as_ref().map(|it| it.with_test());
     let expires = match instance.finished_at {
         Some(_) => None,
         None => instance.expires_at.map(|time| time.to_string()),
@@ -54,12 +83,29 @@ fn print_fields(instance: &Instance) {
         ("Up failed", instance.earlier_error().map(describe)),
         ("Error", instance.last_error.as_ref().map(describe)),
         ("Records", record_counts(&parse_part(&instance.refs))),
+        ("Aliases", aliases(instance)),
+        ("Login", instance.login.clone()),
         (
             "Variables",
             pretty_unless_empty(&instance.resolved_variables),
         ),
         ("Auth", pretty_unless_empty(&instance.auth)),
     ]);
+}
+
+/// Such as `shop, orders[50], clerk (not certain)`.
+fn aliases(instance: &Instance) -> Option<String> {
+    let mut names = Vec::new();
+    for (alias, rows) in parse_part(&instance.records).as_object()? {
+        names.push(match rows.as_array() {
+            Some(rows) => format!("{alias}[{}]", rows.len()),
+            None => alias.clone(),
+        });
+    }
+    for alias in instance.uncertain_records.keys() {
+        names.push(format!("{alias} (not certain)"));
+    }
+    (!names.is_empty()).then(|| shortened(&names.join(", "), 500))
 }
 
 /// Such as `1 Shop, 2 Order`.
@@ -106,7 +152,7 @@ pub fn print_table(instances: &[&Instance], if_empty: &str) {
             status_with_flags(instance),
             instance.scenario.clone(),
             format!("{}/{}", instance.app, instance.deployment),
-            output::or_blank(instance.subject.as_ref()),
+            output::or_blank(instance.subject.as_ref().map(|it| it.with_test())),
             instance.requested_at.to_string(),
         ]);
     }

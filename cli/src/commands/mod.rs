@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod app;
+mod breaker;
 mod calls;
 mod deployment;
 mod discover;
@@ -8,6 +9,8 @@ mod dispatch;
 mod doctor;
 mod down;
 mod dry_run;
+mod extend;
+mod ids;
 mod instance_view;
 mod key;
 mod leaks;

@@ -7,6 +7,7 @@ use setpiece_core::{InstanceId, limits};
 
 use crate::args::ListArgs;
 use crate::context::Context;
+use crate::input;
 
 /// Reads pages until there are `limit` items or no more. The id of an item is the cursor for the
 /// page that follows it.
@@ -17,11 +18,12 @@ pub async fn read_pages<T: DeserializeOwned>(
     limit: usize,
     id_of: fn(&T) -> InstanceId,
 ) -> Result<Vec<Answer<T>>> {
+    let deployment = input::deployment_filter(context, &args.filter).await?;
     // Deployments and subjects have a meaning only within one app.
-    let app = if args.deployment.is_some() || args.subject.is_some() {
+    let app = if deployment.is_some() || args.subject.is_some() {
         Some(context.app().await?)
     } else {
-        context.app.clone()
+        context.named_app()?
     };
     let status = args.status.as_ref();
     let status = status.map(|status| status.to_ascii_uppercase().replace('-', "_"));
@@ -35,7 +37,7 @@ pub async fn read_pages<T: DeserializeOwned>(
             .get(&[&route])
             .query("app", app.as_ref())
             .query("status", status.as_ref())
-            .query("deployment", args.deployment.as_ref())
+            .query("deployment", deployment.as_ref())
             .query("scenario", args.scenario.as_ref())
             .query("subject", args.subject.as_ref())
             .query("limit", Some(page_size))

@@ -9,7 +9,7 @@ use setpiece_queue::use_cases::pools::{Pool, PoolSettings};
 use crate::args::PoolCommand;
 use crate::context::Context;
 use crate::exit::{self, Code};
-use crate::output;
+use crate::{input, output};
 
 pub async fn pool(context: &Context, command: PoolCommand) -> Result<Code> {
     let client = &context.client;
@@ -22,10 +22,10 @@ pub async fn pool(context: &Context, command: PoolCommand) -> Result<Code> {
             deployment,
             max_age,
         } => {
-            let max_age_seconds = max_age.map(|age| age.as_secs().try_into().unwrap_or(u32::MAX));
+            let max_age_seconds = max_age.map(setpiece_client::whole_seconds);
             let settings = PoolSettings {
                 size,
-                deployment,
+                deployment: Some(input::stored_deployment(context, &deployment).await?),
                 max_age_seconds,
             };
             client

@@ -1,22 +1,55 @@
 //! `recipes`.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
-use setpiece_client::{read_file, read_recipe_file};
-use setpiece_core::limits;
-use setpiece_core::recipe::RecipeFile;
+use setpiece_checks::input::ReadError;
+use setpiece_checks::source::Problem;
+use setpiece_client::{Project, project_recipes, read_recipes};
+use setpiece_core::Timestamp;
+use setpiece_core::recipe::{self, RecipeFile};
+use setpiece_queue::Role;
 use setpiece_queue::use_cases::recipes::Upload;
 use uuid::Uuid;
 
+use crate::args::{RecipesCommand, VariableArgs};
 use crate::context::Context;
 use crate::exit::{self, Code};
 use crate::globals::Globals;
+use crate::input;
 use crate::output::{self, count};
 
-pub fn check(globals: &Globals, path: &Path) -> Result<Code> {
-    let file = match read_recipe_file(path) {
+pub async fn recipes(command: RecipesCommand, globals: &Globals) -> Result<Code> {
+    match command {
+        RecipesCommand::Check { path } => check(globals, path),
+        RecipesCommand::Schema => {
+            output::print_exactly(recipe::JSON_SCHEMA.trim_end());
+            Ok(exit::DONE)
+        }
+        RecipesCommand::Resolve {
+            path,
+            scenario,
+            variables,
+            id,
+        } => resolve(&read(path)?, &scenario, &variables, id),
+        RecipesCommand::Push { path, snapshot } => {
+            let file = read(path)?;
+            let push = async |context: &Context| push(context, &file, snapshot).await;
+            globals.connect(Role::Command, push).await
+        }
+    }
+}
+
+fn read(path: Option<PathBuf>) -> setpiece_client::Result<RecipeFile> {
+    match path {
+        Some(path) => read_recipes(&path),
+        None => read_recipes(&project_recipes(&Project::find()?)?),
+    }
+}
+
+fn check(globals: &Globals, path: Option<PathBuf>) -> Result<Code> {
+    let file = match read(path) {
         Ok(file) => file,
         Err(error) => {
             if globals.json {
@@ -34,11 +67,15 @@ pub fn check(globals: &Globals, path: &Path) -> Result<Code> {
 }
 
 fn print_problems_as_json(error: &setpiece_client::Error) {
-    if let setpiece_client::Error::InvalidRecipeFile { cause, .. } = error
-        && let setpiece_core::Error::Recipes(problems) = cause
-    {
-        output::print_exactly(json!({ "ok": false, "problems": problems }));
-    }
+    let problems = match error {
+        setpiece_client::Error::Core(setpiece_core::Error::Recipes(problems)) => json!(problems),
+        setpiece_client::Error::File(ReadError::Invalid(invalid)) => {
+            let of_whole_file = |it: &Problem| json!({ "path": "$", "message": it.message, "file": it.file, "line": it.line });
+            invalid.0.iter().map(of_whole_file).collect()
+        }
+        _ => return,
+    };
+    output::print_exactly(json!({ "ok": false, "problems": problems }));
 }
 
 fn summary_as_json(file: &RecipeFile) -> Value {
@@ -76,36 +113,42 @@ fn print_summary(file: &RecipeFile) {
     ));
 }
 
-pub fn resolve(path: &Path, scenario: &str, id: Option<Uuid>) -> Result<Code> {
-    let file = read_recipe_file(path)?;
-    let recipe = file.recipe(scenario)?;
-    let values = recipe.values(id.unwrap_or_else(Uuid::new_v4));
+fn resolve(
+    file: &RecipeFile,
+    scenario: &str,
+    variables: &VariableArgs,
+    id: Option<Uuid>,
+) -> Result<Code> {
+    let mut recipe = file.recipe(scenario)?.clone();
+    let variables = input::variables(variables)?;
+    if !variables.is_empty() {
+        recipe = recipe.with_overrides(&variables)?.into();
+    }
+    let now = Timestamp::from_millis(chrono::Utc::now().timestamp_millis());
+    let values = recipe.values(id.unwrap_or_else(Uuid::new_v4), now);
     output::print_exactly(recipe.payload(&values));
     Ok(exit::DONE)
 }
 
-pub async fn push(context: &Context, path: &Path, snapshot: Option<String>) -> Result<Code> {
-    let file_name = || path.display().to_string();
-    let bytes = read_file(path, limits::FILE_BYTES)?;
-    // A server checks the file again, but it should not be sent what is sure to be refused.
-    if !context.client.is_embedded() {
-        RecipeFile::parse(&bytes).with_context(file_name)?;
-    }
+async fn push(context: &Context, file: &RecipeFile, snapshot: Option<String>) -> Result<Code> {
     let app = context.app().await?;
     let upload = context
         .client
         .post(&[&"apps", &app, &"recipes"])
         .query("snapshot", snapshot)
-        .json_bytes(bytes)
+        .json_bytes(file.to_json().into_bytes())
         .send()
-        .await
-        .with_context(file_name)?;
-    context.show(&upload, print_upload);
+        .await?;
+    context.show(&upload, |upload| print_upload(file, upload));
     Ok(exit::DONE)
 }
 
-fn print_upload(upload: &Upload) {
-    for warning in &upload.warnings {
+fn print_upload(file: &RecipeFile, upload: &Upload) {
+    for warning in &file.warnings {
+        output::warn(warning);
+    }
+    // The server repeats those with a JSON path, but cannot know their files and lines.
+    for warning in upload.warnings.iter().filter(|it| !it.starts_with('$')) {
         output::warn(warning);
     }
     let scenarios = upload.scenarios.iter();

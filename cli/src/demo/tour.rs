@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use axum::http::StatusCode;
-use setpiece_client::{Client, EmbeddedService, Login, UpRequest, acquire, tear_down};
+use setpiece_client::{Client, EmbeddedService, Logins, UpRequest, acquire, tear_down};
 use setpiece_common::http::Clients;
 use setpiece_core::settings::Timings;
 use setpiece_core::vault::{MasterKey, Secret, Vault};
@@ -84,7 +84,8 @@ async fn run_steps(client: &Client, signals: &mut Signals) -> Result<Code> {
     print_rows(&shop);
 
     print("3. The test logs in with the cookie that came back");
-    let cookie = Login::of(instance).cookie_header().unwrap_or_default();
+    let login = Logins::default().log_in(client, instance, None).await?;
+    let cookie = login.cookie_header().unwrap_or_default();
     let status = visit(&base, &cookie).await?;
     ensure!(status.is_success(), "the login did not work");
 

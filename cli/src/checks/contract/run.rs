@@ -198,6 +198,9 @@ async fn set_up(
     stop: &CancellationToken,
 ) -> Result<(Url, Actors)> {
     ensure!(!stop.is_cancelled(), "interrupted");
+    if let Some(held) = held {
+        held.base_url = args.given_base_url(contract);
+    }
     let mut actors = Actors::default();
     for tag in contract.tags(args.scenario()) {
         let actor = match (args.given_login(tag), held.as_mut()) {
@@ -218,7 +221,7 @@ async fn set_up(
     if base_url.is_none()
         && let Some(held) = held
     {
-        base_url = held.origin().await?;
+        base_url = held.base_url.clone();
     }
     let base_url = base_url.ok_or_else(|| anyhow!("there is no base URL; give `--base-url`"))?;
     Ok((base_url, actors))

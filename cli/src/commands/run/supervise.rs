@@ -26,7 +26,7 @@ const GRACE: Duration = Duration::from_secs(1);
 pub async fn supervise(
     mut child: Child,
     client: &Client,
-    id: InstanceId,
+    own_instance: Option<InstanceId>,
     signals: &mut Signals,
 ) -> Result<Code> {
     let pid = child.id().expect("the child has not been waited for");
@@ -34,6 +34,9 @@ pub async fn supervise(
     let cancelled = Notify::new();
     let mut early_teardown = pin!(async {
         cancelled.notified().await;
+        let Some(id) = own_instance else {
+            return std::future::pending().await;
+        };
         tokio::time::sleep(GRACE).await;
         output::note(format_args!(
             "Cancelled: tearing down instance {id}, although the command is still running."
