@@ -21,19 +21,38 @@ pub struct Shop {
 
 impl Shop {
     pub async fn start(site: &Site, sdk: Sdk, env: &[(&str, &str)]) -> Self {
-        let port = free_port();
-        let (folder, program, args) = match sdk {
-            Sdk::Python => (
-                "python",
-                repository().join(".venv/bin/python"),
-                vec!["-B", "-m", "uvicorn", "shop:app"],
-            ),
-            Sdk::Node => ("node", "node".into(), vec!["shop.js"]),
+        let folder = match sdk {
+            Sdk::Python => "examples/python",
+            Sdk::Node => "examples/node",
         };
-        let folder = repository().join("examples").join(folder);
+        Self::start_app(site, sdk, folder, "shop", env).await
+    }
+
+    /// An endpoint alone, which has these models and takes any fields for them.
+    pub async fn with_models(site: &Site, sdk: Sdk, models: &[&str]) -> Self {
+        let env = [("MODELS", &*models.join(" "))];
+        Self::start_app(site, sdk, "testing/apps", "any_models", &env).await
+    }
+
+    async fn start_app(
+        site: &Site,
+        sdk: Sdk,
+        folder: &str,
+        name: &str,
+        env: &[(&str, &str)],
+    ) -> Self {
+        let port = free_port();
+        let (program, args) = match sdk {
+            Sdk::Python => (
+                repository().join(".venv/bin/python"),
+                format!("-B -m uvicorn {name}:app"),
+            ),
+            Sdk::Node => ("node".into(), format!("{name}.js")),
+        };
+        let folder = repository().join(folder);
         let mut command = Command::new(program);
         command
-            .args(args)
+            .args(args.split(' '))
             .current_dir(&folder)
             .env_remove("NODE_ENV")
             .envs(["PORT", "UVICORN_PORT"].map(|name| (name, port.to_string())));

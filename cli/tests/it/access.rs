@@ -30,6 +30,9 @@ async fn every_route_refuses_no_token_a_revoked_one_and_another_apps(engine: Eng
     let body = |operation: &str| match operation {
         "create_instance" | "dry_run" => json!({ "scenario": "standard" }),
         "tear_down_many" => json!({ "deployment": "default" }),
+        "set_lifetime" => json!({ "ttlSeconds": 1 }),
+        "name_test" => json!({ "test": "mine" }),
+        "find_or_add_deployment" => json!({ "url": endpoint.url("sdk") }),
         "create_setup" => json!({ "applicationId": "shop" }),
         _ => json!([recipe("standard")]),
     };
@@ -67,6 +70,8 @@ async fn every_route_refuses_no_token_a_revoked_one_and_another_apps(engine: Eng
                 .replace("{name}", "default")
                 .replace("{scenario}", "standard")
                 .replace("{pattern}", "x")
+                .replace("{alias}", "shop")
+                .replace("{part}", instance)
         };
         let (method, path, body) = (
             method.to_uppercase(),
@@ -80,7 +85,9 @@ async fn every_route_refuses_no_token_a_revoked_one_and_another_apps(engine: Eng
         }
 
         let reply = stranger.send(&method, &path, body.clone()).await;
-        if reply.status == 200 {
+        if template.contains("{part}") {
+            assert_eq!(reply.text, "[]");
+        } else if reply.status == 200 {
             assert!(
                 method == "GET" && path == *template && !reply.text.contains("shop"),
                 "{method} {path}: {}",

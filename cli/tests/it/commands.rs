@@ -75,7 +75,7 @@ async fn wrong_usage_exits_with_2_and_names_the_cause() {
         ("recipes check missing.json", "cannot read missing.json"),
         (
             "recipes check broken.json",
-            "broken.json: the recipe file has 1 problem",
+            "broken.json:1: $: not valid JSON",
         ),
         ("down", "required"),
         ("ls --status nope", "UP_SUCCESS"),

@@ -22,6 +22,7 @@ mod postgres_tls;
 mod previews;
 mod programs;
 mod real_sdks;
+mod recipes;
 mod secrets;
 mod signals;
 mod slow_database;

@@ -140,7 +140,7 @@ async fn bad_recipes_make_no_row(sdk: Sdk) {
         (0, json!([]))
     );
 
-    site.write("short.json", json!([{ "name": "short", "create": { "Shop": [{ "name": "left" }], "User": [{ "password": "PLANTED-in-an-error" }] } }]).to_string());
+    site.write("short.json", json!([{ "name": "short", "create": { "Shop": [{ "name": "left" }], "User": [{ "name": 1, "email": "a", "role": "a", "shopId": "a", "password": ["PLANTED-in-an-error"] }] } }]).to_string());
     let failed = site
         .run(&format!(
             "up short --url {} --recipes short.json",
