@@ -9,6 +9,7 @@ pub mod endpoint;
 mod engine;
 mod link;
 pub mod live_run;
+pub mod mariadb;
 pub mod model;
 mod net;
 pub mod nginx;
