@@ -1,1 +1,5 @@
 //! The built-in endpoint for SQL databases, and the residue check.
+
+mod error;
+mod settings;
+mod sql;
