@@ -1,5 +1,6 @@
 //! The built-in endpoint for SQL databases, and the residue check.
 
+mod check;
 mod error;
 mod settings;
 mod sql;
