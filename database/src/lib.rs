@@ -2,5 +2,6 @@
 
 mod check;
 mod error;
+mod schema;
 mod settings;
 mod sql;
