@@ -2,6 +2,8 @@
 
 mod check;
 mod error;
+mod order;
+mod rows;
 mod schema;
 mod settings;
 mod sql;
