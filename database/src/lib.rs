@@ -2,6 +2,7 @@
 
 mod check;
 mod error;
+mod journal;
 mod order;
 mod rows;
 mod schema;
