@@ -2,6 +2,7 @@
 
 mod check;
 mod error;
+mod fill;
 mod journal;
 mod order;
 mod rows;
