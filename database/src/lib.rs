@@ -9,3 +9,4 @@ mod rows;
 mod schema;
 mod settings;
 mod sql;
+mod up;

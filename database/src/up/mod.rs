@@ -1,0 +1,8 @@
+//! The work of one `up`, inside its transaction.
+
+mod insert;
+mod references;
+mod run;
+mod statements;
+
+pub use run::{UpRequest, read_lookups, up};
