@@ -9,4 +9,5 @@ mod rows;
 mod schema;
 mod settings;
 mod sql;
+mod teardown;
 mod up;
