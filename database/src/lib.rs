@@ -5,6 +5,7 @@ mod error;
 mod fill;
 mod journal;
 mod order;
+mod residue;
 mod rows;
 mod schema;
 mod settings;
