@@ -27,7 +27,12 @@ macro_rules! on_each_engine {
 }
 
 mod app;
+mod concurrency;
 mod endpoint;
 mod filling;
+mod journal;
+mod postgres;
+mod residue;
+mod setup;
 mod shop;
 mod teardown;
