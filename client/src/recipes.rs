@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use setpiece_checks::input::{files_named, read_source};
 use setpiece_checks::source::{At, Invalid, Source};
 use setpiece_checks::yaml::{self, Yaml};
@@ -59,6 +60,8 @@ fn as_json(source: &Source) -> Result<String, Invalid> {
     if name.ends_with(".json")
         || (!has_yaml_name && source.text.trim_start().starts_with(['{', '[']))
     {
+        // This reader names causes such as a comment or a Markdown fence, which the core's does not.
+        source.json::<IgnoredAny>()?;
         return Ok(source.text.clone());
     }
     let tree: At<Yaml> = source.yaml()?;
