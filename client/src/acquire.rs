@@ -143,6 +143,9 @@ async fn acquire_once(
         release(client, id, interrupt).await;
         return Ok(None);
     }
+    if !request.body.heartbeat {
+        client.renew_deadline(id).await;
+    }
     // An `up` that failed may have made some rows, whose removal is under way.
     if instance.value.status == Status::UpFailed && instance.value.tearing_down {
         release(client, id, interrupt).await;

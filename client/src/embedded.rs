@@ -11,6 +11,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::api::Client;
+use crate::database::{Deadlines, Endpoints};
 use crate::error::Result;
 use crate::reporter::Reporter;
 
@@ -24,6 +25,7 @@ const BACKLOG_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct EmbeddedService {
     workers: Workers,
     client: Client,
+    endpoints: &'static Endpoints,
 }
 
 /// What is left to do in the database when an [`EmbeddedService`] has stopped.
@@ -51,10 +53,19 @@ impl EmbeddedService {
         let store = Store::open(settings)
             .await
             .map_err(setpiece_core::Error::from)?;
+        let endpoints = Endpoints::start(settings.timings.heartbeat_timeout);
+        let deadlines = Deadlines {
+            store: store.clone(),
+            endpoints,
+        };
         let workers = Workers::start(store, role, work).await?;
         let router = setpiece_api::router(workers.queue.clone(), CancellationToken::new());
-        let client = Client::embedded(router, reporter);
-        Ok(Self { workers, client })
+        let client = Client::embedded(router, deadlines, reporter);
+        Ok(Self {
+            workers,
+            client,
+            endpoints,
+        })
     }
 
     /// The client that calls this service.
@@ -70,6 +81,7 @@ impl EmbeddedService {
         }
         let queue = self.workers.queue.clone();
         self.workers.stop().await;
+        _ = timeout(QUIET_STOP, self.endpoints.close()).await;
 
         // A sweep that asked for another sweep could go on for ever.
         if queue.role() != Role::Command {

@@ -139,6 +139,10 @@ pub enum Error {
     #[error(transparent)]
     Core(#[from] setpiece_core::Error),
 
+    /// The app's database cannot be reached or read.
+    #[error("{0}")]
+    Database(#[from] setpiece_database::Error),
+
     /// An HTTP client could not be set up.
     #[error(transparent)]
     Http(#[from] reqwest::Error),

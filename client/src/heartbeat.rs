@@ -21,10 +21,26 @@ pub struct Heartbeats {
 
 impl Heartbeats {
     pub fn start(client: &Client, id: InstanceId) -> Self {
-        let task = tokio::spawn(send_until_expired(client.clone(), id));
+        let client = client.clone();
+        let task = tokio::spawn(async move {
+            tokio::select! {
+                () = send_until_expired(client.clone(), id) => {}
+                () = renew_deadlines(&client, id) => {}
+            }
+        });
         Self {
             _task: AbortOnDropHandle::new(task),
         }
+    }
+}
+
+async fn renew_deadlines(client: &Client, id: InstanceId) {
+    let Some(deadlines) = &client.deadlines else {
+        return std::future::pending().await;
+    };
+    loop {
+        tokio::time::sleep(deadlines.interval()).await;
+        client.renew_deadline(id).await;
     }
 }
 

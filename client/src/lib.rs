@@ -16,6 +16,7 @@
 mod acquire;
 mod api;
 mod apps;
+mod database;
 mod embedded;
 mod error;
 mod files;
@@ -31,12 +32,14 @@ mod recipes;
 mod release;
 mod reporter;
 mod request;
+mod residue;
 mod target;
 mod watcher;
 
 pub use acquire::{Acquired, acquire};
 pub use api::{Answer, Call, Client, RESTART_PATIENCE};
 pub use apps::choose_app;
+pub use database::AppDatabase;
 pub use embedded::{Backlog, EmbeddedService};
 pub use error::{Error, Result};
 pub use files::repository_root;
@@ -48,6 +51,9 @@ pub use project::{PROJECT_FILES, Project};
 pub use recipes::read_recipes;
 pub use release::{TEARDOWN_WAIT, release, request_teardown, tear_down, teardown_failure};
 pub use reporter::{Reporter, Waiting};
-pub use request::{Source, SourceOptions, UpRequest, project_recipes, whole_seconds};
+pub use request::{
+    Source, SourceOptions, UpRequest, project_recipes, remove_abandoned, whole_seconds,
+};
+pub use residue::ResidueCheck;
 pub use target::{AskForSecret, Target};
 pub use watcher::{Leftovers, WatcherCommand};

@@ -24,11 +24,12 @@ pub async fn extend(
         ttl_seconds: whole_seconds(ttl),
         keep,
     };
-    client
+    let call = client
         .put(&[&"instances", &id, &"lifetime"])
-        .json(&lifetime)
-        .send()
-        .await
+        .json(&lifetime);
+    let extended = call.send().await?;
+    client.renew_deadline(id).await;
+    Ok(extended)
 }
 
 /// Keeps the data of a run that has failed. Returns what to tell the person who is to look at it.

@@ -8,6 +8,7 @@ use setpiece_checks::http::parse_base_url;
 use setpiece_checks::input::read_source;
 use setpiece_checks::source::{At, Source};
 use setpiece_core::settings::variable;
+use setpiece_database::{Settings, TeardownSettings};
 use setpiece_queue::use_cases::deployments::HeaderFields;
 use url::Url;
 
@@ -41,6 +42,11 @@ struct File {
     recipes: Option<At<String>>,
     login: Option<At<String>>,
     look_ahead: Option<bool>,
+    database: Option<At<String>>,
+    #[serde(default)]
+    lookups: Vec<String>,
+    #[serde(default)]
+    teardown: TeardownSettings,
 }
 
 impl Project {
@@ -132,6 +138,21 @@ impl Project {
     /// Whether the next test's instance is made while a test runs, if the file says.
     pub fn look_ahead(&self) -> Option<bool> {
         self.file.look_ahead
+    }
+
+    pub(crate) fn database(&self) -> Result<Option<String>> {
+        self.optional(&self.file.database)
+    }
+
+    pub(crate) fn database_settings(&self) -> Settings {
+        Settings {
+            lookups: self.file.lookups.clone(),
+            teardown: self.file.teardown.clone(),
+        }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
     }
 
     fn path(&self, written: &Option<At<String>>) -> Result<Option<PathBuf>> {

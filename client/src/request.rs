@@ -7,11 +7,13 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 use setpiece_core::recipe::{Overrides, RecipeFile};
 use setpiece_core::settings::variable;
+use setpiece_database::Database;
 use setpiece_queue::use_cases::provision::InstanceRequest;
 use setpiece_queue::use_cases::view::Instance;
 use uuid::Uuid;
 
 use crate::api::{Answer, Client, RESTART_PATIENCE};
+use crate::database::AppDatabase;
 use crate::error::{Error, Result};
 use crate::files::repository_root;
 use crate::project::Project;
@@ -38,6 +40,10 @@ pub struct Source {
     pub app: String,
     /// The caller's own recipes, unless uploaded ones are used.
     pub recipes: Option<Arc<RecipeFile>>,
+    /// The app's database, if the caller has named it.
+    pub(crate) database: Option<Database>,
+    /// Whether Setpiece itself makes the rows there.
+    pub(crate) is_built_in: bool,
     target: Target,
     snapshot: Option<String>,
 }
@@ -59,9 +65,15 @@ impl Source {
         ask_for_secret: AskForSecret,
     ) -> Result<Self> {
         let mut target = options.target.or_project(project)?;
+        let built_in = target.use_built_in(client, project).await?;
+        let is_built_in = built_in.is_some();
         let mut path = options.recipes;
         if path.is_none() && options.snapshot.is_none() {
-            path = choose_recipes(client, project, &target)?;
+            path = if is_built_in {
+                Some(project_recipes(project)?)
+            } else {
+                choose_recipes(client, project, &target)?
+            };
         }
         let mut recipes = None;
         if let Some(path) = path {
@@ -71,7 +83,19 @@ impl Source {
             }
             recipes = Some(Arc::new(file));
         }
+        let database = match built_in {
+            Some(database) => {
+                remove_abandoned(client, &database).await?;
+                Some(database)
+            }
+            None => match AppDatabase::named(target.database.as_deref(), project)? {
+                Some(named) => Some(named.connect().await?),
+                None => None,
+            },
+        };
         Ok(Self {
+            database,
+            is_built_in,
             app: target.app(client, ask_for_secret, RESTART_PATIENCE).await?,
             recipes,
             target,
@@ -101,6 +125,23 @@ impl Source {
         let app = self.app.clone();
         Ok(UpRequest { app, body })
     }
+}
+
+/// Removes what runs have left whose homes are gone, as happens when a CI machine is thrown away.
+pub async fn remove_abandoned(client: &Client, database: &Database) -> Result<()> {
+    let sweep = database.sweep().await?;
+    if !sweep.removed.is_empty() {
+        let ids = sweep.removed.join(", ");
+        client.reporter().note(&format!(
+            "Removed the rows that earlier runs had left: {ids}."
+        ));
+    }
+    for (id, cause) in sweep.failed {
+        client.warn_once(format!(
+            "the rows that instance {id} has left cannot be removed: {cause}"
+        ));
+    }
+    Ok(())
 }
 
 /// The recipes of a caller who has named none. `None` stands for the uploaded ones.

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use setpiece_common::json;
 use setpiece_core::endpoint::{parse_url, shown};
 use setpiece_core::vault::Secret;
+use setpiece_database::Database;
 use setpiece_queue::use_cases::apps::NewApp;
 use setpiece_queue::use_cases::deployments::{Deployment, HeaderFields};
 use setpiece_queue::use_cases::previews::EndpointAt;
@@ -11,6 +13,7 @@ use setpiece_store::DEFAULT;
 
 use crate::api::Client;
 use crate::apps::{add_app, app_exists, choose_app, repository_app_name};
+use crate::database::AppDatabase;
 use crate::error::{Error, Result};
 use crate::project::Project;
 
@@ -30,6 +33,8 @@ pub struct Target {
     pub secret: Option<Secret>,
     /// Extra headers for the calls to `url`.
     pub headers: HeaderFields,
+    /// The app's database. If nothing else is named and there is no server, Setpiece makes the rows there.
+    pub database: Option<String>,
 }
 
 impl Target {
@@ -55,6 +60,46 @@ impl Target {
     /// Whether the app is the one that an embedded service keeps for this checkout.
     pub(crate) fn is_repository_app(&self, client: &Client) -> bool {
         self.url.is_some() && self.app.is_none() && client.is_embedded()
+    }
+
+    /// Whether a database, if one is named, is all that there is to make data with.
+    fn has_no_endpoint(&self, client: &Client) -> bool {
+        self.url.is_none()
+            && self.deployment.is_none()
+            && self.app.is_none()
+            && client.is_embedded()
+    }
+
+    /// Points the target at the built-in endpoint for the database, if that is what it means. Gives
+    /// the database if so.
+    pub async fn use_built_in(
+        &mut self,
+        client: &Client,
+        project: &Project,
+    ) -> Result<Option<Database>> {
+        let Some(deadlines) = client
+            .deadlines
+            .as_ref()
+            .filter(|_| self.has_no_endpoint(client))
+        else {
+            return Ok(None);
+        };
+        let Some(named) = AppDatabase::named(self.database.as_deref(), project)? else {
+            return Ok(None);
+        };
+        let described = json::text(&named);
+        let database = deadlines.endpoints.database(&described).await?;
+        let at = EndpointAt {
+            url: database.place().to_owned(),
+            secret: None,
+            headers: HeaderFields::new(),
+            database: Some(described.into()),
+        };
+        let app = repository_app_name()?;
+        let call = client.put(&[&"apps", &app, &"previews"]).json(&at);
+        self.deployment = Some(call.value::<Deployment>().await?.name);
+        self.app = Some(app);
+        Ok(Some(database))
     }
 
     /// The app's name. The checkout's own app is added the first time, which needs the secret.
@@ -97,6 +142,7 @@ impl Target {
             url,
             secret: self.secret,
             headers: self.headers,
+            database: None,
         };
         let call = client.put(&[&"apps", &app, &"previews"]).json(&at);
         Ok(call.value::<Deployment>().await?.name)

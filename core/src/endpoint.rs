@@ -15,6 +15,9 @@ use crate::vault::Secret;
 /// The header that carries a call's signature.
 pub const SIGNATURE: HeaderName = HeaderName::from_static("x-signature");
 
+/// The scheme of a target that is a database, and the name under which its headers describe that.
+const DATABASE: &str = "database";
+
 /// Custom headers, each checked to be one that may be sent.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Headers(Vec<(String, Secret)>);
@@ -91,6 +94,33 @@ pub struct Target {
     pub headers: Headers,
     /// What it is signed with.
     pub secret: Secret,
+}
+
+impl Target {
+    /// The target of the built-in endpoint in an embedded command. `place` names the database with
+    /// no credentials. `described` takes the place of headers, so it is stored encrypted, and a
+    /// `down` gets the newest.
+    pub fn of_database(place: &str, described: Secret, secret: Secret) -> Result<Self> {
+        Ok(Self {
+            url: database_url(place)?,
+            headers: Headers(vec![(DATABASE.to_owned(), described)]),
+            secret,
+        })
+    }
+
+    /// What was given as `described`, if this is such a target.
+    pub fn database(&self) -> Option<&str> {
+        self.headers
+            .values()
+            .next()
+            .filter(|_| self.url.scheme() == DATABASE)
+    }
+}
+
+/// What stands for a database in a deployment's URL.
+pub fn database_url(place: &str) -> Result<Url> {
+    Url::parse(&format!("{DATABASE}:{place}"))
+        .map_err(|error| Error::invalid(format!("{place} cannot name a database: {error}")))
 }
 
 /// A deployment's current target, and the earlier ones that instances still need. An instance keeps
@@ -200,10 +230,11 @@ impl Endpoint {
     }
 
     fn newest_at_origin_of(&self, number: i32) -> i32 {
-        let origin = self.target(number).url.origin();
+        let url = &self.target(number).url;
+        // A database's URL has no origin.
         let newest = self
             .numbered()
-            .rfind(|(_, target)| target.url.origin() == origin);
+            .rfind(|(_, target)| target.url == *url || target.url.origin() == url.origin());
         newest.map_or(number, |(newest, _)| newest)
     }
 

@@ -7,12 +7,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::Router;
 use axum::http::{HeaderValue, Method};
 use setpiece_common::http::Clients;
+use setpiece_core::InstanceId;
 use setpiece_core::endpoint::parse_url;
 use setpiece_core::settings::variable;
 use url::Url;
 
 use super::call::Call;
 use super::transport::Transport;
+use crate::database::Deadlines;
 use crate::error::{Error, Result};
 use crate::reporter::Reporter;
 use crate::watcher::{Watch, Watcher, WatcherCommand};
@@ -28,6 +30,8 @@ pub struct Client {
     reporter: Arc<dyn Reporter>,
     warnings_given: Arc<Mutex<HashSet<String>>>,
     watcher: Option<Arc<Watcher>>,
+    /// Only an embedded service has the built-in endpoint.
+    pub(crate) deadlines: Option<Deadlines>,
 }
 
 impl Client {
@@ -53,16 +57,22 @@ impl Client {
             reporter,
             warnings_given: Arc::default(),
             watcher: None,
+            deadlines: None,
         }))
     }
 
-    pub(crate) fn embedded(router: Router, reporter: Arc<dyn Reporter>) -> Self {
+    pub(crate) fn embedded(
+        router: Router,
+        deadlines: Deadlines,
+        reporter: Arc<dyn Reporter>,
+    ) -> Self {
         Self {
             transport: Transport::Embedded(router),
             base: Url::parse("http://embedded").expect("the URL is a constant"),
             reporter,
             warnings_given: Arc::default(),
             watcher: None,
+            deadlines: Some(deadlines),
         }
     }
 
@@ -93,6 +103,15 @@ impl Client {
 
     pub(crate) fn reporter(&self) -> &dyn Reporter {
         self.reporter.as_ref()
+    }
+
+    /// Tells the app's database how long an instance of the built-in endpoint is wanted.
+    pub(crate) async fn renew_deadline(&self, id: InstanceId) {
+        if let Some(deadlines) = &self.deadlines
+            && let Err(error) = deadlines.renew(id).await
+        {
+            self.warn_once(format!("the deadline of instance {id} could not be renewed, so another run may remove its data: {error}"));
+        }
     }
 
     /// For a warning that each instance of a recipe would give again.

@@ -13,6 +13,7 @@ use url::Url;
 
 use super::exchange::{CallKind, Exchange, Recorder};
 use super::failure::{Failure, FailureCode, Reach};
+use super::local;
 use super::reply::Reply;
 use super::request::{DISCOVER_REQUEST, DownForm, down_request};
 use super::schema::Schema;
@@ -175,6 +176,9 @@ impl Client {
         );
         let mut signature_hex = [0; 64];
         hex::encode_to_slice(signature, &mut signature_hex).expect("SHA-256 has 64 hex digits");
+        if target.database().is_some() {
+            return Box::pin(local::call(target, &signature_hex, body.clone())).await;
+        }
         let client = self.clients.for_url(&target.url).map_err(|error| {
             Failure::new(
                 FailureCode::Unreachable,

@@ -60,6 +60,14 @@ pub enum FailureCode {
     InvalidBody,
     /// The SDK met a `{{token}}` that it does not know.
     UnresolvedToken,
+    /// The built-in endpoint may not write to its database.
+    DatabaseNotAllowed,
+    /// The built-in endpoint could not do what was asked, and says why.
+    DatabaseError,
+    /// The built-in endpoint waits for another instance, which needs one of this one's rows.
+    TeardownWaiting,
+    /// The built-in endpoint must keep a row that refers to one of this instance's.
+    RowKept,
     /// A factory failed, or something else answered with an error.
     EndpointError,
     /// The answer is not what the protocol asks for.
@@ -160,6 +168,7 @@ impl Failure {
                 | FailureCode::InvalidBody
                 | FailureCode::UnresolvedToken
                 | FailureCode::BodyTooLarge
+                | FailureCode::RowKept
         )
     }
 
@@ -231,6 +240,12 @@ impl Failure {
                 MayHaveRun,
                 "The SDK met a token that it does not know. Define it under the recipe's `variables`",
             ),
+            (_, Some("DATABASE_NOT_ALLOWED")) => (FailureCode::DatabaseNotAllowed, TurnedAway, ""),
+            (_, Some("TEARDOWN_WAITING")) => (FailureCode::TeardownWaiting, TurnedAway, ""),
+            (_, Some("ROW_KEPT")) => (FailureCode::RowKept, TurnedAway, ""),
+            (_, Some("DATABASE_ERROR" | "INVALID_SETTINGS" | "ALREADY_TORN_DOWN")) => {
+                (FailureCode::DatabaseError, MayHaveRun, "")
+            }
             (502..=504 | 520..=530, _) => (
                 FailureCode::GatewayError,
                 MayHaveRun,
@@ -282,11 +297,9 @@ impl Failure {
         }
         let status = status.as_u16();
         let quoted = quoted.trim_end_matches('.');
-        Self::new(
-            code,
-            reach,
-            format!("the endpoint answered {status}{quoted}. {advice}"),
-        )
+        // The built-in endpoint's errors have their cure in them, and so get no advice.
+        let message = format!("the endpoint answered {status}{quoted}. {advice}");
+        Self::new(code, reach, message.trim_end_matches(['.', ' ']))
     }
 }
 

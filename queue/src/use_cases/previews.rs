@@ -5,14 +5,15 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use setpiece_core::endpoint::{self, Headers, Target};
-use setpiece_core::vault::Secret;
-use setpiece_core::{Refusal, Result, ids, limits};
-use setpiece_store::{App, Deployment, NewDeployment, Removal};
+use setpiece_core::vault::{MasterKey, Secret};
+use setpiece_core::{Error, Refusal, Result, ids, limits, names};
+use setpiece_store::{App, DEFAULT, Deployment, NewDeployment, Removal};
 use url::Url;
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 use super::deployments::{self, HeaderFields};
-use super::discovery::{Asker, save_deployment};
+use super::discovery::{Asker, discover, save_deployment};
 use super::session::Session;
 
 /// An SDK endpoint, named by its URL.
@@ -28,6 +29,11 @@ pub struct EndpointAt {
     #[serde(default)]
     #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub headers: HeaderFields,
+    /// Only for an embedded command: `url` is then the place of the app's database, and this is all
+    /// that its built-in endpoint needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore, value_type = Option<String>)]
+    pub database: Option<Secret>,
 }
 
 /// The deployment at a URL. It is made if need be, as for an instance that names the URL.
@@ -36,6 +42,9 @@ pub async fn find_or_add(
     app: &str,
     at: &EndpointAt,
 ) -> Result<deployments::Deployment> {
+    if let Some(described) = &at.database {
+        return find_or_add_database(session, app, &at.url, described).await;
+    }
     let app = session.app(app).await?;
     let named = NamedUrl {
         url: &at.url,
@@ -47,6 +56,58 @@ pub async fn find_or_add(
         Match::ToSave(new) => save(session, &app, *new).await?.1,
     };
     Ok(deployment.as_ref().into())
+}
+
+/// The app is added too if need be, since it has no endpoint that it could have been added with.
+async fn find_or_add_database(
+    session: &Session,
+    app_name: &str,
+    place: &str,
+    described: &Secret,
+) -> Result<deployments::Deployment> {
+    if !session.queue().role().is_embedded() {
+        return Err(Error::invalid(
+            "a server never holds a database's URL; run `setpiece endpoint`, and give its URL",
+        ));
+    }
+    let target = |secret| Target::of_database(place, described.clone(), secret);
+    if session.store().check_app_is_new(app_name).await.is_ok() {
+        names::check("an app's name", app_name, names::slug)?;
+        let mut first = NewDeployment::new(DEFAULT, target(MasterKey::generate())?, None);
+        first.schema = discover(session, &first.target, Asker::Person).await.0?;
+        match session
+            .store()
+            .add_app(app_name, None, first)
+            .await
+            .map_err(Error::from)
+        {
+            // Another command has just added it.
+            Err(error) if error.is(Refusal::Conflict) => {}
+            added => _ = added?,
+        }
+    }
+    let app = session.app(app_name).await?;
+    let target = target(app.secret.clone())?;
+    let new = match app.deployment_at(&target.url) {
+        Some(found) if *found.endpoint.current() == target => return Ok(found.as_ref().into()),
+        Some(found) => NewDeployment {
+            preview: found.preview,
+            ..NewDeployment::new(&found.name, target, None)
+        },
+        None => {
+            let name = preview_name(app.info.id.0, &target.url);
+            NewDeployment {
+                preview: true,
+                ..NewDeployment::new(&name, target, None)
+            }
+        }
+    };
+    Ok(save(session, &app, new).await?.1.as_ref().into())
+}
+
+fn preview_name(scope: Uuid, url: &Url) -> String {
+    let digest = ids::derived_id(scope, &[url.as_str()]).simple().to_string();
+    format!("preview-{}", &digest[20..])
 }
 
 /// A URL as a request names it. The secret and headers count only for an admin, and never for a
@@ -184,10 +245,7 @@ fn new_preview(session: &Session, app: &App, url: Url, named: &NamedUrl) -> Resu
         }
     };
     let scope = pattern.map_or(app.info.id.0, |pattern| pattern.id.0);
-    let digest = ids::derived_id(scope, &[target.url.as_str()])
-        .simple()
-        .to_string();
-    let name = format!("preview-{}", &digest[20..]);
+    let name = preview_name(scope, &target.url);
     Ok(NewDeployment {
         pattern_id: pattern.map(|pattern| pattern.id),
         preview: true,
