@@ -60,6 +60,9 @@ fn of_client_error(error: &setpiece_client::Error) -> Code {
         | Error::EmptyRecipeFolder(_)
         | Error::NoOneDeployment { .. }
         | Error::File(_) => USAGE,
+        Error::Database(
+            setpiece_database::Error::Address(_) | setpiece_database::Error::Settings(_),
+        ) => USAGE,
         Error::Refused(problem) => of_problem(problem),
         Error::Core(cause) => of_core_error(cause),
         Error::CannotConnect { .. }
@@ -69,6 +72,7 @@ fn of_client_error(error: &setpiece_client::Error) -> Code {
         | Error::NotUp { .. }
         | Error::NoLogin { .. }
         | Error::VariableClash { .. }
+        | Error::Database(_)
         | Error::Http(_)
         | Error::Io(_) => FAILED,
     }

@@ -3,9 +3,10 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use setpiece_client::{Source, SourceOptions, Target, UpRequest, whole_seconds};
+use setpiece_client::{Answer, Source, SourceOptions, Target, UpRequest, whole_seconds};
 use setpiece_common::json;
 use setpiece_core::recipe::Overrides;
+use setpiece_core::sdk::Schema;
 use setpiece_core::settings::variable;
 use setpiece_core::vault::Secret;
 use setpiece_queue::use_cases::deployments::{HeaderFields, parse_headers};
@@ -13,6 +14,7 @@ use setpiece_queue::use_cases::deployments::{HeaderFields, parse_headers};
 use crate::args::{DeploymentFilter, HeaderArgs, SourceArgs, TargetArgs, UpArgs, VariableArgs};
 use crate::context::{Context, PATIENCE};
 use crate::exit::usage;
+use crate::output;
 
 fn secret_from_env() -> Option<Secret> {
     variable("SETPIECE_SDK_SECRET")
@@ -87,25 +89,33 @@ fn target(context: &Context, args: &TargetArgs) -> Result<Target> {
         url: args.url.clone(),
         secret: secret_from_env(),
         headers: headers(&args.headers)?,
+        database: args.database.database.clone(),
     })
 }
 
-/// The app and the deployment that these flags or the project file name. Both are added for a new URL.
-pub async fn deployment(context: &Context, args: &TargetArgs) -> Result<(String, String)> {
+/// Asks the endpoint that these flags or the project file name for its models.
+pub async fn discover(context: &Context, args: &TargetArgs) -> Result<Answer<Schema>> {
+    let client = &context.client;
     let mut target = target(context, args)?.or_project(context.project()?)?;
-    let app = target.app(&context.client, secret, PATIENCE).await?;
-    let deployment = target.deployment(&context.client, &app).await?;
-    Ok((app, deployment))
+    target.use_built_in(client, context.project()?).await?;
+    let app = target.app(client, secret, PATIENCE).await?;
+    let deployment = target.deployment(client, &app).await?;
+    let call = client.post(&[&"apps", &app, &"deployments", &deployment, &"discover"]);
+    Ok(output::while_waiting("Asking the endpoint", call.send()).await?)
 }
 
 /// The stored deployment that these flags or the project file name.
 pub async fn stored_deployment(context: &Context, args: &DeploymentFilter) -> Result<String> {
     let target = Target {
+        app: context.app.clone(),
         deployment: args.deployment.clone(),
         url: args.url.clone(),
         ..Target::default()
     };
-    let target = target.or_project(context.project()?)?;
+    let mut target = target.or_project(context.project()?)?;
+    target
+        .use_built_in(&context.client, context.project()?)
+        .await?;
     let app = context.app().await?;
     Ok(target.stored_deployment(&context.client, &app).await?)
 }
@@ -133,10 +143,12 @@ pub async fn source(context: &Context, args: &SourceArgs) -> Result<Source> {
 
 /// The request for an instance that these flags describe.
 pub async fn up_request(context: &Context, scenario: &str, args: &UpArgs) -> Result<UpRequest> {
-    let variables = variables(&args.source.variables)?;
-    let mut request = source(context, &args.source)
-        .await?
-        .request(scenario, variables)?;
+    request_from(&source(context, &args.source).await?, scenario, args)
+}
+
+/// The same, from a source that is open already.
+pub fn request_from(source: &Source, scenario: &str, args: &UpArgs) -> Result<UpRequest> {
+    let mut request = source.request(scenario, variables(&args.source.variables)?)?;
     request.body.ttl_seconds = args.ttl.map(whole_seconds);
     request.body.subject = args.subject.clone();
     Ok(request)

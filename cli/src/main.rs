@@ -49,7 +49,10 @@ fn describe(error: &anyhow::Error) -> String {
     for cause in error.chain() {
         messages.push(cause.to_string());
         // The messages of our own errors include their causes already.
-        if cause.is::<setpiece_core::Error>() || cause.is::<setpiece_client::Error>() {
+        if cause.is::<setpiece_core::Error>()
+            || cause.is::<setpiece_client::Error>()
+            || cause.is::<setpiece_database::Error>()
+        {
             break;
         }
     }

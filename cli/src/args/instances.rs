@@ -33,6 +33,9 @@ pub struct RunArgs {
     /// If the command fails, keep its data for this long. By default, 1h
     #[arg(long, value_name = "DURATION", num_args = 0..=1, require_equals = true, default_missing_value = KEPT_BY_DEFAULT, value_parser = duration)]
     pub keep_on_failure: Option<Duration>,
+    /// Fail if rows are left in the app's database after the teardown
+    #[arg(long, conflicts_with = "instance")]
+    pub fail_on_residue: bool,
     /// Run on an instance that is up already, and leave it up
     #[arg(long, value_name = "ID", conflicts_with_all = ["scenario", "keep_on_failure", "ttl", "subject", "set", "set_env"])]
     pub instance: Option<String>,

@@ -2,6 +2,7 @@
 
 mod admin;
 mod apps;
+mod database;
 mod headers;
 mod instances;
 mod recipes;
@@ -13,6 +14,7 @@ use clap::{Parser, Subcommand};
 
 pub use admin::{KeyCommand, PoolCommand, TokenCommand};
 pub use apps::{AppCommand, DeploymentCommand, EndpointArgs, PatternCommand};
+pub use database::{DatabaseArgs, DatabaseCommand, InitArgs, ServeEndpointArgs};
 pub use headers::HeaderArgs;
 pub use instances::{
     BreakerCommand, DownArgs, Format, LeakCommand, ListArgs, OutputArgs, RunArgs, UpArgs,
@@ -51,6 +53,8 @@ pub struct Cli {
 pub enum Command {
     /// See the whole story, against a built-in sample shop
     Demo,
+    /// Write a project file and a first recipe, from the app's database or its SDK endpoint
+    Init(InitArgs),
     #[command(flatten)]
     Api(ApiCommand),
     /// Check, resolve or upload recipes
@@ -68,6 +72,11 @@ pub enum Command {
     Mcp,
     /// Run the API, the dashboard, a worker and the scheduler
     Serve(ServeArgs),
+    /// Serve the built-in endpoint for the app's database, for a Setpiece server to call
+    Endpoint(ServeEndpointArgs),
+    /// Mark the app's database as one for tests
+    #[command(subcommand)]
+    Database(DatabaseCommand),
     /// Check the database, the key, the workers and each endpoint
     Doctor,
     /// Make or rotate the master key

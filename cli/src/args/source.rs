@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::database::DatabaseArgs;
 use super::headers::HeaderArgs;
 
 #[derive(Args, Default, Clone)]
@@ -16,6 +17,8 @@ pub struct TargetArgs {
     pub url: Option<String>,
     #[command(flatten)]
     pub headers: HeaderArgs,
+    #[command(flatten)]
+    pub database: DatabaseArgs,
 }
 
 #[derive(Args, Default, Clone)]

@@ -5,8 +5,8 @@ use clap::CommandFactory;
 use setpiece_queue::Role;
 
 use super::{
-    app, breaker, calls, deployment, discover, doctor, down, dry_run, extend, key, leaks, ls,
-    pattern, pool, recipes, run, scenarios, show, snapshot, sweep, token, up, watch,
+    app, breaker, calls, database, deployment, discover, doctor, down, dry_run, extend, init, key,
+    leaks, ls, pattern, pool, recipes, run, scenarios, show, snapshot, sweep, token, up, watch,
 };
 use crate::args::{ApiCommand, Cli, Command, KeyCommand};
 use crate::context::Context;
@@ -23,6 +23,9 @@ pub async fn dispatch(command: Command, globals: Globals) -> Result<Code> {
         Command::Story(args) => crate::checks::story::story(args, &globals).await,
         Command::Mcp => crate::checks::mcp::serve().await,
         Command::Demo => crate::demo::demo().await,
+        Command::Init(args) => init::init(args, &globals).await,
+        Command::Endpoint(args) => database::endpoint(args).await,
+        Command::Database(command) => database::database(command).await,
         Command::Recipes(command) => recipes::recipes(command, &globals).await,
         Command::Completions { shell } => Ok(print_completions(shell)),
         Command::Key(KeyCommand::Generate) => Ok(key::generate()),

@@ -3,6 +3,10 @@
 use std::pin::pin;
 
 use anyhow::Result;
+use serde::Serialize;
+use setpiece_client::ResidueCheck;
+use setpiece_common::json;
+use setpiece_database::Residue;
 use setpiece_queue::use_cases::dry_runs::DryRun;
 use setpiece_queue::use_cases::recipes::Scenario;
 
@@ -11,6 +15,15 @@ use crate::context::Context;
 use crate::exit::{self, Code, usage};
 use crate::signals::Signals;
 use crate::{input, output};
+
+/// A dry run, with what it has left in the app's database if that is named.
+#[derive(Serialize)]
+struct Tried {
+    #[serde(flatten)]
+    run: DryRun,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    residue: Option<Residue>,
+}
 
 pub async fn dry_run(
     context: &Context,
@@ -38,6 +51,7 @@ pub async fn dry_run(
     for scenario in scenarios {
         let message = format!("Trying {scenario}");
         let request = source.request(&scenario, variables.clone())?.body;
+        let check = ResidueCheck::start(&source).await?;
         let call = client.post(&[&"apps", &app, &"dry-runs"]).json(&request);
         let mut running = pin!(output::while_waiting(message, call.send::<DryRun>()));
         let Some(result) = signals.unless_interrupted(&mut running).await else {
@@ -47,14 +61,24 @@ pub async fn dry_run(
             }
             return Ok(signals.exit_code());
         };
-        results.push(result?);
-    }
-    context.show_all(&results, |results| {
-        for result in results {
-            print_result(result);
+        let mut tried = Tried {
+            run: result?.value,
+            residue: None,
+        };
+        if let Some(check) = check.filter(|_| tried.run.ok) {
+            let residue = check.finish(client, &[tried.run.instance_id]).await?;
+            tried.run.ok = residue.is_empty();
+            tried.residue = Some(residue);
         }
-    });
-    Ok(exit::unless(results.iter().all(|result| result.value.ok)))
+        if !context.json {
+            print_result(&tried);
+        }
+        results.push(tried);
+    }
+    if context.json {
+        output::print_exactly(json::text(&results));
+    }
+    Ok(exit::unless(results.iter().all(|tried| tried.run.ok)))
 }
 
 async fn enabled_scenarios(
@@ -78,10 +102,20 @@ async fn enabled_scenarios(
     Ok(names)
 }
 
-fn print_result(result: &DryRun) {
+fn print_result(tried: &Tried) {
+    let result = &tried.run;
     let scenario = &result.scenario;
     for warning in &result.warnings {
         output::warn(format_args!("{scenario}: {warning}"));
+    }
+    match &tried.residue {
+        Some(residue) if !residue.is_empty() => {
+            return output::print(format_args!(
+                "FAILED  {scenario}: its teardown left rows. {residue}"
+            ));
+        }
+        Some(residue) if !residue.is_sure() => output::warn(residue),
+        _ => {}
     }
     if result.ok {
         output::print(format_args!(

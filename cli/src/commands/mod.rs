@@ -3,6 +3,7 @@
 mod app;
 mod breaker;
 mod calls;
+mod database;
 mod deployment;
 mod discover;
 mod dispatch;
@@ -11,6 +12,7 @@ mod down;
 mod dry_run;
 mod extend;
 mod ids;
+mod init;
 mod instance_view;
 mod key;
 mod leaks;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use setpiece_client::{Client, TEARDOWN_WAIT};
+use setpiece_client::{AppDatabase, Client, TEARDOWN_WAIT, remove_abandoned};
 use setpiece_queue::use_cases::operations::Status;
 use setpiece_scheduler::Sweep;
 
@@ -25,6 +25,10 @@ pub async fn sweep(context: &Context) -> Result<Code> {
     let swept = client.post(&[&"sweep"]).send::<Sweep>().await?;
     let after = wait_for_teardowns(client, &spinner).await?;
     drop(spinner);
+    // A mistake in the project file must not keep the home's own teardowns from being reported.
+    if let Err(error) = sweep_journal(context).await {
+        output::warn(format_args!("the app's database was not swept: {error}"));
+    }
 
     context.show(&swept, |swept| {
         output::print(format_args!(
@@ -50,6 +54,17 @@ pub async fn sweep(context: &Context) -> Result<Code> {
         code = exit::FAILED;
     }
     Ok(code)
+}
+
+/// The journal also has the instances of homes that no longer exist.
+async fn sweep_journal(context: &Context) -> Result<()> {
+    let project = context.project()?;
+    if project.url()?.is_none()
+        && let Some(named) = AppDatabase::named(None, project)?
+    {
+        remove_abandoned(&context.client, &named.connect().await?).await?;
+    }
+    Ok(())
 }
 
 /// Returns the status when no teardown is left, or when none has ended for a while.

@@ -4,7 +4,8 @@ use std::io::ErrorKind;
 
 use anyhow::{Result, ensure};
 use setpiece_client::{
-    Answer, Client, InstanceFiles, Logins, acquire, keep_for_debugging, release,
+    Answer, Client, InstanceFiles, Logins, ResidueCheck, UpRequest, acquire, keep_for_debugging,
+    release,
 };
 use setpiece_core::lifecycle::Status;
 use setpiece_queue::use_cases::view::Instance;
@@ -14,7 +15,7 @@ use super::supervise::supervise;
 use crate::args::RunArgs;
 use crate::commands::ids;
 use crate::context::Context;
-use crate::exit::{self, Code};
+use crate::exit::{self, Code, usage};
 use crate::signals::Signals;
 use crate::{input, output};
 
@@ -43,6 +44,22 @@ pub async fn run(context: &Context, args: RunArgs) -> Result<Code> {
     }
 }
 
+async fn prepare(
+    context: &Context,
+    scenario: &str,
+    args: &RunArgs,
+) -> Result<(UpRequest, Option<ResidueCheck>)> {
+    let source = input::source(context, &args.up.source).await?;
+    let request = input::request_from(&source, scenario, &args.up)?;
+    let check = ResidueCheck::start(&source).await?;
+    if args.fail_on_residue && check.is_none() {
+        return Err(usage(
+            "`--fail-on-residue` needs `--database`, or `database` in setpiece.yaml",
+        ));
+    }
+    Ok((request, check))
+}
+
 impl Run<'_> {
     /// The instance is someone else's to tear down, so it stays however the command ends.
     async fn on_existing_instance(&mut self, id: &str) -> Result<Code> {
@@ -58,11 +75,14 @@ impl Run<'_> {
 
     async fn on_new_instance(&mut self, context: &Context, scenario: &str) -> Result<Code> {
         let client = self.client;
-        let preparing = input::up_request(context, scenario, &self.args.up);
-        let Some(request) = self.signals.unless_interrupted(preparing).await else {
+        let Some(prepared) = self
+            .signals
+            .unless_interrupted(prepare(context, scenario, self.args))
+            .await
+        else {
             return Ok(self.signals.exit_code());
         };
-        let mut request = request?;
+        let (mut request, residue_check) = prepared?;
         request.body.heartbeat = true;
         let Some(acquired) = acquire(client, &request, &mut self.signals).await? else {
             return Ok(self.signals.exit_code());
@@ -95,7 +115,36 @@ impl Run<'_> {
             );
             return Ok(exit::FAILED);
         }
-        Ok(code)
+        let Some(check) = residue_check.filter(|_| is_removed) else {
+            return Ok(self.with_residue(code, !is_removed));
+        };
+        let has_residue = match self
+            .signals
+            .unless_interrupted(check.finish(client, &[id]))
+            .await
+        {
+            None => return Ok(self.signals.exit_code()),
+            Some(Ok(residue)) if residue.is_empty() && residue.is_sure() => false,
+            Some(Ok(residue)) => {
+                output::note(&residue);
+                !residue.is_empty()
+            }
+            Some(Err(error)) => {
+                output::warn(format_args!("the residue could not be checked: {error}"));
+                true
+            }
+        };
+        Ok(self.with_residue(code, has_residue))
+    }
+
+    fn with_residue(&self, code: Code, may_have_residue: bool) -> Code {
+        if code == exit::DONE && may_have_residue && self.args.fail_on_residue {
+            output::note(
+                "error: the command passed, but the database is not known to be as it was",
+            );
+            return exit::FAILED;
+        }
+        code
     }
 
     async fn run_command(&mut self, instance: &Answer<Instance>) -> Result<Code> {

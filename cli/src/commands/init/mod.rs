@@ -1,0 +1,7 @@
+//! `init`: a project file and a first recipe, from the app's database or its endpoint.
+
+mod from_database;
+mod from_endpoint;
+mod write;
+
+pub use write::init;
