@@ -1,23 +1,24 @@
 //! The steps of the demo, and what is said about each.
 
-use anyhow::{Result, ensure};
-use axum::http::StatusCode;
-use setpiece_client::{Client, EmbeddedService, Logins, UpRequest, acquire, tear_down};
-use setpiece_common::http::Clients;
+use std::path::Path;
+
+use anyhow::{Context as _, Result, ensure};
+use setpiece_client::{
+    Client, EmbeddedService, Project, Source, SourceOptions, Target, acquire, parse_part, tear_down,
+};
+use setpiece_core::recipe::Overrides;
 use setpiece_core::settings::Timings;
-use setpiece_core::vault::{MasterKey, Secret, Vault};
+use setpiece_core::vault::{MasterKey, Vault};
 use setpiece_queue::Role;
-use setpiece_queue::use_cases::apps::{App, NewApp};
-use setpiece_queue::use_cases::provision::InstanceRequest;
-use setpiece_queue::use_cases::recipes::Upload;
 use setpiece_store::{DatabaseUrl, Settings};
-use tokio::net::TcpListener;
-use url::Url;
 
 use super::shop::Shop;
 use crate::exit::{self, Code};
-use crate::output::{self, count, print};
+use crate::input;
+use crate::output::{self, print};
 use crate::signals::Signals;
+
+const RECIPES: &str = include_str!("recipes.yaml");
 
 pub async fn demo() -> Result<Code> {
     let mut signals = Signals::catch()?;
@@ -30,114 +31,69 @@ pub async fn demo() -> Result<Code> {
         timings: Timings::default(),
     };
     let service = EmbeddedService::start(&settings, Role::Command, output::reporter()).await?;
-    let result = run_steps(service.client(), &mut signals).await;
+    let result = run_steps(service.client(), scratch.path(), &mut signals).await;
     service.stop().await;
     result
 }
 
-async fn run_steps(client: &Client, signals: &mut Signals) -> Result<Code> {
-    let secret = Secret::from(uuid::Uuid::new_v4().to_string());
-    let shop = Shop::new(secret.expose());
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let base: Url = format!("http://{}", listener.local_addr()?).parse()?;
-    tokio::spawn(axum::serve(listener, shop.router()).into_future());
-    print(format_args!(
-        "1. A sample shop is running, with an SDK endpoint at {base}api/autonoma"
-    ));
-    print_rows(&shop);
+async fn run_steps(client: &Client, folder: &Path, signals: &mut Signals) -> Result<Code> {
+    let (database, recipes) = (folder.join("shop.db"), folder.join("recipes.yaml"));
+    std::fs::write(&recipes, RECIPES)?;
+    let mut shop = Shop::create(&database).await?;
+    print("1. A sample shop has a SQLite database, with one row of its own");
+    let before = print_rows(&mut shop).await?;
 
-    let app = NewApp {
-        name: "shop".into(),
-        url: format!("{base}api/autonoma"),
-        secret,
-        headers: Default::default(),
-        max_concurrent: None,
-        max_live: None,
-    };
-    client.post(&[&"apps"]).json(&app).value::<App>().await?;
-    let upload: Upload = client
-        .post(&[&"apps", &app.name, &"recipes"])
-        .json_bytes(include_bytes!("recipes.json").into())
-        .value()
-        .await?;
-    let scenario = upload.scenarios[0].name.clone();
-    print(format_args!(
-        "2. A test run asks for the scenario `{scenario}`, and the queue has the shop create it"
-    ));
-    let request = UpRequest {
-        app: app.name,
-        body: InstanceRequest {
-            scenario,
-            ..Default::default()
+    print(
+        "2. A test asks for the scenario `standard`, and Setpiece fills in what the recipe leaves out\n",
+    );
+    for line in RECIPES.lines() {
+        print(format_args!("   {line}"));
+    }
+    let options = SourceOptions {
+        target: Target {
+            database: Some(database.to_string_lossy().into_owned()),
+            ..Target::default()
         },
+        recipes: Some(recipes),
+        snapshot: None,
     };
+    let source = Source::open(client, &Project::default(), options, input::secret).await?;
+    let request = source.request("standard", Overrides::new())?;
     let Some(acquired) = acquire(client, &request, signals).await? else {
         return Ok(signals.exit_code());
     };
     acquired.ensure_up()?;
     let instance = &acquired.instance.value;
+    let records = parse_part(&instance.records);
+    print(format_args!("\n   records.owner      {}", records["owner"]));
     print(format_args!(
-        "   Instance {} is {}.",
-        instance.id,
-        instance.status_name()
+        "   records.orders[0]  {}",
+        records["orders"][0]
     ));
-    print_rows(&shop);
+    print_rows(&mut shop).await?;
 
-    print("3. The test logs in with the cookie that came back");
-    let login = Logins::default().log_in(client, instance, None).await?;
-    let cookie = login.cookie_header().unwrap_or_default();
-    let status = visit(&base, &cookie).await?;
-    ensure!(status.is_success(), "the login did not work");
+    print("3. The test pays that order, so the shop adds a row that no recipe knows of");
+    let order_id = records["orders"][0]["id"].as_i64();
+    shop.pay(order_id.context("the order has no id")?).await?;
+    print_rows(&mut shop).await?;
 
-    print("4. The run ends, and the queue has the shop remove it all");
-    let gone = tear_down(client, instance.id).await?.value;
-    print(format_args!(
-        "   Instance {} is {}.",
-        gone.id,
-        gone.status_name()
-    ));
-    print_rows(&shop);
-    print("5. The login is gone too");
-    let status = visit(&base, &cookie).await?;
+    print(
+        "4. The test ends. The recipe's rows go, the payment goes with them, and the older row stays",
+    );
+    tear_down(client, instance.id).await?;
     ensure!(
-        !status.is_success() && shop.rows().is_empty(),
-        "the teardown left data behind"
+        print_rows(&mut shop).await? == before,
+        "the database is not as it was"
     );
 
-    print(
-        "With your own app, in its repository:\n\n   export SETPIECE_SDK_SECRET=…   # the endpoint's shared secret",
-    );
-    print(
-        "   setpiece run standard --url http://localhost:3000/api/autonoma -- npx playwright test",
-    );
+    print("With your own app, in its repository:\n");
+    print("   setpiece init --database postgres://localhost/shop_test");
+    print("   setpiece run standard -- npm test");
     Ok(exit::DONE)
 }
 
-fn print_rows(shop: &Shop) {
-    let rows = shop.rows();
-    print(format_args!(
-        "   The shop's database has {}{}",
-        count(rows.len(), "row"),
-        if rows.is_empty() { "." } else { ":" }
-    ));
-    for (model, row) in rows {
-        print(format_args!("     {model:<6}{row}"));
-    }
-    print("");
-}
-
-/// Asks for the shop's orders with this cookie, and prints the answer.
-async fn visit(base: &Url, cookie: &str) -> Result<StatusCode> {
-    let response = Clients::default()
-        .for_url(base)?
-        .get(base.join("orders")?)
-        .header("cookie", cookie)
-        .send()
-        .await?;
-    let status = response.status();
-    print(format_args!(
-        "   GET /orders gives {status}: {}\n",
-        response.text().await?
-    ));
-    Ok(status)
+async fn print_rows(shop: &mut Shop) -> Result<String> {
+    let rows = shop.rows().await?;
+    print(format_args!("   Rows: {rows}\n"));
+    Ok(rows)
 }

@@ -15,10 +15,8 @@ async fn the_demo_tells_the_whole_story_and_leaves_nothing() {
         .set("SETPIECE_URL", "http://127.0.0.1:1");
     site.ok("demo")
         .await
-        .says("has 4 rows")
-        .says("200 OK")
-        .says("DOWN_SUCCESS")
-        .says("401 Unauthorized");
+        .says("shops 2, users 1, orders 2, payments 1\n\n4.")
+        .says("older row stays\n   Rows: shops 1, users 0, orders 0, payments 0");
     assert_eq!(
         ["work", "tmp"].map(|folder| std::fs::read_dir(site.path(folder)).unwrap().count()),
         [0, 0]
@@ -73,10 +71,7 @@ async fn wrong_usage_exits_with_2_and_names_the_cause() {
         ),
         ("deployment rm ..", "no deployment"),
         ("recipes check missing.json", "cannot read missing.json"),
-        (
-            "recipes check broken.json",
-            "broken.json:1: ",
-        ),
+        ("recipes check broken.json", "broken.json:1: "),
         ("down", "required"),
         ("ls --status nope", "UP_SUCCESS"),
     ] {
