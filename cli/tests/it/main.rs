@@ -1,6 +1,7 @@
 //! Setpiece from the outside: real binaries, both databases, and the real SDKs.
 
 mod access;
+mod app_database;
 mod catalog;
 mod clock;
 mod commands;
