@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use sea_query::{Condition, Expr, ExprTrait, JoinType, SelectStatement};
+use sea_query::{Condition, Expr, ExprTrait, Func, JoinType, SelectStatement};
 
 use super::row::Row;
 use super::select::{KEYS_PER_STATEMENT, Reading, equals, has_key, select};
@@ -183,17 +183,13 @@ impl Step<'_> {
             let mut known = Expr::col((KNOWN, from.column_name(from_column)));
             let mut other = Expr::col((to.name.clone(), to.column_name(to_column)));
             // A link in the project file may tie a text column to a number or a UUID.
-            let text = if engine == Engine::MySql {
-                "char"
-            } else {
-                "text"
-            };
+
             match (
                 from.columns[from_column].kind.is_text(),
                 to.columns[to_column].kind.is_text(),
             ) {
-                (false, true) => known = known.cast_as(text),
-                (true, false) => other = other.cast_as(text),
+                (false, true) => known = as_text(engine, known),
+                (true, false) => other = as_text(engine, other),
                 _ => {}
             }
             // SQLite takes the collation from the left, and a foreign key uses its parent's.
@@ -210,6 +206,14 @@ impl Step<'_> {
             select.column((KNOWN, from.column_name(column)));
         }
         select
+    }
+}
+
+fn as_text(engine: Engine, value: Expr) -> Expr {
+    match engine {
+        // A cast would have the connection's collation, which MySQL refuses to mix with the column's.
+        Engine::MySql => Func::cust("concat").arg(value).into(),
+        Engine::Postgres | Engine::Sqlite => value.cast_as("text"),
     }
 }
 

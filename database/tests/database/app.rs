@@ -46,7 +46,7 @@ pub struct App {
 impl App {
     /// The user has all rights on this database, and none beyond it.
     pub async fn new(engine: Engine) -> Self {
-        let name = format!("app_{}", uuid::Uuid::new_v4().simple());
+        let name = format!("app_{}", uuid::Uuid::new_v4().as_u64_pair().0);
         match engine {
             Engine::Postgres => {
                 let server = shared(&POSTGRES, Postgres::start()).await;
@@ -69,8 +69,9 @@ impl App {
             }
             Engine::MySql => {
                 let server = shared(&MARIADB, MariaDb::start()).await;
+                let user = format!("{name}@'127.0.0.1'");
                 let admin = Self::open(engine, server.url(""), server.clone()).await;
-                admin.run(&format!("CREATE DATABASE {name}; GRANT ALL ON {name}.* TO {name}@'127.0.0.1' IDENTIFIED BY 'p@ss'")).await;
+                admin.run(&format!("CREATE DATABASE {name}; CREATE USER {user} IDENTIFIED BY 'p@ss'; GRANT ALL ON {name}.* TO {user}")).await;
                 let url = format!("mysql://{name}:p%40ss@127.0.0.1:{}/{name}", server.port);
                 Self::open(engine, url, server).await
             }

@@ -12,6 +12,7 @@ on_each_engine!(
     a_teardown_waits_for_an_instance_that_needs_its_rows,
     links_and_owns_take_what_the_schema_does_not_say,
     equal_rows_with_no_key_are_counted,
+    more_rows_than_fit_in_one_statement_come_and_go,
     a_child_is_found_by_its_parents_collation,
 );
 
@@ -101,6 +102,9 @@ async fn a_teardown_waits_for_an_instance_that_needs_its_rows(app: App) {
 }
 
 async fn links_and_owns_take_what_the_schema_does_not_say(app: App) {
+    if app.engine == Engine::MySql {
+        app.run("ALTER DATABASE COLLATE utf8mb4_unicode_ci").await;
+    }
     shop::open(&app).await;
     let links = json!({"comments.author_id": "users.id", "reviews.user_id": "users.id"});
     let database = app
@@ -172,4 +176,19 @@ async fn a_child_is_found_by_its_parents_collation(app: App) {
         .await;
     database.down("a").await.unwrap();
     assert_eq!(app.lines("SELECT * FROM posts").await, ["1|null"]);
+}
+
+async fn more_rows_than_fit_in_one_statement_come_and_go(app: App) {
+    let database = shop::open(&app).await;
+    let before = app.contents().await;
+    let create = json!({"items": vec![json!({}); 600], "follows": vec![json!({}); 300]});
+    up(&database, "a", create).await;
+    app.run("INSERT INTO orders (user_id) SELECT id FROM users WHERE id > 1")
+        .await;
+    let report = database.down("a").await.unwrap();
+    assert_eq!(
+        json!(report.deleted),
+        json!({"follows": 300, "items": 600, "orders": 1800, "users": 1200})
+    );
+    assert_eq!(app.contents().await, before);
 }
