@@ -1,7 +1,9 @@
 //! Works out an expression for one row, with SQL's rules for null.
 
 use std::cmp::Ordering;
+use std::sync::{Arc, LazyLock};
 
+use quick_cache::sync::Cache;
 use regex::Regex;
 
 use super::parse::Term;
@@ -107,7 +109,7 @@ fn binary(name: &str, left: &Value, right: &Value) -> Option<Value> {
     if let (Value::Text(text), Value::Text(pattern)) = (left, right)
         && let Some(pattern) = pattern_of(name, pattern)
     {
-        return Some(Regex::new(&pattern).ok()?.is_match(text).into());
+        return Some(is_match(pattern, text)?.into());
     }
     Some(match name {
         "and" => (left.truth()? && right.truth()?).into(),
@@ -125,6 +127,19 @@ fn binary(name: &str, left: &Value, right: &Value) -> Option<Value> {
         "%" | "mod" => Value::Number(left.number()? % right.number()?),
         _ => return None,
     })
+}
+
+/// `None` if the pattern uses something that only the database knows.
+fn is_match(pattern: String, text: &str) -> Option<bool> {
+    // Each row of a recipe meets the same few patterns, which are slow to compile.
+    static COMPILED: LazyLock<Cache<String, Option<Arc<Regex>>>> =
+        LazyLock::new(|| Cache::new(256));
+    let compiled = COMPILED.get(&pattern).unwrap_or_else(|| {
+        let compiled = Regex::new(&pattern).ok().map(Arc::new);
+        COMPILED.insert(pattern, compiled.clone());
+        compiled
+    });
+    Some(compiled?.is_match(text))
 }
 
 /// Dates and times are compared as text, which their ISO form allows.
