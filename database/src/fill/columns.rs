@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::plan::{Plan, Source};
 use super::values::{Generator, Seed};
-use crate::check::Term;
 use crate::error::{Error, Result};
 use crate::schema::{Column, Kind, Origin, Schema};
 use crate::sql::Engine;
@@ -45,7 +44,7 @@ pub fn fill_required(schema: &Schema, seed: &Seed<'_>, plan: &mut Plan, row: usi
         // MySQL cannot return a key that its default made, so such a key is made here.
         let is_hidden_key = schema.engine == Engine::MySql
             && table.key.contains(&number)
-            && has_changing_default(column);
+            && column.has_changing_default();
         if row.sources[number] != Source::Unset || !(column.needs_value() || is_hidden_key) {
             continue;
         }
@@ -120,15 +119,11 @@ pub fn fill_unique(
     }
 }
 
-fn has_changing_default(column: &Column) -> bool {
-    matches!(column.default, Some((_, Term::Call(..) | Term::Unknown)))
-}
-
 /// Nulls do not collide, nor do counters and random defaults. The clock does, within a transaction.
 fn is_distinct_by_default(column: &Column) -> bool {
     match column.origin {
         Origin::Plain if column.default.is_none() => true,
-        Origin::Plain => has_changing_default(column) && !column.kind.is_temporal(),
+        Origin::Plain => column.has_changing_default() && !column.kind.is_temporal(),
         Origin::Serial | Origin::RowId => true,
         Origin::Computed => false,
     }

@@ -207,6 +207,7 @@ impl Reader {
         let mut key = ForeignKey {
             child: self.number(child)?,
             parent: self.number(parent)?,
+            is_declared: true,
             sets_null: sets_null.is_true(),
             ..ForeignKey::default()
         };

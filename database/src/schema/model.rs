@@ -84,6 +84,8 @@ pub struct ForeignKey {
     pub columns: Vec<usize>,
     pub parent: usize,
     pub parent_columns: Vec<usize>,
+    /// Whether the database enforces it. If not, it is a link from the project file.
+    pub is_declared: bool,
     /// Whether it has `ON DELETE SET NULL`, and no link in the project file overrides that.
     pub sets_null: bool,
     /// Whether the project file says that the parent goes with the child.
@@ -91,6 +93,11 @@ pub struct ForeignKey {
 }
 
 impl Column {
+    /// Whether its default is worked out for each row, as `now()` is.
+    pub fn has_changing_default(&self) -> bool {
+        matches!(self.default, Some((_, Term::Call(..) | Term::Unknown)))
+    }
+
     /// Whether an insert fails without a value for it.
     pub fn needs_value(&self) -> bool {
         !self.is_nullable && self.default.is_none() && self.origin == Origin::Plain

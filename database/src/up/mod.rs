@@ -1,6 +1,7 @@
 //! The work of one `up`, inside its transaction.
 
 mod insert;
+mod note;
 mod references;
 mod run;
 mod statements;

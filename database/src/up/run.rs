@@ -7,11 +7,12 @@ use sea_query::Order;
 use serde_json::{Map, Value};
 
 use super::insert::insert_all;
+use super::note::note;
 use crate::error::{Error, Result};
 use crate::fill::{self, Lookups, Plan, Seed, Source};
 use crate::journal::{self, Instance, NotedRow, State};
 use crate::rows::{self, Reading, Row, to_json};
-use crate::schema::{Kind, Schema};
+use crate::schema::Schema;
 use crate::sql::{Cell, Engine, Session};
 
 /// How many rows of a lookup table are read, to choose parents among.
@@ -59,6 +60,7 @@ pub async fn up(
     let marks = journal::marks_for_up(session, schema, &to_mark).await?;
 
     let rows = insert_all(session, schema, &mut plan).await?;
+    check_given_keys(session, schema, &plan, &rows).await?;
     let noted: Vec<NotedRow> = rows
         .iter()
         .enumerate()
@@ -72,6 +74,52 @@ pub async fn up(
             .await?;
     }
     Ok(refs(schema, request.create, &rows[..plan.record_count]))
+}
+
+/// A deferred foreign key would fail only at the commit, where no record can be named.
+async fn check_given_keys(
+    session: &mut Session,
+    schema: &Schema,
+    plan: &Plan,
+    rows: &[Row],
+) -> Result<()> {
+    let mut missing = BTreeSet::new();
+    let mut places = Vec::new();
+    for (place, row) in rows.iter().enumerate() {
+        for &number in &schema.tables[row.table].parent_keys {
+            let key = &schema.foreign_keys[number];
+            let is_given =
+                |&column: &usize| matches!(plan.rows[place].sources[column], Source::Given(_));
+            if key.is_declared
+                && key.columns.iter().any(is_given)
+                && !row.values(&key.columns).iter().any(Cell::is_null)
+            {
+                missing.insert((place, number));
+                places.push(place);
+            }
+        }
+    }
+    places.dedup();
+    let children: Vec<Row> = places.iter().map(|&place| rows[place].clone()).collect();
+    for parent in rows::parents(
+        session,
+        schema,
+        &children,
+        &|key| key.is_declared,
+        Reading::Plain,
+    )
+    .await?
+    {
+        missing.remove(&(places[parent.given], parent.foreign_key));
+    }
+    match missing.first() {
+        Some(&(place, key)) => Err(Error::Recipe(format!(
+            "`{}`: its value for `{}` refers to no row",
+            plan.rows[place].place,
+            schema.label(&schema.foreign_keys[key])
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// The first rows of each lookup table, without those that a teardown will take away.
@@ -114,46 +162,6 @@ pub async fn read_lookups(session: &mut Session, schema: &Schema) -> Result<Look
         }
     }
     Ok(lookups)
-}
-
-/// Chooses the values by which a teardown will know the row from another with the same key.
-fn note(schema: &Schema, plan: &Plan, place: usize, row: &Row) -> NotedRow {
-    let table = &schema.tables[row.table];
-    let mut distinctive = Vec::new();
-    let mut given = Vec::new();
-    for (number, column) in table.columns.iter().enumerate() {
-        let cell = &row.cells[number];
-        let is_long = cell.to_string().len() >= 8;
-        let has_fraction = column.kind == Kind::Timestamp && cell.to_string().contains('.');
-        match &plan.rows[place].sources[number] {
-            _ if cell.is_null() => {}
-            Source::Generated(_)
-                if is_long
-                    && column.kind != Kind::Date
-                    && !matches!(column.kind, Kind::Enum(_)) =>
-            {
-                distinctive.push(number)
-            }
-            Source::Unset
-                if has_fraction || column.kind == Kind::Uuid && table.is_unique(number) =>
-            {
-                distinctive.push(number)
-            }
-            Source::Given(Cell::Text(_)) if table.uniques.contains(&vec![number]) => {
-                distinctive.push(number)
-            }
-            Source::Given(_) if column.kind.is_text() => given.push(number),
-            _ => {}
-        }
-    }
-    NotedRow::new(
-        schema,
-        row,
-        place,
-        place < plan.record_count,
-        &distinctive,
-        &given,
-    )
 }
 
 /// The recipe's rows of an instance that is up already.

@@ -192,6 +192,10 @@ async fn a_bad_recipe_names_its_place_and_leaves_nothing(app: App) {
     let before = app.contents().await;
     for (create, expected) in [
         (json!({"user": [{}]}), "no table `user`"),
+        (
+            json!({"orders": [{"user_id": 1}, {"user_id": 99}]}),
+            "`orders[1]`: ",
+        ),
         (json!({"users": {}}), "`users`: it must be a list"),
         (
             json!({"users": [{}, {"emial": "x"}]}),

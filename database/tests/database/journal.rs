@@ -11,6 +11,7 @@ use crate::shop::{self, assert_says, in_journal, up, up_user};
 
 on_each_engine!(
     a_key_that_is_used_again_is_not_deleted,
+    a_row_is_known_by_what_is_unique_to_its_instance,
     a_changed_schema_is_noticed,
     what_is_past_its_deadline_is_swept_by_any_run,
 );
@@ -71,6 +72,26 @@ async fn a_sqlite_file_that_is_replaced_is_opened_again() {
     shop::open(&reset).await;
     up_user(&database, "b").await;
     assert_eq!(in_journal(&reset).await, ["b"]);
+}
+
+async fn a_row_is_known_by_what_is_unique_to_its_instance(app: App) {
+    let database = shop::open(&app).await;
+    up(&database, "a", json!({"countries": [{"code": "de"}]})).await;
+    app.run(
+        "DELETE FROM countries WHERE code = 'de'; INSERT INTO countries VALUES ('de', 'Seeded')",
+    )
+    .await;
+    assert!(database.down("a").await.unwrap().deleted.is_empty());
+
+    up(
+        &database,
+        "b",
+        json!({"users": [{"email": "ada-3fa85f64@example.test"}]}),
+    )
+    .await;
+    app.run("UPDATE users SET name = 'Changed', password = 'changed'")
+        .await;
+    assert_eq!(database.down("b").await.unwrap().deleted["users"], 1);
 }
 
 async fn a_changed_schema_is_noticed(app: App) {
