@@ -1,8 +1,8 @@
 //! Measurements that take too long for the tests. `scripts/schemas` runs the first.
 //!
 //! ```text
-//! measure schema ENGINE FILE   every table of this schema, with one empty record
-//! measure speed ENGINE         a lifecycle of ten records, without and with a million other rows
+//! measure schema ENGINE FILE PERCENT   every table of this schema, with one empty record
+//! measure speed ENGINE                 a lifecycle of ten records, without and with a million other rows
 //! ```
 //!
 //! `ENGINE` is `postgres`, `mariadb` or `sqlite`. It starts a server of its own.
@@ -30,9 +30,12 @@ async fn main() -> ExitCode {
         _ => return usage(),
     };
     match arguments[..] {
-        ["schema", _, file] => {
-            schema::try_each_table(&App::new(engine).await, Path::new(file)).await
-        }
+        ["schema", _, file, percent] => match percent.parse() {
+            Ok(percent) => {
+                schema::try_each_table(&App::new(engine).await, Path::new(file), percent).await
+            }
+            Err(_) => usage(),
+        },
         ["speed", _] => speed::time_lifecycles(&App::new(engine).await).await,
         _ => usage(),
     }
@@ -40,7 +43,7 @@ async fn main() -> ExitCode {
 
 fn usage() -> ExitCode {
     eprintln!(
-        "usage: measure schema ENGINE FILE, or measure speed ENGINE, with postgres, mariadb or sqlite"
+        "usage: measure schema ENGINE FILE PERCENT, or measure speed ENGINE, with postgres, mariadb or sqlite"
     );
     ExitCode::from(2)
 }

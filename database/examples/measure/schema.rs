@@ -10,10 +10,8 @@ use url::Url;
 
 use crate::app::{App, try_up};
 
-/// It fails if fewer than this many of each hundred tables work.
-const PERCENT_WANTED: usize = 98;
-
-pub async fn try_each_table(app: &App, file: &Path) -> ExitCode {
+/// It fails if less than this percentage of the tables work.
+pub async fn try_each_table(app: &App, file: &Path, percent: usize) -> ExitCode {
     load(app, file);
     let database = app.database(json!({})).await;
     database.allow().await.unwrap();
@@ -39,7 +37,7 @@ pub async fn try_each_table(app: &App, file: &Path) -> ExitCode {
     }
     let name = file.file_stem().unwrap_or_default().display();
     println!("{name}: {working} of {} tables", tables.len());
-    if working > 0 && working * 100 >= tables.len() * PERCENT_WANTED {
+    if working > 0 && working * 100 >= tables.len() * percent {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
