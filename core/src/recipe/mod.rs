@@ -8,6 +8,7 @@ mod faker;
 mod file;
 mod hash;
 mod inheritance;
+mod likeness;
 mod look_alikes;
 mod node;
 mod order;

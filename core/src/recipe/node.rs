@@ -39,7 +39,7 @@ impl Node {
                 );
                 Ok(Self::null())
             }
-            b'{' => serde_json::from_str(text).map(|Entries(entries)| {
+            b'{' => serde_json::from_str(text).map(|Entries::<String>(entries)| {
                 let mut seen = foldhash::HashSet::default();
                 for (key, _) in &entries {
                     if !seen.insert(key) {
@@ -287,15 +287,16 @@ fn as_javascript_prints(scalar: &str) -> String {
         .unwrap_or_else(|| scalar.to_owned())
 }
 
-struct Entries<'a>(Vec<(String, &'a RawValue)>);
+/// An object's entries in their order, with the values not read yet.
+pub struct Entries<'a, Key = String>(pub Vec<(Key, &'a RawValue)>);
 
-impl<'de> Deserialize<'de> for Entries<'de> {
+impl<'de, Key: Deserialize<'de>> Deserialize<'de> for Entries<'de, Key> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'de> Visitor<'de> for Entries<'de> {
+impl<'de, Key: Deserialize<'de>> Visitor<'de> for Entries<'de, Key> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
