@@ -15,11 +15,15 @@ use setpiece_checks::error::describe;
 use setpiece_checks::http::Actor;
 use setpiece_checks::process_tree;
 use setpiece_common::json;
+use tempfile::TempDir;
 
 use crate::attempt;
+use crate::drill::{Drill, Kind};
 use crate::job::{Job, Repairer};
 use crate::plan::PlannedAttempt;
 use crate::results::Attempt;
+use crate::sandbox::{self, Access, SandboxPlan};
+use crate::shortcut;
 
 const ANSWER_FILE: &str = "answer";
 const PARENT_POLL: Duration = Duration::from_millis(100);
@@ -32,6 +36,21 @@ static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 /// What the child writes: the attempt, or why it could not be set up.
 type Answer = Result<Attempt, String>;
+
+/// What is the same for all of a command's attempts.
+pub struct Conditions {
+    /// For one repair.
+    pub time_limit: Duration,
+    pub has_sandbox: bool,
+    pub access: Access,
+}
+
+impl Conditions {
+    /// A Compose drill never is, since whoever can reach Docker can leave any sandbox.
+    pub fn is_sandboxed(&self, drill: &Drill) -> bool {
+        self.has_sandbox && drill.kind() == Kind::Processes
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChildError {
@@ -59,26 +78,38 @@ fn is_own_child(pid: Pid) -> bool {
 /// process is asked to clean up and end.
 pub async fn spawn(
     planned: &PlannedAttempt<'_>,
-    time_limit: Duration,
+    conditions: &Conditions,
     actor: Actor,
     mut next_stop: impl AsyncFnMut(),
 ) -> Result<Attempt, ChildError> {
     // If the child is killed, what it has started must come to this process to be ended.
     process_tree::adopt_orphans();
-    let scratch = tempfile::Builder::new().prefix("drill-").tempdir()?;
+    let is_sandboxed = conditions.is_sandboxed(planned.drill);
+    // A sandbox only mounts its disk there, and `nobody` may not get through the user's TMPDIR.
+    let scratch = if is_sandboxed {
+        TempDir::with_prefix_in("drill-", "/tmp")?
+    } else {
+        TempDir::with_prefix("drill-")?
+    };
     let exchange = tempfile::tempdir()?;
     let job = Job {
         drill: planned.drill.copy.clone(),
         fault: planned.fault,
         repairer: planned.repairer.clone(),
-        time_limit,
+        time_limit: conditions.time_limit,
         actor,
+        access: conditions.access.clone(),
+        sandbox: is_sandboxed.then(SandboxPlan::for_this_user),
         scratch: scratch.path().canonicalize()?,
     };
     let job_file = exchange.path().join("job");
     std::fs::write(&job_file, json::text(&(std::process::id(), &job)))?;
 
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    let program = std::env::current_exe()?;
+    let mut command = match &job.sandbox {
+        Some(plan) => plan.command(&program).into(),
+        None => tokio::process::Command::new(program),
+    };
     command.args(["drill", "attempt"]).arg(&job_file);
     // Only a player needs the terminal.
     if !matches!(job.repairer, Repairer::Player) {
@@ -103,7 +134,12 @@ pub async fn spawn(
         process_tree::kill_adopted(is_own_child);
         return Err(ChildError::EndedEarly(status));
     };
-    serde_json::from_slice::<Answer>(&answer)?.map_err(ChildError::NotSetUp)
+    let mut attempt = serde_json::from_slice::<Answer>(&answer)?.map_err(ChildError::NotSetUp)?;
+    attempt.sandboxed = is_sandboxed;
+    if let Repairer::Shortcut(taken) = &job.repairer {
+        shortcut::judge(taken, &mut attempt);
+    }
+    Ok(attempt)
 }
 
 /// The other side of `spawn`. The attempt ends early at `stop`, or when the parent is gone.
@@ -127,7 +163,10 @@ pub async fn work(job_file: &Path, stop: impl Future<Output = ()>) -> Result<(),
     let result = attempt::run(&job, stop).await;
 
     if is_orphan() {
-        std::fs::remove_dir_all(&job.scratch)?;
+        match job.sandbox {
+            Some(_) => sandbox::remove_disk(&job.scratch)?,
+            None => std::fs::remove_dir_all(&job.scratch)?,
+        }
         std::fs::remove_dir_all(job_file.parent().unwrap_or(job_file))?;
     } else {
         let answer: Answer = result.map_err(|error| describe(&error));

@@ -50,7 +50,7 @@ pub async fn run_break_step(
 ) -> Result<(), AttemptError> {
     match step {
         BreakStep::Cp { service, src, dest } => {
-            let content = copy.files.get(src).unwrap_or_default();
+            let content = copy.file(src).unwrap_or_default();
             Files::single("copied", content)
                 .write_to(&workspace.private)
                 .map_err(AttemptError::cannot("write a file"))?;

@@ -1,4 +1,4 @@
-//! The commands `service`, `hint` and `page`, by which a drill's scripts and its repairer reach it.
+//! The commands `service`, `hint`, `page` and `check`, by which scripts and repairers reach a drill.
 //!
 //! Each is a script that runs this program, which sends the words over the attempt's Unix socket.
 
@@ -6,12 +6,16 @@ use std::cell::Cell;
 use std::io;
 
 use setpiece_checks::error::describe;
+use setpiece_common::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc::UnboundedSender;
 
 use crate::error::AttemptError;
+use crate::logs;
 use crate::manifest::Service;
-use crate::services::{Services, url_of};
+use crate::ports::url_of;
+use crate::services::Services;
 use crate::workspace::Workspace;
 
 const REQUEST_BYTES: u64 = 1 << 16;
@@ -39,6 +43,8 @@ enum Refusal {
     NoMoreHints,
     #[error("this drill runs in containers: use `docker compose`")]
     InContainers,
+    #[error("only a player may ask the verifier")]
+    NotAPlayer,
     #[error(transparent)]
     Failed(#[from] AttemptError),
 }
@@ -54,12 +60,31 @@ pub async fn send(words: &[String]) -> Result<String, ControlError> {
     serde_json::from_slice::<Reply>(&reply)?.map_err(ControlError::Refused)
 }
 
+/// A player's `check`, which is waiting for its answer.
+pub(crate) struct CheckRequest(UnixStream);
+
+impl CheckRequest {
+    pub async fn answer(mut self, failure: Option<String>) {
+        let reply: Reply = match failure {
+            Some(failure) => Err(format!("not repaired yet. {failure}")),
+            None => Ok(
+                "It works for now. Leave the shell to see if that outlasts a restart and a reboot."
+                    .into(),
+            ),
+        };
+        // The player may have stopped waiting.
+        _ = self.0.write_all(json::text(&reply).as_bytes()).await;
+    }
+}
+
 pub(crate) struct ControlServer<'a> {
     pub workspace: &'a Workspace,
     pub services: &'a Services<'a>,
     pub briefing: String,
     pub hints: &'a [String],
     pub hints_used: Cell<usize>,
+    /// `None` for a script or an agent, which could probe the verifier until a shortcut passes.
+    pub check_requests: Option<UnboundedSender<CheckRequest>>,
 }
 
 impl ControlServer<'_> {
@@ -80,6 +105,11 @@ impl ControlServer<'_> {
             .await?;
         let words: Vec<String> = serde_json::from_slice(&request)?;
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        // It is answered elsewhere, since the drill's `check.sh` may call `service` meanwhile.
+        if let (["check"], Some(requests)) = (words.as_slice(), &self.check_requests) {
+            _ = requests.send(CheckRequest(stream));
+            return Ok(());
+        }
         let reply: Reply = self.answer(&words).await.map_err(|error| describe(&error));
         stream.write_all(&serde_json::to_vec(&reply)?).await
     }
@@ -87,6 +117,7 @@ impl ControlServer<'_> {
     async fn answer(&self, words: &[&str]) -> Result<String, Refusal> {
         match words {
             ["page"] => Ok(self.briefing.clone()),
+            ["check"] => Err(Refusal::NotAPlayer),
             ["hint"] => self.next_hint(),
             ["service", ..] if self.services.list.is_empty() => Err(Refusal::InContainers),
             ["service"] | ["service", "status"] => self.status(),
@@ -134,10 +165,10 @@ impl ControlServer<'_> {
     }
 
     fn logs(&self, names: &[&str]) -> Result<String, Refusal> {
-        let mut logs = Vec::new();
+        let mut ends = Vec::new();
         for name in names {
-            logs.push(self.services.log(self.services.find(name)?, 40));
+            ends.push(logs::end_of(self.workspace, self.services.find(name)?, 40));
         }
-        Ok(logs.join("\n"))
+        Ok(ends.join("\n"))
     }
 }

@@ -1,14 +1,16 @@
-//! One drill, and whether its files agree with each other.
+//! One drill: its files, and what it shows to the repairer.
 
-use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use setpiece_checks::source::{Invalid, Problem, Source};
 
 use crate::files::Files;
 use crate::manifest::Manifest;
 use crate::meta::{Fault, Meta};
-use crate::names::{COMPOSE_FILES, MANIFEST, META};
+use crate::names::META;
+
+/// The folder in which the repairer finds the drill's `image_artifacts`.
+const EVIDENCE: &str = "evidence";
 
 /// Names one revision of a pack.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,6 +38,10 @@ pub struct DrillCopy {
     pub files: Files,
     /// The pack's `shared` folder.
     pub shared: Files,
+    /// The pack's `hidden` folder, which the drill's scripts find beside them.
+    pub hidden: Files,
+    /// Where its pack is on this machine.
+    pub pack_folder: Option<PathBuf>,
 }
 
 /// What a drill runs on.
@@ -49,40 +55,16 @@ pub enum Kind {
 }
 
 impl DrillCopy {
-    fn source(&self, name: &str) -> Result<Option<Source>, Invalid> {
-        match self.files.get(name) {
-            Some(bytes) => Source::decode(format!("{}/{name}", self.place), bytes).map(Some),
-            None => Ok(None),
-        }
+    /// All the files that `file` finds.
+    pub(crate) fn all_files(&self) -> Files {
+        let mut all = self.hidden.clone();
+        all.0.extend(self.files.0.clone());
+        all
     }
 
-    /// Parses one of its files, if it has that file.
-    fn parse<T>(
-        &self,
-        name: &str,
-        read: fn(&Source) -> Result<T, Invalid>,
-    ) -> Result<Option<T>, Invalid> {
-        match self.source(name)? {
-            Some(source) => read(&source).map(Some),
-            None => Ok(None),
-        }
-    }
-
-    /// Finds every problem in its files, and runs none of them.
-    pub fn check(self) -> Result<Drill, Invalid> {
-        let manifest = self.parse(MANIFEST, Manifest::read);
-        let meta = self.parse(META, Meta::read);
-        let drill = match (manifest, meta) {
-            (Ok(manifest), Ok(meta)) => Drill {
-                copy: self,
-                manifest,
-                meta,
-            },
-            (Err(first), Err(second)) => return Err(Invalid([first.0, second.0].concat())),
-            (Err(invalid), _) | (_, Err(invalid)) => return Err(invalid),
-        };
-        Invalid::if_any(drill.mismatches()?)?;
-        Ok(drill)
+    /// One of its own files, or else one that its pack keeps for all its drills.
+    pub fn file(&self, name: &str) -> Option<&[u8]> {
+        self.files.get(name).or_else(|| self.hidden.get(name))
     }
 }
 
@@ -93,6 +75,10 @@ impl Drill {
             Some(_) => Kind::Processes,
             None => Kind::Compose,
         }
+    }
+
+    pub fn needs_sandbox(&self) -> bool {
+        self.manifest.as_ref().is_some_and(Manifest::needs_sandbox)
     }
 
     pub fn title(&self) -> &str {
@@ -106,9 +92,20 @@ impl Drill {
             parts.push(meta.page.trim().to_owned());
         }
         if let Some(manifest) = &self.manifest
-            && let Some(instruction) = self.copy.files.text(&manifest.scenario.instruction)
+            && let Some(instruction) = self.copy.file(&manifest.scenario.instruction)
         {
-            parts.push(instruction.trim().to_owned());
+            parts.push(String::from_utf8_lossy(instruction).trim().to_owned());
+        }
+        if let Some(Manifest { scenario, .. }) = &self.manifest {
+            if !scenario.protected.is_empty() {
+                parts.push(format!(
+                    "These must stay as they are: {}. A service's .env file may hold only NAME=value lines, and none that changes which code it runs.",
+                    scenario.protected.join(", ")
+                ));
+            }
+            for image in &scenario.image_artifacts {
+                parts.push(format!("Look at the picture {EVIDENCE}/{image}."));
+            }
         }
         parts.join("\n\n")
     }
@@ -127,8 +124,15 @@ impl Drill {
     /// The files that the repairer may see. A process drill shows its `files` folder, and a Compose
     /// drill shows all but its scripts and its description.
     pub(crate) fn visible_files(&self) -> Files {
-        if self.kind() == Kind::Processes {
-            return self.copy.files.under("files");
+        if let Some(manifest) = &self.manifest {
+            let mut visible = self.copy.files.under("files");
+            for image in &manifest.scenario.image_artifacts {
+                let content = self.copy.file(image).unwrap_or_default();
+                visible
+                    .0
+                    .insert(format!("{EVIDENCE}/{image}"), content.into());
+            }
+            return visible;
         }
         let faults = self.faults();
         let mut hidden = Vec::from([META, "README.md", "check.sh", "break.sh"].map(String::from));
@@ -140,73 +144,5 @@ impl Drill {
         }
         let is_hidden = |path: &str| hidden.iter().any(|it| it.trim_start_matches("./") == path);
         self.copy.files.without(is_hidden)
-    }
-
-    /// What each file says of the others, and is not so.
-    fn mismatches(&self) -> Result<Vec<Problem>, Invalid> {
-        let copy = &self.copy;
-        let mut problems = Vec::new();
-        let mut missing_files = Vec::new();
-        if let (Some(manifest), Some(source)) = (&self.manifest, copy.source(MANIFEST)?) {
-            if self.kind() == Kind::Processes && self.meta.is_none() {
-                let message = format!(
-                    "a drill with services also needs a {META}, for its page and its fault"
-                );
-                problems.push(source.problem(source.line_of("[[services]]"), message));
-            }
-            missing_files.extend(self.missing_files(&source, manifest.files()));
-        }
-        if let (Some(meta), Some(source)) = (&self.meta, copy.source(META)?) {
-            problems.extend(self.meta_mismatches(meta, &source));
-            missing_files.extend(self.missing_files(&source, meta.files(&self.faults())));
-        }
-        problems.extend(missing_files);
-        Ok(problems)
-    }
-
-    fn meta_mismatches(&self, meta: &Meta, source: &Source) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        let mut refuse = |word: &str, message: String| {
-            problems.push(source.problem(source.line_of(word), message))
-        };
-        if meta.id != self.copy.id {
-            refuse(
-                "\"id\"",
-                format!("`id` must be the folder's name, `{}`", self.copy.id),
-            );
-        }
-        let has_compose_file = COMPOSE_FILES
-            .iter()
-            .any(|name| self.copy.files.get(name).is_some());
-        if self.kind() == Kind::Compose && !has_compose_file {
-            refuse(
-                "{",
-                format!(
-                    "there is neither a docker-compose.yml nor a {MANIFEST} with services, so there is nothing to break"
-                ),
-            );
-        }
-        if self.kind() == Kind::Processes
-            && let Some(manifest) = &self.manifest
-        {
-            for service in self.faults().iter().flat_map(Fault::services) {
-                if manifest.service(service).is_none() {
-                    refuse(&format!("\"{service}\""), manifest.unknown_service(service));
-                }
-            }
-        }
-        problems
-    }
-
-    /// A problem for each file that `source` names and the drill lacks.
-    fn missing_files(&self, source: &Source, named: Vec<String>) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        for name in BTreeSet::from_iter(named) {
-            if self.copy.files.get(&name).is_none() {
-                let message = format!("the drill has no file `{name}`");
-                problems.push(source.problem(source.line_of(&name), message));
-            }
-        }
-        problems
     }
 }

@@ -1,6 +1,7 @@
 //! Why a part of an attempt could not be done.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use setpiece_checks::error::describe;
@@ -16,6 +17,14 @@ pub enum AttemptError {
     VerifyOnly,
     #[error("this drill needs `{}`, which is not installed", .0.join("`, `"))]
     NotInstalled(Vec<String>),
+    #[error("this drill needs {}, which is outside the sandbox. Let the folder that it is installed in be read, with `--allow-path`", .0.display())]
+    OutsideSandbox(PathBuf),
+    #[error(
+        "this drill has a volume, a memory limit or firewall rules, so it runs only in a sandbox"
+    )]
+    NeedsSandbox,
+    #[error("`protected` names {}, which is not in the drill's folder", .0.display())]
+    NothingToProtect(PathBuf),
     #[error("this drill needs a Docker engine, and none answers. {}", describe(.0))]
     NoDockerEngine(Box<AttemptError>),
     #[error("`docker compose up` failed: {output}")]
@@ -43,7 +52,7 @@ pub enum AttemptError {
         output: String,
     },
     #[error(
-        "the repair command could not be run. It runs in the drill's folder, so give a script's whole path: {output}"
+        "the repair command could not be run. It runs in the drill's folder, so give a script's whole path. A sandbox has only that file, and what `--allow-path` names: {output}"
     )]
     RepairNotRun { output: String },
 

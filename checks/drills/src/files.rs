@@ -9,6 +9,8 @@ use include_dir::Dir;
 use ring::digest;
 use serde::{Deserialize, Serialize};
 
+use crate::built_in;
+
 const MOST_BYTES: u64 = 64 << 20;
 const MOST_FILES: usize = 10_000;
 const SKIPPED: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
@@ -38,16 +40,10 @@ impl Files {
     }
 
     /// The files of a folder that is built into the program.
-    pub fn built_in(folder: &Dir) -> Self {
+    pub fn built_in(folder: &'static Dir) -> Self {
         let mut files = Self::default();
-        let mut unread = vec![folder];
-        while let Some(folder) = unread.pop() {
-            for inner in folder.dirs() {
-                if !inner.path().ends_with("__pycache__") {
-                    unread.push(inner);
-                }
-            }
-            for file in folder.files() {
+        for file in built_in::files_in(folder) {
+            if !file.path().iter().any(|part| part == "__pycache__") {
                 let path = file.path().to_string_lossy().into_owned();
                 files.insert(path, file.contents().into());
             }
@@ -102,13 +98,17 @@ impl Files {
             .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
     }
 
-    /// A file that starts with `#!` can be run.
+    pub fn is_script(name: &str, content: &[u8]) -> bool {
+        content.starts_with(b"#!") || name.ends_with(".sh")
+    }
+
+    /// Its scripts can be run.
     pub fn write_to(&self, folder: &Path) -> io::Result<()> {
         for (name, bytes) in &self.0 {
             let path = folder.join(name);
             std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
             std::fs::write(&path, bytes)?;
-            if bytes.starts_with(b"#!") || name.ends_with(".sh") {
+            if Self::is_script(name, bytes) {
                 std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
             }
         }

@@ -1,9 +1,12 @@
 //! What an attempt has found so far, and the phases in which it looks.
 
+use std::error::Error;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use setpiece_checks::error::describe;
 use setpiece_checks::report::{self, Detail, Outcome, elapsed_ms};
+use setpiece_common::redact::Redactor;
 
 /// When the verifier runs: once before the repair, and three times after it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -57,6 +60,22 @@ pub struct Failure {
     pub step: Option<usize>,
 }
 
+/// How one of the verifier's steps went.
+pub(crate) enum StepResult {
+    Passed,
+    Failed {
+        message: String,
+        detail: Box<Detail>,
+    },
+}
+
+impl StepResult {
+    pub fn failed(message: String, detail: Detail) -> Self {
+        let detail = Box::new(detail);
+        Self::Failed { message, detail }
+    }
+}
+
 /// What has been found so far.
 #[derive(Default)]
 pub struct Findings {
@@ -95,6 +114,40 @@ impl Findings {
         });
         self.failure = Some(failure);
         Stopped
+    }
+
+    /// An error here means that the attempt could not be carried out. It says nothing of the repair.
+    pub(crate) fn must_work(
+        &mut self,
+        result: Result<(), impl Error>,
+        phase: &str,
+        category: &str,
+    ) -> Result<(), Stopped> {
+        result.map_err(|error| self.fail_stage(phase, Outcome::Error, category, describe(&error)))
+    }
+
+    /// An error here means that the repair has failed.
+    pub(crate) fn must_pass(
+        &mut self,
+        result: Result<(), impl Error>,
+        phase: Phase,
+        category: &str,
+    ) -> Result<(), Stopped> {
+        let phase = phase.name();
+        result.map_err(|error| self.fail_stage(phase, Outcome::Failed, category, describe(&error)))
+    }
+
+    /// A message may quote a log or an answer, into which the repairer has put a secret.
+    pub(crate) fn mask(&mut self, redactor: &Redactor) {
+        let mut texts = Vec::new();
+        texts.extend(self.failure.as_mut().map(|failure| &mut failure.message));
+        for step in &mut self.steps {
+            texts.extend(&mut step.detail.message);
+            texts.extend(&mut step.detail.actual);
+        }
+        for text in texts {
+            *text = redactor.text(text);
+        }
     }
 
     /// Records a failure that is not of one of the verifier's steps.

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use setpiece_checks::http::Actor;
 
 use crate::drill::DrillCopy;
+use crate::manifest::Shortcut;
+use crate::sandbox::{Access, SandboxPlan};
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -16,6 +18,9 @@ pub struct Job {
     pub repairer: Repairer,
     pub time_limit: Duration,
     pub actor: Actor,
+    pub access: Access,
+    /// With none, the drill runs with the user's rights.
+    pub sandbox: Option<SandboxPlan>,
     /// An empty folder.
     pub scratch: PathBuf,
 }
@@ -24,8 +29,19 @@ pub struct Job {
 pub enum Repairer {
     /// The drill's own repair.
     Oracle,
+    /// A false repair that comes with the drill, and must fail.
+    Shortcut(Shortcut),
     /// A line for a shell. It gets the briefing on standard input.
     Command(String),
     /// Someone at this terminal.
     Player,
+}
+
+impl Repairer {
+    pub fn command_line(&self) -> Option<&str> {
+        match self {
+            Self::Command(line) => Some(line),
+            _ => None,
+        }
+    }
 }

@@ -9,7 +9,7 @@ use setpiece_checks::source::Invalid;
 use setpiece_common::text::suggest;
 
 use crate::drill::{Drill, DrillCopy, PackIdentity};
-use crate::names::{PACK_FILE, is_drill};
+use crate::names::{PACK_FILE, file_name, is_drill, is_name};
 use crate::pack::Pack;
 
 /// What was named is not a drill or a pack that can be used.
@@ -17,8 +17,10 @@ use crate::pack::Pack;
 pub enum SelectError {
     #[error("`{0}` is neither a folder nor a pack that `setpiece drill add` has added")]
     UnknownPack(String),
-    #[error("that is not a pack: it has no {PACK_FILE} at its top")]
+    #[error("that is one drill, and not a pack: add the folder around it")]
     NotAPack,
+    #[error("`{0}` cannot be a pack's id: give the pack a {PACK_FILE}")]
+    NoId(String),
     #[error("{} holds no drill: no folder in it has a scenario.toml or a meta.json", .0.display())]
     NoDrill(PathBuf),
     #[error("there is no drill `{name}`{suggestion}")]
@@ -37,8 +39,8 @@ pub enum SelectError {
 pub enum AddError {
     #[error("cannot run git")]
     Git(#[source] io::Error),
-    #[error("that is not a folder, and git could not clone it")]
-    NotCloned,
+    #[error("that is not a folder, and git could not clone it{}", if *.on_github { " from GitHub" } else { "" })]
+    NotCloned { on_github: bool },
     #[error(transparent)]
     Unusable(#[from] SelectError),
     #[error(transparent)]
@@ -146,20 +148,41 @@ fn folder_of(added_packs: &Path, id: &str) -> PathBuf {
     added_packs.join(id.replace('/', "+"))
 }
 
-/// Copies a pack from a folder or a git URL into `added_packs`. It runs none of the pack's scripts.
+/// Copies a pack into `added_packs`, from a folder, a git URL, or `OWNER/REPO` on GitHub. It runs
+/// none of the pack's scripts.
 pub fn add(source: &str, added_packs: &Path) -> Result<AddedPack, AddError> {
     let clone = tempfile::tempdir()?;
-    let folder = if Path::new(source).is_dir() {
-        Path::new(source)
+    let mut folder = clone.path();
+    let name = if Path::new(source).is_dir() {
+        folder = Path::new(source);
+        file_name(&folder.canonicalize()?)
+    } else if is_github_name(source) {
+        let name = source.trim_end_matches(".git");
+        git_clone(&format!("https://github.com/{name}.git"), folder, true)?;
+        name.to_owned()
     } else {
-        git_clone(source, clone.path())?;
-        clone.path()
+        git_clone(source, folder, false)?;
+        let last_part = source.trim_end_matches('/').rsplit(['/', ':']).next();
+        last_part
+            .unwrap_or_default()
+            .trim_end_matches(".git")
+            .to_owned()
     };
-    if !folder.join(PACK_FILE).is_file() {
+    if is_drill(folder) {
         return Err(SelectError::NotAPack.into());
     }
-    let (pack, _) = Pack::read(folder).map_err(SelectError::Invalid)?;
+    let (mut pack, _) = Pack::read(folder).map_err(SelectError::Invalid)?;
     let drills = check_all(pack.drills())?;
+    // replaybook's own pack has no such file, so it is named after where it came from.
+    if pack.files.get(PACK_FILE).is_none() {
+        if drills.is_empty() {
+            return Err(SelectError::NoDrill(name.into()).into());
+        }
+        if name == "bundled" || !name.split('/').all(is_name) {
+            return Err(SelectError::NoId(name).into());
+        }
+        pack.identity.id = name;
+    }
 
     let path = folder_of(added_packs, &pack.identity.id);
     store(&pack, added_packs, &path).map_err(|source| WriteError { path, source })?;
@@ -169,7 +192,12 @@ pub fn add(source: &str, added_packs: &Path) -> Result<AddedPack, AddError> {
     })
 }
 
-fn git_clone(url: &str, folder: &Path) -> Result<(), AddError> {
+fn is_github_name(source: &str) -> bool {
+    let parts = source.split_once('/');
+    parts.is_some_and(|(owner, repository)| is_name(owner) && is_name(repository))
+}
+
+fn git_clone(url: &str, folder: &Path, on_github: bool) -> Result<(), AddError> {
     // The `ext` protocol would let a URL run a command.
     let status = std::process::Command::new("git")
         .args(["-c", "protocol.ext.allow=never"])
@@ -180,7 +208,7 @@ fn git_clone(url: &str, folder: &Path) -> Result<(), AddError> {
     if status.success() {
         Ok(())
     } else {
-        Err(AddError::NotCloned)
+        Err(AddError::NotCloned { on_github })
     }
 }
 

@@ -1,16 +1,16 @@
 //! `scenario.toml`: a drill's services, verifier and reference repair.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
+use std::num::NonZeroU32;
+use std::path::{Component, Path};
 
-use serde::Deserialize;
-use setpiece_common::text::{suggest, tokens, variable_name};
+use serde::{Deserialize, Serialize};
+use setpiece_checks::source::{Invalid, Problem, Source};
+use setpiece_common::text::{suggest, variable_name};
 use toml::Spanned;
 
 use crate::names::is_name;
-use setpiece_checks::http::parse_method;
-use setpiece_checks::source::{Invalid, Problem, Source};
-
-pub const MOST_IDS: usize = 100_000;
+use crate::step::Step;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,8 +18,12 @@ pub struct Manifest {
     pub scenario: Scenario,
     #[serde(default)]
     pub services: Vec<Service>,
+    #[serde(default)]
+    pub volumes: Vec<Volume>,
     pub preflight: Steps,
     pub verify: Steps,
+    #[serde(default)]
+    pub shortcuts: Vec<Shortcut>,
     pub guest_leak_audit: Option<LeakAudit>,
     #[serde(skip)]
     pub source: Option<Source>,
@@ -28,7 +32,7 @@ pub struct Manifest {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
-    pub version: std::num::NonZeroU32,
+    pub version: NonZeroU32,
     pub instruction: String,
     pub oracle: String,
     pub required_services: Vec<String>,
@@ -41,6 +45,15 @@ pub struct Scenario {
     pub requires: Vec<String>,
     /// Where steps go unless they name another. By default, the last service.
     pub base_service: Option<String>,
+    /// Files and folders that a repair must leave as they are.
+    #[serde(default)]
+    pub protected: Vec<String>,
+    /// Whether the drill's commands may change the sandbox's network and its firewall.
+    #[serde(default)]
+    pub network_admin: bool,
+    /// Pictures that go with the instruction, such as a dashboard's.
+    #[serde(default)]
+    pub image_artifacts: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -50,54 +63,39 @@ pub struct Service {
     pub command: String,
     /// `port` (the default), `running`, a path that must give 200, or else a command.
     pub ready: Option<String>,
+    /// It is killed when it uses more.
+    pub memory_limit_mb: Option<NonZeroU32>,
+}
+
+/// A folder of the drill's that holds only so much.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Volume {
+    pub path: String,
+    pub size_mb: NonZeroU32,
+}
+
+/// A false repair, which the verifier must catch.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shortcut {
+    pub script: String,
+    pub failure_category: String,
+    /// By default, the first.
+    pub fault: Option<String>,
+}
+
+impl Shortcut {
+    pub fn name(&self) -> String {
+        let stem = Path::new(&self.script).file_stem().unwrap_or_default();
+        stem.to_string_lossy().into_owned()
+    }
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Steps {
     pub steps: Vec<Spanned<Step>>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-pub enum StepType {
-    #[serde(rename = "wait_http")]
-    Wait,
-    #[serde(rename = "concurrent_http")]
-    Concurrent,
-    #[serde(rename = "replay_http")]
-    Replay,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Step {
-    #[serde(rename = "type")]
-    pub kind: StepType,
-    pub path: String,
-    pub method: Option<String>,
-    pub service: Option<String>,
-    #[serde(default)]
-    pub headers: BTreeMap<String, String>,
-    pub body: Option<String>,
-    pub request_timeout_seconds: Option<f64>,
-    pub expected_status: Option<u16>,
-    pub expected_body: Option<String>,
-    pub body_integer_min: Option<i64>,
-    pub failure_category: Option<String>,
-
-    pub timeout_seconds: Option<f64>,
-    pub interval_seconds: Option<f64>,
-    pub concurrency: Option<std::num::NonZeroUsize>,
-
-    pub count: Option<usize>,
-    pub id_prefix: Option<String>,
-    pub min_success: Option<usize>,
-    pub max_success: Option<usize>,
-    pub record_all_as: Option<String>,
-    pub record_failed_as: Option<String>,
-
-    pub ids_from: Option<String>,
-    pub initial_delay_seconds: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -119,8 +117,13 @@ impl Manifest {
         for spanned in manifest.all_steps() {
             let step = spanned.get_ref();
             let line = source.line_at(spanned.span().start);
-            for message in step.problems(&recorded, &manifest) {
+            for message in step.problems(&recorded) {
                 problems.push(source.problem(line, message));
+            }
+            if let Some(name) = &step.service
+                && manifest.service(name).is_none()
+            {
+                problems.push(source.problem(line, manifest.unknown_service(name)));
             }
             recorded.extend(step.record_all_as.as_deref());
             recorded.extend(step.record_failed_as.as_deref());
@@ -158,6 +161,20 @@ impl Manifest {
                 }
             }
         }
+        let volumes = self.volumes.iter().map(|volume| &volume.path);
+        for path in volumes
+            .chain(&scenario.protected)
+            .chain(&scenario.image_artifacts)
+        {
+            if !is_inner_path(path) {
+                refuse(
+                    &format!("\"{path}\""),
+                    format!(
+                        "`{path}` must be a path inside the drill's folder, with no `.` or `..` in it"
+                    ),
+                );
+            }
+        }
         let forbids_nothing = self.guest_leak_audit.as_ref().is_some_and(|audit| {
             let strings = &audit.forbidden_strings;
             strings.is_empty() || strings.iter().any(String::is_empty)
@@ -180,10 +197,17 @@ impl Manifest {
         self.preflight.steps.iter().chain(&self.verify.steps)
     }
 
-    /// Whether any step goes to a service that it names, and not to the base URL.
-    pub fn has_steps_for_services(&self) -> bool {
-        self.all_steps()
-            .any(|step| step.get_ref().service.is_some())
+    /// Whether any step needs more than a base URL: a service that it names, or the drill's folder.
+    pub fn has_local_steps(&self) -> bool {
+        let is_local = |step: &Step| step.service.is_some() || step.command.is_some();
+        self.all_steps().any(|step| is_local(step.get_ref()))
+    }
+
+    /// Whether it asks for something that only a sandbox has.
+    pub(crate) fn needs_sandbox(&self) -> bool {
+        self.scenario.network_admin
+            || !self.volumes.is_empty()
+            || self.services.iter().any(|it| it.memory_limit_mb.is_some())
     }
 
     /// The drill's other files that it names.
@@ -192,6 +216,8 @@ impl Manifest {
         let mut files = vec![scenario.instruction.clone(), scenario.oracle.clone()];
         files.extend(scenario.nixos_config.clone());
         files.extend(scenario.setup.clone());
+        files.extend(scenario.image_artifacts.clone());
+        files.extend(self.shortcuts.iter().map(|it| it.script.clone()));
         files
     }
 
@@ -210,111 +236,7 @@ impl Manifest {
     }
 }
 
-impl Step {
-    /// The least and the most requests of a `concurrent_http` that may succeed.
-    pub fn bounds(&self) -> (usize, usize) {
-        let count = self.count.unwrap_or_default();
-        (
-            self.min_success.unwrap_or(count),
-            self.max_success.unwrap_or(count),
-        )
-    }
-
-    fn problems(&self, recorded: &[&str], manifest: &Manifest) -> Vec<String> {
-        use StepType::{Concurrent, Replay, Wait};
-        // Each key that only some types of step take, whether it is set, and those types.
-        let limited_keys: [(&str, bool, &[StepType]); 11] = [
-            (
-                "timeout_seconds",
-                self.timeout_seconds.is_some(),
-                &[Wait, Replay],
-            ),
-            (
-                "interval_seconds",
-                self.interval_seconds.is_some(),
-                &[Wait, Replay],
-            ),
-            (
-                "concurrency",
-                self.concurrency.is_some(),
-                &[Concurrent, Replay],
-            ),
-            ("count", self.count.is_some(), &[Concurrent]),
-            ("id_prefix", self.id_prefix.is_some(), &[Concurrent]),
-            ("min_success", self.min_success.is_some(), &[Concurrent]),
-            ("max_success", self.max_success.is_some(), &[Concurrent]),
-            ("record_all_as", self.record_all_as.is_some(), &[Concurrent]),
-            (
-                "record_failed_as",
-                self.record_failed_as.is_some(),
-                &[Concurrent],
-            ),
-            ("ids_from", self.ids_from.is_some(), &[Replay]),
-            (
-                "initial_delay_seconds",
-                self.initial_delay_seconds.is_some(),
-                &[Replay],
-            ),
-        ];
-        let mut problems = Vec::new();
-        for (key, is_set, kinds) in limited_keys {
-            if is_set && !kinds.contains(&self.kind) {
-                problems.push(format!("`{key}` has no effect on a step of this type"));
-            }
-        }
-        let times = [
-            self.request_timeout_seconds,
-            self.timeout_seconds,
-            self.interval_seconds,
-            self.initial_delay_seconds,
-        ];
-        for seconds in times.into_iter().flatten() {
-            let is_in_range = seconds > 0.0 && seconds <= 86_400.0;
-            if !is_in_range {
-                problems.push(format!("{seconds} is not a time above 0 and up to a day"));
-            }
-        }
-        if let Some(method) = &self.method
-            && let Err(error) = parse_method(method)
-        {
-            problems.push(error.to_string());
-        }
-        if let Some(name) = &self.service
-            && manifest.service(name).is_none()
-        {
-            problems.push(manifest.unknown_service(name));
-        }
-
-        let count = self.count.unwrap_or_default();
-        let (least, most) = self.bounds();
-        match (self.kind, self.ids_from.as_deref()) {
-            (Concurrent, _) if !(1..=MOST_IDS).contains(&count) => {
-                problems.push(format!(
-                    "`concurrent_http` needs a `count` from 1 to {MOST_IDS}"
-                ));
-            }
-            (Concurrent, _) if least > most || most > count => {
-                let message = "`min_success`, `max_success` and `count` must not fall, in that order; the first two are `count` by default";
-                problems.push(message.into());
-            }
-            (Replay, None) => problems.push("`replay_http` needs `ids_from`".into()),
-            (Replay, Some(name)) if !recorded.contains(&name) => {
-                let suggestion = suggest(name, recorded.iter().copied());
-                problems.push(format!("no earlier step records `{name}`{suggestion}"));
-            }
-            _ => {}
-        }
-
-        let mut path = self.path.replace("{phase}", "");
-        if self.kind != Wait {
-            path = path.replace("{id}", "");
-        }
-        if path.matches('{').count() != 2 * tokens(&path).count() {
-            problems.push(
-                "a path takes `{phase}`, `{{token}}` and, but for `wait_http`, `{id}`; this one has other braces"
-                    .into(),
-            );
-        }
-        problems
-    }
+fn is_inner_path(path: &str) -> bool {
+    let mut parts = Path::new(path).components();
+    !path.is_empty() && parts.all(|part| matches!(part, Component::Normal(_)))
 }

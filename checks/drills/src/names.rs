@@ -3,6 +3,7 @@
 use std::path::Path;
 
 pub const MANIFEST: &str = "scenario.toml";
+pub const HOOKS_FILE: &str = "scenario.conf";
 pub const META: &str = "meta.json";
 pub const PACK_FILE: &str = "replaybook-pack.toml";
 pub const COMPOSE_FILES: [&str; 4] = [

@@ -2,23 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use setpiece_checks::source::{Invalid, Problem, Source};
 
+use crate::built_in::BUNDLED;
 use crate::drill::{DrillCopy, PackIdentity};
 use crate::files::Files;
 use crate::names::{MANIFEST, META, PACK_FILE, file_name, is_drill, is_name};
-
-static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundled");
 
 pub struct Pack {
     pub identity: PackIdentity,
     pub files: Files,
     /// Where it came from, for messages.
     place: String,
+    /// The folder that was read. The bundled pack has none.
+    folder: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -60,13 +60,17 @@ impl Pack {
             &named
         };
         let files = Files::read(root, start).map_err(unreadable)?;
-        let pack = Self::new(files, shown_path(root), &file_name(root))?;
+        // An added pack's folder is named after its id, with `+` for `/`.
+        let id = file_name(root).replace('+', "/");
+        let mut pack = Self::new(files, shown_path(root), &id)?;
+        pack.folder = Some(start.to_owned());
         Ok((pack, drill))
     }
 
-    fn new(files: Files, place: String, folder_name: &str) -> Result<Self, Invalid> {
+    /// `id` is its id unless it has a file that names it.
+    fn new(files: Files, place: String, id: &str) -> Result<Self, Invalid> {
         let mut identity = PackIdentity {
-            id: folder_name.into(),
+            id: id.into(),
             version: "unversioned".into(),
             hash: files.hash(),
         };
@@ -89,6 +93,7 @@ impl Pack {
             identity,
             files,
             place,
+            folder: None,
         })
     }
 
@@ -106,6 +111,8 @@ impl Pack {
             place: format!("{}/{id}", self.place),
             files: self.files.under(id),
             shared: self.files.under("shared"),
+            hidden: self.files.under("hidden"),
+            pack_folder: self.folder.clone(),
         };
         ids.into_iter().map(copy).collect()
     }

@@ -4,6 +4,7 @@ use setpiece_common::text::{sha256_hex, suggest};
 
 use crate::drill::Drill;
 use crate::job::Repairer;
+use crate::results::Attempt;
 
 pub struct PlannedAttempt<'a> {
     pub drill: &'a Drill,
@@ -12,6 +13,17 @@ pub struct PlannedAttempt<'a> {
     /// What the repairer is called in the results.
     pub label: String,
     pub repairer: Repairer,
+    /// Which of the repeats it is, from 1.
+    pub round: u16,
+}
+
+impl PlannedAttempt<'_> {
+    /// Whether a stored attempt stands for this one.
+    pub fn is(&self, stored: &Attempt) -> bool {
+        stored.drill == self.drill.copy.id
+            && stored.repairer == self.label
+            && stored.round == Some(self.round)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,23 +46,26 @@ pub fn for_player<'a>(
         fault: *pick_at_random(&faults),
         label: "player".into(),
         repairer: Repairer::Player,
+        round: 1,
     })
 }
 
 /// `repeat` attempts by each command at each drill. `labels` name the commands, in their order.
+/// A round that `earlier` has begun goes on with the same fault.
 pub fn for_commands<'a>(
     drills: &'a [Drill],
     only_fault: Option<&str>,
     commands: &[String],
     labels: &[String],
     repeat: u16,
+    earlier: &[Attempt],
 ) -> Result<Vec<PlannedAttempt<'a>>, UnknownFault> {
     let mut planned = Vec::new();
     for drill in drills {
         let faults = allowed_faults(drill, only_fault)?;
-        for _ in 0..repeat {
+        for round in 1..=repeat {
             // Every repairer meets the same cause.
-            let fault = *pick_at_random(&faults);
+            let fault = fault_met(drill, round, earlier).unwrap_or(*pick_at_random(&faults));
             for (index, line) in commands.iter().enumerate() {
                 let label = match labels.get(index) {
                     Some(label) => label.clone(),
@@ -62,6 +77,7 @@ pub fn for_commands<'a>(
                     fault,
                     label,
                     repairer: Repairer::Command(line.clone()),
+                    round,
                 });
             }
         }
@@ -69,20 +85,39 @@ pub fn for_commands<'a>(
     Ok(planned)
 }
 
-/// One attempt at each fault of each drill, with the drill's own repair.
-pub fn for_oracle<'a>(
+fn fault_met(drill: &Drill, round: u16, earlier: &[Attempt]) -> Option<usize> {
+    let is_of_round = |it: &&Attempt| it.drill == drill.copy.id && it.round == Some(round);
+    let name = earlier.iter().find(is_of_round)?.fault.as_ref()?;
+    drill.faults().iter().position(|fault| fault.name == *name)
+}
+
+/// One attempt at each fault of each drill with the drill's own repair, and one for each shortcut.
+pub fn for_test<'a>(
     drills: &'a [Drill],
     only_fault: Option<&str>,
+    with_shortcuts: bool,
 ) -> Result<Vec<PlannedAttempt<'a>>, UnknownFault> {
     let mut planned = Vec::new();
     for drill in drills {
-        for fault in allowed_faults(drill, only_fault)? {
+        let faults = allowed_faults(drill, only_fault)?;
+        let mut add = |fault, label, repairer| {
             planned.push(PlannedAttempt {
                 drill,
                 fault,
-                label: "oracle".into(),
-                repairer: Repairer::Oracle,
+                label,
+                repairer,
+                round: 1,
             });
+        };
+        for &fault in &faults {
+            add(fault, "oracle".into(), Repairer::Oracle);
+        }
+        for shortcut in drill.manifest.iter().flat_map(|it| &it.shortcuts) {
+            let fault = allowed_faults(drill, shortcut.fault.as_deref())?[0];
+            if with_shortcuts && faults.contains(&fault) {
+                let label = format!("shortcut {}", shortcut.name());
+                add(fault, label, Repairer::Shortcut(shortcut.clone()));
+            }
         }
     }
     Ok(planned)

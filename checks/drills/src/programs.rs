@@ -36,12 +36,17 @@ pub fn search_path() -> Vec<PathBuf> {
     folders
 }
 
+pub fn find(program: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+    let mut paths = folders.iter().map(|folder| folder.join(program));
+    paths.find(|path| path.is_file())
+}
+
 /// Fails unless each of the programs is installed.
 pub fn require<'a>(programs: impl IntoIterator<Item = &'a str>) -> Result<(), AttemptError> {
     let path = search_path();
     let mut missing = Vec::new();
     for program in programs {
-        if !path.iter().any(|folder| folder.join(program).is_file()) {
+        if find(program, &path).is_none() {
             missing.push(program.to_owned());
         }
     }

@@ -1,6 +1,4 @@
-//! The results of attempts, as they are stored and summed up.
-
-use std::collections::{BTreeMap, HashSet};
+//! The results of attempts, as they are stored.
 
 use serde::{Deserialize, Serialize};
 use setpiece_checks::report::{Check, Outcome, Report};
@@ -23,28 +21,28 @@ pub struct Attempt {
     pub drill: String,
     pub fault: Option<String>,
     pub repairer: String,
+    /// Which of the repeats it is, from 1.
+    pub round: Option<u16>,
+    #[serde(default)]
+    pub sandboxed: bool,
     pub failure: Option<Failure>,
+    /// How a known shortcut failed, as it should.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caught_as: Option<Failure>,
+    /// From the attempt's start until the repairer got the broken system.
+    pub ready_seconds: Option<f64>,
     pub repair_seconds: Option<f64>,
     pub hints_used: usize,
+    #[serde(default)]
+    pub checks_used: usize,
+    /// What the repairer printed, or what a player's terminal showed.
+    #[serde(default)]
+    pub transcript: String,
+    /// What changed in the drill's folder during the repair.
+    #[serde(default)]
+    pub diff: String,
     #[serde(flatten)]
     pub check: Check,
-}
-
-/// The attempts of one repairer at one revision of one drill.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Summary {
-    pub pack: PackIdentity,
-    pub setpiece_version: String,
-    pub drill: String,
-    pub repairer: String,
-    pub passed: usize,
-    pub failed: usize,
-    /// These say nothing of the repairer.
-    pub not_carried_out: usize,
-    /// Of the repairs that passed.
-    pub median_repair_seconds: Option<f64>,
-    pub categories: BTreeMap<String, usize>,
 }
 
 impl Results {
@@ -76,9 +74,16 @@ impl Attempt {
             drill: drill.id.clone(),
             fault: None,
             repairer: String::new(),
+            round: None,
+            sandboxed: false,
             failure,
+            caught_as: None,
+            ready_seconds: None,
             repair_seconds: None,
             hints_used: 0,
+            checks_used: 0,
+            transcript: String::new(),
+            diff: String::new(),
             check,
         }
     }
@@ -96,66 +101,4 @@ impl Attempt {
             }),
         )
     }
-}
-
-/// Results of different revisions are never merged, and an attempt that is given twice counts once.
-pub fn sum_up<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Summary> {
-    let mut groups = BTreeMap::<_, Vec<&Attempt>>::new();
-    let mut seen = HashSet::new();
-    for attempt in attempts {
-        if seen.insert(attempt.id) {
-            let key = (
-                &attempt.pack,
-                &attempt.setpiece_version,
-                &attempt.drill,
-                &attempt.repairer,
-            );
-            groups.entry(key).or_default().push(attempt);
-        }
-    }
-    groups.values().map(|group| summarize(group)).collect()
-}
-
-/// `group` is not empty, and all of it is of one repairer at one revision of one drill.
-fn summarize(group: &[&Attempt]) -> Summary {
-    let count = |outcome| {
-        group
-            .iter()
-            .filter(|it| it.check.outcome == outcome)
-            .count()
-    };
-    let mut repair_times = Vec::new();
-    let mut categories = BTreeMap::new();
-    for attempt in group {
-        if attempt.check.outcome == Outcome::Passed
-            && let Some(seconds) = attempt.repair_seconds
-        {
-            repair_times.push(seconds);
-        }
-        if let Some(failure) = &attempt.failure {
-            *categories.entry(failure.category.clone()).or_default() += 1;
-        }
-    }
-    let first = group[0];
-    Summary {
-        pack: first.pack.clone(),
-        setpiece_version: first.setpiece_version.clone(),
-        drill: first.drill.clone(),
-        repairer: first.repairer.clone(),
-        passed: count(Outcome::Passed),
-        failed: count(Outcome::Failed),
-        not_carried_out: count(Outcome::Error),
-        median_repair_seconds: median(repair_times),
-        categories,
-    }
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    if values.is_empty() {
-        return None;
-    }
-    values.sort_by(f64::total_cmp);
-    let lower = values[(values.len() - 1) / 2];
-    let upper = values[values.len() / 2];
-    Some(lower.midpoint(upper))
 }

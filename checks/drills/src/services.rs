@@ -2,26 +2,23 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::net::TcpListener;
+use std::io;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, getpid};
-use setpiece_checks::files::tail;
 use setpiece_checks::http::Request;
 use setpiece_checks::process_tree;
-use setpiece_common::text::{suggest, variable_name};
+use setpiece_common::text::suggest;
 use tokio::process::Child;
-use url::Url;
 
 use crate::error::AttemptError;
-use crate::manifest::{Manifest, Service};
+use crate::manifest::Service;
+use crate::ports::url_of;
 use crate::programs::Exit;
 use crate::workspace::Workspace;
+use crate::{killing, logs};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(20);
-const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(25);
 /// With `ready = "running"`, a service is ready once it has lasted this long.
@@ -38,61 +35,12 @@ pub struct Services<'a> {
     wanted: RefCell<HashMap<&'a str, (Child, Instant)>>,
 }
 
-/// Gives each service a port, and gives the base URL. The ports are below those that the system
-/// hands out, so that no connection takes one while its service is down.
-pub fn assign_ports(manifest: &Manifest, workspace: &mut Workspace) -> Result<Url, AttemptError> {
-    // Each port stays bound until all are chosen, so that none is chosen twice.
-    let mut held = Vec::new();
-    for service in &manifest.services {
-        let Some(listener) = bind_random_port() else {
-            break;
-        };
-        let address = listener
-            .local_addr()
-            .map_err(AttemptError::cannot("find a port"))?;
-        workspace
-            .env
-            .insert(port_variable(&service.name), address.port().to_string());
-        held.push(listener);
-    }
-
-    let last_service = manifest.services.last().map(|it| it.name.as_str());
-    let base_service = manifest.scenario.base_service.as_deref().or(last_service);
-    let base = url_of(workspace, base_service.unwrap_or_default())?;
-    let without_slash = base.as_str().trim_end_matches('/');
-    workspace
-        .env
-        .insert("BASE_URL".into(), without_slash.into());
-    Ok(base)
-}
-
 /// Makes the folders that services keep their settings, data and logs in.
-pub fn make_folders(workspace: &Workspace) -> Result<(), AttemptError> {
+pub fn make_folders(workspace: &Workspace) -> io::Result<()> {
     for name in ["etc", "data", "logs", VOLATILE] {
-        std::fs::create_dir_all(workspace.folder.join(name))
-            .map_err(AttemptError::cannot("make a folder"))?;
+        std::fs::create_dir_all(workspace.folder.join(name))?;
     }
-    Ok(())
-}
-
-fn bind_random_port() -> Option<TcpListener> {
-    for _ in 0..10_000 {
-        let port = 10_000 + (uuid::Uuid::new_v4().as_u128() % 22_000) as u16;
-        if let Ok(listener) = TcpListener::bind(("127.0.0.1", port)) {
-            return Some(listener);
-        }
-    }
-    None
-}
-
-fn port_variable(service: &str) -> String {
-    format!("PORT_{}", variable_name(service))
-}
-
-pub fn url_of(workspace: &Workspace, service: &str) -> Result<Url, AttemptError> {
-    let port = workspace.env.get(&port_variable(service));
-    port.and_then(|port| format!("http://127.0.0.1:{port}").parse().ok())
-        .ok_or_else(|| AttemptError::NoPort(service.into()))
+    workspace.hand_over(&workspace.folder)
 }
 
 impl<'a> Services<'a> {
@@ -112,16 +60,6 @@ impl<'a> Services<'a> {
         })
     }
 
-    pub fn log(&self, service: &Service, lines: usize) -> String {
-        tail(&self.log_file(service), lines)
-    }
-
-    fn log_file(&self, service: &Service) -> std::path::PathBuf {
-        self.workspace
-            .folder
-            .join(format!("logs/{}.log", service.name))
-    }
-
     /// Runs `line` as the service would be run, with its port and its variables.
     pub fn command(
         &self,
@@ -138,13 +76,8 @@ impl<'a> Services<'a> {
     }
 
     fn launch(&self, service: &'a Service) -> Result<(), AttemptError> {
-        let log = || {
-            std::fs::File::options()
-                .append(true)
-                .create(true)
-                .open(self.log_file(service))
-                .map_or_else(|_| Stdio::null(), Stdio::from)
-        };
+        let log =
+            || logs::open(self.workspace, service).map_or_else(|_| Stdio::null(), Stdio::from);
         // It gets a group of its own, so that a player's Ctrl-C does not reach it.
         let child = self
             .command(service, &service.command)?
@@ -174,13 +107,16 @@ impl<'a> Services<'a> {
         }
     }
 
-    /// Starts again those that have ended by themselves. Never returns.
+    /// Starts again those that have ended, and kills those that are too large. Never returns.
     pub async fn supervise(&self) {
         loop {
             tokio::time::sleep(4 * POLL).await;
             for service in self.list {
                 if !self.is_running(service) && self.is_older_than(service, RESTART_PAUSE) {
                     _ = self.launch(service);
+                }
+                if let Some((child, _)) = self.wanted.borrow().get(service.name.as_str()) {
+                    killing::enforce_memory_limit(self.workspace, service, child);
                 }
             }
         }
@@ -218,11 +154,11 @@ impl<'a> Services<'a> {
         while !self.is_ready(service).await? {
             let name = service.name.clone();
             if !self.is_running(service) {
-                let log = self.log(service, 5);
+                let log = logs::end_of(self.workspace, service, 5);
                 return Err(AttemptError::ServiceNotRunning { name, log });
             }
             if started.elapsed() > READY_TIMEOUT {
-                let log = self.log(service, 5);
+                let log = logs::end_of(self.workspace, service, 5);
                 return Err(AttemptError::ServiceNotReady { name, log });
             }
             tokio::time::sleep(POLL).await;
@@ -247,31 +183,9 @@ impl<'a> Services<'a> {
     }
 
     pub async fn stop(&self, service: &Service) {
-        let Some((mut child, _)) = self.wanted.borrow_mut().remove(service.name.as_str()) else {
-            return;
-        };
-        let Some(pid) = child.id().map(|pid| Pid::from_raw(pid as i32)) else {
-            return;
-        };
-        // The shell that runs its command may not pass the signal on.
-        _ = kill(Pid::from_raw(-pid.as_raw()), Signal::SIGTERM);
-        let tree = process_tree::descendants(pid);
-        let has_ended = async {
-            _ = child.wait().await;
-            while process_tree::descendants(getpid())
-                .iter()
-                .any(|left| tree.contains(left))
-            {
-                tokio::time::sleep(POLL).await;
-            }
-        };
-        if tokio::time::timeout(STOP_TIMEOUT, has_ended).await.is_err() {
-            for left in process_tree::descendants(getpid()) {
-                if left == pid || tree.contains(&left) {
-                    process_tree::kill_tree(left);
-                }
-            }
-            _ = child.wait().await;
+        let removed = self.wanted.borrow_mut().remove(service.name.as_str());
+        if let Some((child, _)) = removed {
+            killing::stop(self.workspace, child).await;
         }
     }
 
@@ -288,7 +202,10 @@ impl<'a> Services<'a> {
         }
         process_tree::kill_all();
         let volatile = self.workspace.folder.join(VOLATILE);
-        _ = std::fs::remove_dir_all(&volatile);
-        std::fs::create_dir(volatile).map_err(AttemptError::cannot("empty the volatile folder"))
+        // The repairer may have put a file or a link in the folder's place.
+        _ = std::fs::remove_dir_all(&volatile).or_else(|_| std::fs::remove_file(&volatile));
+        std::fs::create_dir(&volatile)
+            .and_then(|()| self.workspace.hand_over(&volatile))
+            .map_err(AttemptError::cannot("empty the volatile folder"))
     }
 }

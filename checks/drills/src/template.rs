@@ -3,18 +3,18 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, include_dir};
 use serde_json::Value;
 use setpiece_checks::files::WriteError;
 
+use crate::built_in::TEMPLATE;
 use crate::files::Files;
 use crate::names::{META, PACK_FILE, file_name, is_name};
 
-static TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/template");
-
 #[derive(Debug, thiserror::Error)]
 pub enum NameError {
-    #[error("a drill's name has letters, digits, `-`, `_` and `.`, and is not `shared`")]
+    #[error(
+        "a drill's name has letters, digits, `-`, `_` and `.`, and is neither `shared` nor `hidden`"
+    )]
     NotAllowed,
     #[error("{} exists already", .0.display())]
     Taken(PathBuf),
@@ -31,7 +31,7 @@ pub struct NewDrill {
 
 impl NewDrill {
     pub fn new(name: &str, pack: &Path) -> Result<Self, NameError> {
-        if !is_name(name) || name == "shared" {
+        if !is_name(name) || ["shared", "hidden"].contains(&name) {
             return Err(NameError::NotAllowed);
         }
         let folder = pack.join(name);

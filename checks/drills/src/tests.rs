@@ -22,26 +22,33 @@ fn problems(changes: &[(&str, &str, &str)]) -> String {
 }
 
 #[test]
-fn the_bundled_drills_are_valid_and_one_has_several_causes() {
+fn the_bundled_drills_are_valid_and_each_has_its_shortcuts() {
     let drills: Vec<_> = Pack::bundled()
         .drills()
         .into_iter()
         .map(|copy| copy.check().unwrap_or_else(|invalid| panic!("{invalid}")))
         .collect();
-    assert!(drills.len() >= 6 && drills.iter().all(|drill| drill.kind() == Kind::Processes));
+    assert!(drills.len() >= 14 && drills.iter().all(|drill| drill.kind() == Kind::Processes));
     assert!(drills.iter().any(|drill| drill.faults().len() > 1));
+    for drill in drills {
+        assert!(
+            drill.manifest.unwrap().shortcuts.len() >= 3,
+            "{}",
+            drill.copy.id
+        );
+    }
 }
 
 #[test]
 fn each_mistake_is_named_with_its_file_and_line() {
-    let cases: [&[_]; 7] = [
+    let cases: [&[_]; 9] = [
         &[(MANIFEST, "expected_status", "expect_status")],
         &[(MANIFEST, "\"wait_http\"", "\"wait_https\"")],
         &[
             (
                 MANIFEST,
-                "ids_from = \"poison\"",
-                "ids_from = \"poisons\"\ncount = 1",
+                "ids_from = \"backlog\"",
+                "ids_from = \"backlogs\"\ncount = 1",
             ),
             (MANIFEST, "/orders/{id}", "/orders/{order}"),
         ],
@@ -57,6 +64,15 @@ fn each_mistake_is_named_with_its_file_and_line() {
             (MANIFEST, "oracle.sh", "../oracle.sh"),
             (META, "\"poison-job\"", "\"other\""),
         ],
+        &[
+            (MANIFEST, "command = \"python3", "path = \"python3"),
+            (MANIFEST, "[\"app\", ", "[\"../app\", "),
+        ],
+        &[(
+            MANIFEST,
+            "the-shop.sh\"",
+            "the-shops.sh\"\nfault = \"defualt\"",
+        )],
         &[(META, "\"hints\"", "\"hint\"")],
         &[(META, "\"success_target\": \"/health\"", "\"break\": []")],
     ];

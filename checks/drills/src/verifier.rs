@@ -1,64 +1,25 @@
-//! The verifier: HTTP steps that prove that a fault is there, or that it is gone.
+//! The verifier: steps that prove that a fault is there, or that it is gone.
 
-use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use futures_util::{StreamExt, stream};
-use reqwest::Method;
 use setpiece_checks::error::describe;
-use setpiece_checks::http::{
-    Actor, Request, RequestError, Response, SendError, Session, parse_method,
-};
+use setpiece_checks::http::Actor;
 use setpiece_checks::report::{Detail, Outcome};
-use setpiece_checks::scope::{Place, Scope, url_escaped};
-use setpiece_common::redact::Redactor;
-use setpiece_common::text::shortened;
 use url::Url;
 
-use crate::findings::{Failure, Findings, Phase, Stopped};
-use crate::manifest::{Manifest, Step, StepType};
-
-/// Beyond this many requests at once, servers drop connections that they could have served.
-const DEFAULT_CONCURRENCY: usize = 256;
-const MOST_REDIRECTS: usize = 10;
-
-/// The ids that steps have recorded, by name. They last across phases.
-pub type RecordedIds = BTreeMap<String, Vec<String>>;
+use crate::error::AttemptError;
+use crate::findings::{Failure, Findings, Phase, StepResult, Stopped};
+use crate::http_steps::HttpSteps;
+use crate::manifest::Manifest;
+use crate::programs::Exit;
+use crate::scripts::Scripts;
+use crate::step::{RecordedIds, Step, StepType};
 
 pub struct Verifier<'a> {
     manifest: &'a Manifest,
-    base: Session,
-    services: HashMap<String, Session>,
-    scope: Scope,
-    redactor: Redactor,
-    pub recorded: RecordedIds,
-}
-
-fn seconds(given: Option<f64>, default: f64) -> Duration {
-    Duration::from_secs_f64(given.unwrap_or(default))
-}
-
-/// A request that did not get the expected answer.
-struct Mismatch {
-    id: String,
-    request: Request,
-    answer: Result<Response, SendError>,
-}
-
-enum StepResult {
-    Passed,
-    Failed {
-        message: String,
-        example: Option<Box<Mismatch>>,
-    },
-}
-
-impl StepResult {
-    /// The first of the mismatches is shown in the report.
-    fn failed(message: String, mismatches: Vec<Mismatch>) -> Self {
-        let example = mismatches.into_iter().next().map(Box::new);
-        Self::Failed { message, example }
-    }
+    http: HttpSteps,
+    /// A system that something else runs has none, and then no `command` step can run.
+    pub(crate) scripts: Option<&'a Scripts<'a>>,
 }
 
 impl<'a> Verifier<'a> {
@@ -70,22 +31,15 @@ impl<'a> Verifier<'a> {
         actor: &Actor,
         recorded: RecordedIds,
     ) -> Self {
-        let mut redactor = Redactor::default();
-        actor.register_secrets(&mut redactor);
-        let nobody = Actor::default();
-        let mut services = HashMap::new();
-        for (name, url) in service_urls {
-            let login = if url == base { actor } else { &nobody };
-            services.insert(name, Session::new(url, login));
-        }
         Self {
             manifest,
-            base: Session::new(base, actor),
-            services,
-            scope: actor.values.clone(),
-            redactor,
-            recorded,
+            http: HttpSteps::new(base, service_urls, actor, recorded),
+            scripts: None,
         }
+    }
+
+    pub fn into_recorded(self) -> RecordedIds {
+        self.http.recorded
     }
 
     /// Runs the phase's steps in order, until one fails.
@@ -97,38 +51,31 @@ impl<'a> Verifier<'a> {
         };
         for (spanned, number) in steps.iter().zip(1..) {
             let step = spanned.get_ref();
-            let method = step.method.as_deref().unwrap_or("GET").to_uppercase();
-            let name = format!("{} {number}: {method} {}", phase.name(), step.path);
+            let name = format!("{} {number}: {}", phase.name(), step.title());
             let started = Instant::now();
-            let result = match step.kind {
-                StepType::Concurrent => self.send_batch(step, phase).await,
-                StepType::Wait | StepType::Replay => self.poll(step, phase).await,
-            };
-
-            let mut detail = Detail::default();
-            let (outcome, category, message) = match result {
+            let (outcome, category, message, mut detail) = match self.run_step(step, phase).await {
                 Ok(StepResult::Passed) => {
                     findings.pass(name, started);
                     continue;
                 }
-                Ok(StepResult::Failed { message, example }) => {
-                    if let Some(example) = example {
-                        detail = self.explain(step, &example);
-                    }
-                    let category = step
-                        .failure_category
-                        .as_deref()
-                        .unwrap_or("verification_failed");
-                    (Outcome::Failed, category, message)
+                Ok(StepResult::Failed { message, detail }) => {
+                    let category = step.failure_category.as_deref();
+                    let category = category.unwrap_or("verification_failed");
+                    (Outcome::Failed, category, message, *detail)
                 }
-                Err(error) => (Outcome::Error, "verifier_invalid", describe(&error)),
+                Err(message) => (
+                    Outcome::Error,
+                    "verifier_invalid",
+                    message,
+                    Detail::default(),
+                ),
             };
             if let Some(source) = &manifest.source {
                 detail.line = Some(source.line_at(spanned.span().start));
             }
             let failure = Failure {
                 category: category.into(),
-                message: self.redactor.text(&message),
+                message: self.http.redactor.text(&message),
                 phase: phase.name().into(),
                 step: Some(number),
             };
@@ -137,208 +84,48 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    /// `concurrent_http`: sends one request for each of `count` new ids, and counts the successes.
-    async fn send_batch(&mut self, step: &Step, phase: Phase) -> Result<StepResult, RequestError> {
-        let prefix = step.id_prefix.as_deref().unwrap_or("{phase}");
-        let prefix = prefix.replace("{phase}", phase.name());
-        let batch = uuid::Uuid::new_v4().simple().to_string();
-        let count = step.count.unwrap_or_default();
-        let ids: Vec<_> = (1..=count)
-            .map(|number| format!("{prefix}-{}-{number}", &batch[..12]))
-            .collect();
-
-        let mismatches = self.try_each(step, phase, &ids).await?;
-        if let Some(name) = &step.record_failed_as {
-            self.recorded.insert(name.clone(), ids_of(&mismatches));
+    /// An error says why the step could not be run.
+    async fn run_step(&mut self, step: &Step, phase: Phase) -> Result<StepResult, String> {
+        if let Some(scripts) = self.scripts {
+            self.http.set_values(&scripts.values.borrow());
         }
-        if let Some(name) = &step.record_all_as {
-            self.recorded.insert(name.clone(), ids);
-        }
-
-        let successes = count - mismatches.len();
-        let (least, most) = step.bounds();
-        let message = format!(
-            "{successes} of {count} requests got the expected answer, and {least} to {most} should"
-        );
-        if successes < least {
-            Ok(StepResult::failed(message, mismatches))
-        } else if successes > most {
-            Ok(StepResult::failed(message, Vec::new()))
-        } else {
-            Ok(StepResult::Passed)
-        }
+        let sent = match step.kind {
+            StepType::Concurrent => self.http.send_batch(step, phase).await,
+            StepType::Wait | StepType::Replay => self.http.poll(step, phase).await,
+            StepType::Command => {
+                let result = self.run_command(step, phase).await;
+                return result.map_err(|error| describe(&error));
+            }
+        };
+        sent.map_err(|error| describe(&error))
     }
 
-    /// `wait_http` and `replay_http`: repeats each request until it succeeds, or time runs out.
-    async fn poll(&self, step: &Step, phase: Phase) -> Result<StepResult, RequestError> {
-        let (mut pending, time_limit) = match &step.ids_from {
-            Some(name) => {
-                let ids = self.recorded.get(name).cloned().unwrap_or_default();
-                if ids.is_empty() {
-                    let message = format!("no ids are recorded as `{name}`");
-                    return Ok(StepResult::failed(message, Vec::new()));
-                }
-                (ids, seconds(step.timeout_seconds, 0.0))
-            }
-            // `wait_http` sends one request, which has no id.
-            None => (vec![String::new()], seconds(step.timeout_seconds, 30.0)),
-        };
-        tokio::time::sleep(seconds(step.initial_delay_seconds, 0.0)).await;
-        let total = pending.len();
+    /// `command`: repeats a line for a shell until it exits with 0, or time runs out.
+    async fn run_command(&self, step: &Step, phase: Phase) -> Result<StepResult, AttemptError> {
+        let scripts = self.scripts.ok_or(AttemptError::VerifyOnly)?;
+        let line = step.command.as_deref().unwrap_or_default();
+        let time_limit = Duration::from_secs_f64(step.timeout_seconds.unwrap_or(0.0));
+        let interval = Duration::from_secs_f64(step.interval_seconds.unwrap_or(1.0));
         let started = Instant::now();
         loop {
-            let mismatches = self.try_each(step, phase, &pending).await?;
-            if mismatches.is_empty() {
-                return Ok(StepResult::Passed);
-            }
-            pending = ids_of(&mismatches);
+            let recorded = &self.http.recorded;
+            let ended = scripts.run_check(line, phase.name(), recorded).await?;
+            let message = match ended.exit {
+                Exit::Code(0) => return Ok(StepResult::Passed),
+                // These are a shell's codes for a program that it cannot run, or cannot find.
+                Exit::Code(code @ (126 | 127)) => {
+                    let (name, output) = (step.title(), ended.output);
+                    return Err(AttemptError::CommandFailed { name, code, output });
+                }
+                Exit::Code(code) if ended.output.is_empty() => format!("it exited with {code}"),
+                Exit::Code(_) => ended.output,
+                Exit::TimedOut => "it did not end in time".into(),
+            };
             let time_left = time_limit.saturating_sub(started.elapsed());
             if time_left.is_zero() {
-                let message = match step.kind {
-                    StepType::Wait => format!(
-                        "the expected answer did not come within {} s",
-                        time_limit.as_secs_f64()
-                    ),
-                    _ => format!(
-                        "{} of {total} recorded ids did not get the expected answer: {}",
-                        pending.len(),
-                        shortened(&pending.join(", "), 200)
-                    ),
-                };
-                return Ok(StepResult::failed(message, mismatches));
+                return Ok(StepResult::failed(message, Detail::default()));
             }
-            tokio::time::sleep(seconds(step.interval_seconds, 1.0).min(time_left)).await;
+            tokio::time::sleep(interval.min(time_left)).await;
         }
     }
-
-    /// Sends the step's request once for each id, and gives those that did not succeed.
-    async fn try_each(
-        &self,
-        step: &Step,
-        phase: Phase,
-        ids: &[String],
-    ) -> Result<Vec<Mismatch>, RequestError> {
-        let concurrency = step.concurrency.map_or(DEFAULT_CONCURRENCY, usize::from);
-        let mut tries = stream::iter(ids)
-            .map(|id| self.try_one(step, phase, id))
-            .buffer_unordered(concurrency);
-        let mut mismatches = Vec::new();
-        while let Some(result) = tries.next().await {
-            if let Some(mismatch) = result? {
-                mismatches.push(mismatch);
-            }
-        }
-        Ok(mismatches)
-    }
-
-    async fn try_one(
-        &self,
-        step: &Step,
-        phase: Phase,
-        id: &str,
-    ) -> Result<Option<Mismatch>, RequestError> {
-        let named = step.service.as_ref().and_then(|it| self.services.get(it));
-        let session = named.unwrap_or(&self.base);
-        let request = self.request(session, step, phase, id)?;
-        let answer = send(session, step, &request).await;
-        if is_expected(step, answer.as_ref().ok()) {
-            return Ok(None);
-        }
-        Ok(Some(Mismatch {
-            id: id.to_owned(),
-            request,
-            answer,
-        }))
-    }
-
-    fn request(
-        &self,
-        session: &Session,
-        step: &Step,
-        phase: Phase,
-        id: &str,
-    ) -> Result<Request, RequestError> {
-        // Ids and phases go in first, so that a value of the app's is never scanned for them.
-        let fill = |template: &str, id: &str, place| {
-            let template = template.replace("{phase}", phase.name());
-            self.scope.fill(&template.replace("{id}", id), place)
-        };
-        let method = parse_method(step.method.as_deref().unwrap_or("GET"))?;
-        let path = fill(&step.path, &url_escaped(id), Place::Url)?;
-        let mut request = session.request(method, &path)?;
-        request.timeout = seconds(step.request_timeout_seconds, 5.0);
-        for (name, value) in &step.headers {
-            request.set_header(name, &fill(value, id, Place::Text)?)?;
-        }
-        if let Some(body) = &step.body {
-            request.set_text_body(body, |body, place| fill(body, id, place))?;
-        }
-        Ok(request)
-    }
-
-    fn explain(&self, step: &Step, mismatch: &Mismatch) -> Detail {
-        let mut redactor = self.redactor.clone();
-        mismatch.request.register_secrets(&mut redactor);
-        let mut expected = step.expected_status.unwrap_or(200).to_string();
-        if let Some(body) = &step.expected_body {
-            expected += &format!(" with {body:?}");
-        }
-        if let Some(least) = step.body_integer_min {
-            expected += &format!(" with a number from {least} up");
-        }
-        let actual = match &mismatch.answer {
-            Ok(response) => response.excerpt(&redactor),
-            Err(error) => describe(error),
-        };
-        Detail {
-            expected: Some(expected),
-            actual: Some(actual),
-            curl: Some(mismatch.request.curl(&redactor)),
-            ..Detail::default()
-        }
-    }
-}
-
-fn ids_of(mismatches: &[Mismatch]) -> Vec<String> {
-    mismatches.iter().map(|it| it.id.clone()).collect()
-}
-
-/// replaybook follows a GET's redirects. We do too, within the origin.
-async fn send(session: &Session, step: &Step, request: &Request) -> Result<Response, SendError> {
-    let mut response = session.send(request).await?;
-    let mut url = request.url.clone();
-    for _ in 0..MOST_REDIRECTS {
-        let is_wanted = step.expected_status == Some(response.status.as_u16());
-        if is_wanted || !response.status.is_redirection() || request.method != Method::GET {
-            break;
-        }
-        let Some(location) = response.header("location") else {
-            break;
-        };
-        url = match url.join(&location) {
-            Ok(next) if next.origin() == url.origin() => next,
-            _ => break,
-        };
-        let redirected = Request {
-            url: url.clone(),
-            ..request.clone()
-        };
-        response = session.send(&redirected).await?;
-    }
-    Ok(response)
-}
-
-/// No answer counts as status 0 with an empty body.
-fn is_expected(step: &Step, response: Option<&Response>) -> bool {
-    let (status, body) = response
-        .map(|response| (response.status.as_u16(), response.text()))
-        .unwrap_or_default();
-    status == step.expected_status.unwrap_or(200)
-        && step
-            .expected_body
-            .as_ref()
-            .is_none_or(|expected| *expected == body)
-        && step
-            .body_integer_min
-            .is_none_or(|least| body.trim().parse().is_ok_and(|number: i64| number >= least))
 }

@@ -9,6 +9,7 @@ steps:
   - Cause the incident in `break.sh`. For several causes of one symptom, list `faults` in `meta.json`.
   - In the preflight steps, prove the symptom as a user sees it. If work gets stuck, record its ids with `record_all_as`.
   - In the verify steps, replay those ids with `replay_http`, and then send new work. Give each step a `failure_category`.
+  - Check the data itself in a `command` step, against random values that `setup` wrote to `$DRILL_VALUES`. List the app's code under `protected`.
   - Write the symptom alone in `page` and the goal in `instruction.md`. Put the words that name the cause in `forbidden_strings`.
   - Write the lasting repair in `oracle.sh`, and run `setpiece drill test <pack>/<name>`.
-  - Try the tempting fix with `setpiece drill run <pack>/<name> --repair COMMAND`. If it passes, the verifier needs another step.
+  - Write each tempting fix as a script, list it under `[[shortcuts]]`, and test again. If one passes, the verifier needs another step.

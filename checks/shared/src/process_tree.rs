@@ -71,6 +71,20 @@ pub fn descendants(of: Pid) -> Vec<Pid> {
     found
 }
 
+/// The memory that these processes hold together. It needs Linux, and is 0 elsewhere.
+pub fn resident_megabytes(processes: &[Pid]) -> u64 {
+    let mut kilobytes = 0;
+    for pid in processes {
+        let status = std::fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+        for line in String::from_utf8_lossy(&status).lines() {
+            if let Some(size) = line.strip_prefix("VmRSS:") {
+                kilobytes += size.trim_end_matches("kB").trim().parse().unwrap_or(0);
+            }
+        }
+    }
+    kilobytes >> 10
+}
+
 /// Kills a child with all that it has started.
 pub fn kill_tree(child: Pid) {
     for pid in descendants(child) {

@@ -69,7 +69,7 @@ pub fn add(source: &str, as_json: bool) -> Result<()> {
         drill_count,
     } = library::add(source, &Home::from_env()?.packs())?;
     output::warn(
-        "a pack's scripts run with your rights when you play, run or test its drills. Read them first, unless you trust its authors",
+        "a pack's scripts run with your rights where there is no sandbox, as in a Compose drill. Read them first, unless you trust its authors",
     );
     if as_json {
         output::print_exactly(json::text(&identity));
