@@ -2,7 +2,8 @@
 
 import sys
 
-from store import APP, connect
+from settings import APP
+from store import connect
 
 db = connect()
 db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")

@@ -1,16 +1,9 @@
-"""The shop's database and settings."""
+"""The shop's database."""
 
-import os
 import sqlite3
-import sys
-from pathlib import Path
 
-APP = Path(__file__).parent
+from settings import ROOT, setting
 
 
 def connect() -> sqlite3.Connection:
-    return sqlite3.connect(APP.parent / "data" / "shop.db", timeout=30)
-
-
-def setting(name: str) -> str:
-    return os.environ.get(name) or sys.exit(f"cannot start: {name} is not set")
+    return sqlite3.connect(ROOT / setting("SHOP_DATABASE", "data/shop.db"), timeout=30)

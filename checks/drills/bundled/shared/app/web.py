@@ -1,13 +1,16 @@
 """The shop's HTTP side. Orders are charged later, by the worker."""
 
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from sqlite3 import Connection
 
 import endpoint
-from store import connect, setting
+from server import serve
+from settings import setting
+from store import connect
 
 CURRENCY = setting("SHOP_CURRENCY")
+# The orders that this process has taken.
+taken: list[str] = []
 
 
 def order_state(db: Connection, order: str) -> str:
@@ -18,14 +21,15 @@ def order_state(db: Connection, order: str) -> str:
     return str(job[0]) if job else "unknown"
 
 
-def answer(db: Connection, method: str, path: list[str], body: str) -> tuple[int, str]:
+def route(db: Connection, method: str, path: list[str], body: str) -> tuple[int, str]:
     match method, path:
-        case "GET", ["health"]:
-            return 200, "ok"
+        case "GET", ["taken"]:
+            return 200, str(len(taken))
         case "GET", ["currency"]:
             return 200, CURRENCY
         case "POST", ["orders", order]:
             db.execute("INSERT INTO jobs (order_id, payload) VALUES (?, ?)", [order, body])
+            taken.append(order)
             return 202, "queued"
         case "GET", ["orders", order]:
             return 200, order_state(db, order)
@@ -37,21 +41,9 @@ def answer(db: Connection, method: str, path: list[str], body: str) -> tuple[int
     return 404, "not found"
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self) -> None:
-        body = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
-        with closing(connect()) as db, db:
-            status, text = answer(db, self.command, self.path.strip("/").split("/"), body)
-        self.send_response(status)
-        self.send_header("content-length", str(len(text.encode())))
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    do_POST = do_GET
+def answer(method: str, path: list[str], body: str) -> tuple[int, str]:
+    with closing(connect()) as db, db:
+        return route(db, method, path, body)
 
 
-class Server(ThreadingHTTPServer):
-    request_queue_size = 256
-
-
-Server(("127.0.0.1", int(setting("PORT"))), Handler).serve_forever()
+serve(answer)

@@ -1,14 +1,24 @@
 """Charges orders, strictly in the order in which they came."""
 
 import json
-import os
 import sqlite3
 import time
 
+from settings import ROOT, setting
 from store import connect
 
 # After this many failures a job is marked `failed`, and the next one gets its turn. 0 is no limit.
-MAX_ATTEMPTS = int(os.environ.get("MAX_ATTEMPTS", 0))
+MAX_ATTEMPTS = int(setting("MAX_ATTEMPTS", "0"))
+# With 1, each look at the queue is written down at length, for debugging.
+TRACE = setting("TRACE", "0") == "1"
+
+
+def trace() -> None:
+    try:
+        with open(ROOT / "data/worker.trace", "a") as file:
+            file.write(f"{time.time():.3f} looked for the oldest job\n" * 10_000)
+    except OSError as error:
+        print(f"cannot write: {error.strerror}", flush=True)
 
 
 def work(db: sqlite3.Connection, number: int, order: str, payload: str) -> None:
@@ -29,6 +39,8 @@ def work(db: sqlite3.Connection, number: int, order: str, payload: str) -> None:
 
 connection = connect()
 while True:
+    if TRACE:
+        trace()
     oldest = connection.execute(
         "SELECT number, order_id, payload FROM jobs WHERE state = 'queued' ORDER BY number LIMIT 1"
     )
