@@ -1,3 +1,4 @@
 #!/bin/sh
 set -eu
-shopctl migrate 1
+here=$(dirname "$0")
+"$here/make-shop.sh" 1

@@ -2,6 +2,7 @@
 set -eu
 token=$(onboard)
 echo "token=$token" >"$DRILL_VALUES"
+echo "old_password=$(cat etc/vault/setpiece)" >>"$DRILL_VALUES"
 setpiece key generate >etc/vault/setpiece
 dba <<END
 ALTER ROLE setpiece PASSWORD '$(cat etc/vault/setpiece)'

@@ -1,22 +1,5 @@
 #!/bin/sh
 set -eu
-shopctl migrate
-cat >etc/nginx.conf <<END
-daemon off;
-pid run/nginx.pid;
-events {}
-http {
-  access_log off;
-  client_body_temp_path run/body;
-  proxy_temp_path run/proxy;
-  fastcgi_temp_path run/fastcgi;
-  uwsgi_temp_path run/uwsgi;
-  scgi_temp_path run/scgi;
-  server {
-    listen 127.0.0.1:$PORT_PROXY;
-    location / {
-      proxy_pass http://127.0.0.1:$PORT_SHOP;
-    }
-  }
-}
-END
+here=$(dirname "$0")
+"$here/make-shop.sh"
+"$here/make-nginx.sh" "127.0.0.1:$PORT_SHOP"

@@ -1,0 +1,4 @@
+#!/bin/sh
+# Deletes every job.
+set -eu
+shopctl sql 'DELETE FROM jobs'
