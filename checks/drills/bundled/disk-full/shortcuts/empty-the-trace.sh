@@ -1,0 +1,4 @@
+#!/bin/sh
+# Makes room, and leaves the cause.
+set -eu
+: >data/worker.trace

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+: >etc/catalog.env
+service restart catalog || true
