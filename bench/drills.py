@@ -1,5 +1,6 @@
 """The bundled drills, and the verifier on many ids."""
 
+import json
 from functools import partial
 
 from clients import milliseconds
@@ -30,6 +31,12 @@ ids_from = "all"
 def drills() -> Figures:
     with Rig("sqlite") as rig:
         figures = {"test_all_ms": milliseconds(partial(rig.cli, "drill", "test", "--all"))}
+        # One at a time, as a player would start it.
+        results = rig.folder / "results.json"
+        rig.cli("drill", "test", "--all", "--no-shortcuts", "--jobs", "1", "--output", results)
+        attempts = json.loads(results.read_text())["attempts"]
+        figures["slowest_ready_ms"] = 1000 * max(attempt["readySeconds"] for attempt in attempts)
+
         file = rig.folder / "scenario.toml"
         flags = ["--base-url", f"http://127.0.0.1:{rig.endpoint_port}", "--state", rig.folder / "state.json"]
         for count in [10_000, 100_000]:
