@@ -106,7 +106,14 @@ fn print_result(tried: &Tried) {
     let result = &tried.run;
     let scenario = &result.scenario;
     for warning in &result.warnings {
-        output::warn(format_args!("{scenario}: {warning}"));
+        // The error of an `up` that was refused for this says the same.
+        if !result
+            .error
+            .iter()
+            .any(|error| error.message.contains(warning))
+        {
+            output::warn(format_args!("{scenario}: {warning}"));
+        }
     }
     match &tried.residue {
         Some(residue) if !residue.is_empty() => {
