@@ -39,6 +39,15 @@ upgrade-record release name=release:
 web-apps:
     scripts/web-apps
 
+# Try every bundled drill with its reference repair and with each of its shortcuts
+drills *args:
+    cargo build --workspace
+    target/debug/setpiece drill test --all {{ args }}
+
+# Try the built-in endpoint on real schemas from Debian's packages
+schemas *args:
+    scripts/schemas {{ args }}
+
 # Measure throughput and latency
 bench *args:
     python3 bench/run.py {{ args }}
