@@ -8,6 +8,7 @@ use super::words::{OUTSIDE, Word, Words, is_currency};
 const MOST_PHRASES: usize = 1_000;
 /// An event of like words has very many ways to place a quote, and we do not try them all.
 const MOST_TRIES: usize = 10_000_000;
+const MOST_WORDS_IN_KEY: usize = 10;
 
 struct Search<'a> {
     event: &'a Words,
@@ -57,6 +58,10 @@ impl Search<'_> {
             let Some(last) = self.match_at(phrase, start) else {
                 continue;
             };
+            if placed.is_some_and(|it| self.has_wordless_value(it.last)) && !self.starts_key(start)
+            {
+                continue;
+            }
             let words = &self.event.all[start..=last];
             if quoted_object != OUTSIDE {
                 // What the quote has in one pair of braces must be in one object.
@@ -104,7 +109,7 @@ impl Search<'_> {
     /// Where the next phrase must start before. After a field's name, that is the end of its value.
     fn end_of_reach(&mut self, last: usize) -> usize {
         let all = &self.event.all;
-        if all[last].key_start.is_none() {
+        if all[last].key_start.is_none() || self.has_wordless_value(last) {
             return all.len();
         }
         let object = all[last].object;
@@ -118,6 +123,20 @@ impl Search<'_> {
             }
         }
         end
+    }
+
+    /// Whether a field's name ends here and the next one's follows at once, as in `"url": "/", "status": 200`.
+    fn has_wordless_value(&self, last: usize) -> bool {
+        let all = &self.event.all;
+        let is_in_same_object = all
+            .get(last + 1)
+            .is_some_and(|next| next.object == all[last].object);
+        all[last].key_start.is_some() && is_in_same_object && self.starts_key(last + 1)
+    }
+
+    fn starts_key(&self, at: usize) -> bool {
+        let mut words = self.event.all[at..].iter().take(MOST_WORDS_IN_KEY);
+        words.any(|word| word.key_start == Some(at))
     }
 
     /// `"item": "Teapot", "paid": true` must not take the `paid` of the next item in a list.
@@ -134,5 +153,6 @@ impl Search<'_> {
         let next = self.event.all.get(placed.last + 1);
         last.key_start.is_some_and(|start| placed.first < start)
             && next.is_some_and(|value| value.object == last.object)
+            && !self.has_wordless_value(placed.last)
     }
 }

@@ -99,3 +99,16 @@ fn a_quote_keeps_signs_and_does_not_part_what_a_reader_sees_as_one() {
         assert!(!is_in_event(wrong, &event), "{wrong} in {event}");
     }
 }
+
+#[test]
+fn a_value_with_no_words_can_be_quoted_and_takes_no_others_value() {
+    let event = json!({ "action": "Open", "url": "/", "status": 200, "page": "Hello" });
+    for quote in [
+        &event.to_string(),
+        r#""url": "/", "page": "Hello""#,
+        r#""action": "Open", "url": "/""#,
+    ] {
+        assert!(is_in_event(quote, &event), "{quote}");
+    }
+    assert!(!is_in_event(r#""url" ... "Hello""#, &event));
+}
