@@ -1,7 +1,14 @@
 //! The user's own Chrome or Chromium, kept to one origin: for stories, and for the crawl.
 
 mod access;
+mod activity;
+mod browser;
 mod connection;
+mod context;
 mod error;
+mod guard;
 mod process;
+mod references;
+mod script;
 mod sign_out;
+mod tab;
