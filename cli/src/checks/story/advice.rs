@@ -1,11 +1,14 @@
 //! `story review` and `story calibrate`: the model's opinion of criteria, and ours of the model.
 
+use std::path::Path;
+
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use setpiece_checks::error::describe;
+use setpiece_checks::input::read_source;
 use setpiece_common::json;
-use setpiece_stories::calibration::suites;
+use setpiece_stories::calibration::{read_suites, suites};
 use setpiece_stories::catalog::Catalog;
 use setpiece_stories::judge::Judge;
 use setpiece_stories::library::{Library, read_config};
@@ -110,12 +113,21 @@ fn print_review(story: &Story, all: &[Advice]) {
     ));
 }
 
-pub async fn calibrate(store: &Store, least: f64, args: &JudgeArgs, as_json: bool) -> Result<Code> {
+pub async fn calibrate(
+    store: &Store,
+    cases: Option<&Path>,
+    least: f64,
+    args: &JudgeArgs,
+    as_json: bool,
+) -> Result<Code> {
     let mut catalog = Catalog::new([], read_config(store)?.as_ref())?;
     // The cases' domains are not the user's, even if they have the same names.
     catalog.config.judge_overrides.clear();
     let model = model_from_env()?;
-    let suites = suites();
+    let suites = match cases {
+        Some(path) => read_suites(&read_source(path)?)?,
+        None => suites(),
+    };
     let judge = Judge {
         model: &model,
         catalog: &catalog,

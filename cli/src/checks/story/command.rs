@@ -66,6 +66,9 @@ enum StoryCommand {
         /// Exit with 1 below this share of right verdicts
         #[arg(long, value_name = "SHARE", default_value = "0.9", value_parser = advice::share)]
         min_agreement: f64,
+        /// A file of your own cases, in place of those that come with Setpiece
+        #[arg(long, value_name = "FILE")]
+        cases: Option<PathBuf>,
         #[command(flatten)]
         judge: JudgeArgs,
     },
@@ -108,8 +111,12 @@ async fn dispatch(command: StoryCommand, store: &Store, globals: &Globals) -> Re
         }
         StoryCommand::Calibrate {
             min_agreement,
+            cases,
             judge,
-        } => return advice::calibrate(store, min_agreement, &judge, as_json).await,
+        } => {
+            return advice::calibrate(store, cases.as_deref(), min_agreement, &judge, as_json)
+                .await;
+        }
         StoryCommand::Run(args) => return run::run(store, *args, globals).await,
         StoryCommand::Judge(args) => return run::judge_again(store, args, as_json).await,
         StoryCommand::Report { run, output } => {

@@ -282,6 +282,20 @@ async fn review_points_at_the_line_and_calibration_exposes_a_judge_that_always_s
             .iter()
             .all(|heard| !heard.contains("it works") && !heard.contains("truth"))
     );
+    let own = setpiece_testing::repository().join("examples/stories/cases.yaml");
+    let own = std::fs::read_to_string(own).unwrap();
+    site.write("cases.yaml", &own);
+    let with_own = "story calibrate --cases cases.yaml";
+    site.run(with_own)
+        .await
+        .exits(1)
+        .says("8 of 16 verdicts agree");
+    site.write("cases.yaml", own.replacen("[true, false]", "[true]", 1));
+    site.run(with_own)
+        .await
+        .exits(2)
+        .says("cases.yaml:15: `truth` needs a value for each");
+
     model.transcript().then = Some(Turn::Reply(503, json!({})));
     for command in ["story calibrate", "story review"] {
         site.run(command).await.exits(3).says("503");

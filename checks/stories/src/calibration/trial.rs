@@ -1,39 +1,18 @@
-//! Trying a judge on trajectories whose right verdict is known, since each was built to have it.
+//! Judging the cases, and counting how many verdicts are right.
 
 use std::fmt;
 
 use futures_util::{StreamExt, stream};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Serialize;
 use setpiece_checks::error::describe;
 
+use super::cases::{Case, Suite};
 use crate::chat::Tokens;
 use crate::error::ModelError;
 use crate::judge::Judge;
-use crate::judge_config::Require;
 use crate::stats::{Estimate, Tally};
-use crate::story::Story;
 use crate::trajectory::{Leg, Trajectory};
-use crate::verdict::{Finding, is_satisfactory};
-use setpiece_checks::source::Source;
-
-const CASES: &str = include_str!("../calibration.yaml");
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Suite {
-    story: Story,
-    cases: Vec<Case>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Case {
-    name: String,
-    /// For each criterion and then each anti-pattern.
-    truth: Vec<bool>,
-    events: Vec<Value>,
-}
+use crate::verdict::Finding;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,35 +43,6 @@ pub struct Calibration {
     pub statements_misread: u64,
     pub tokens: Tokens,
     pub cases: Vec<CaseResult>,
-}
-
-pub fn suites() -> Vec<Suite> {
-    Source {
-        name: "calibration.yaml".into(),
-        text: CASES.into(),
-    }
-    .yaml()
-    .expect("the bundled cases are valid")
-}
-
-impl Suite {
-    pub fn case_count(&self) -> usize {
-        self.cases.len()
-    }
-
-    fn should_satisfy(&self, case: &Case) -> bool {
-        let mut findings = Vec::new();
-        for (claim, &is_true) in self.story.claims().into_iter().zip(&case.truth) {
-            findings.push(Finding {
-                claim,
-                is_true,
-                event: None,
-                quote: String::new(),
-                reason: String::new(),
-            });
-        }
-        is_satisfactory(&findings, Require::All)
-    }
 }
 
 impl Judge<'_> {
@@ -170,7 +120,7 @@ impl Judge<'_> {
                 .ok()
                 .map(|judgment| judgment.is_satisfactory),
             misread: findings()
-                .zip(&case.truth)
+                .zip(case.truth.iter())
                 .filter(|(it, truth)| it.is_true != **truth)
                 .map(|(it, _)| it.clone())
                 .collect(),
@@ -223,32 +173,5 @@ impl fmt::Display for Calibration {
             "{} of {statements} statements were read right. {tokens}.",
             statements - self.statements_misread
         )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn half_of_each_storys_cases_satisfy_so_that_no_constant_answer_does_well() {
-        let suites = suites();
-        assert!(suites.iter().map(Suite::case_count).sum::<usize>() >= 20);
-        for suite in suites {
-            assert!(
-                suite
-                    .cases
-                    .iter()
-                    .all(|case| case.truth.len() == suite.story.claims().len())
-            );
-            assert_eq!(
-                2 * suite
-                    .cases
-                    .iter()
-                    .filter(|case| suite.should_satisfy(case))
-                    .count(),
-                suite.cases.len()
-            );
-        }
     }
 }
