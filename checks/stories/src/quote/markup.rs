@@ -11,6 +11,10 @@ const INLINE: [&str; 19] = [
     "strong", "sub", "sup", "u", "wbr",
 ];
 
+pub(crate) fn is_inline(tag: &str) -> bool {
+    INLINE.contains(&tag)
+}
+
 static TAG: LazyLock<Regex> =
     LazyLock::new(|| regex(r"<(/?)([A-Za-z][A-Za-z0-9:-]*)(\s[^<>]*)?/?>|<![^<>]*>"));
 
@@ -43,7 +47,7 @@ fn without_tags(text: &str, reading: Reading) -> String {
         }
         let name = tag.get(2).map_or("", |name| name.as_str()).to_lowercase();
         // React writes an empty comment between the parts of one text.
-        let is_inline = INLINE.contains(&name.as_str()) || tag[0].starts_with("<!--");
+        let is_inline = is_inline(&name) || tag[0].starts_with("<!--");
         let (before, after) = (&text[..range.start], &text[range.end..]);
         // A page's style usually sets apart neighbours such as `</a><a>`, and a number from its label.
         let ends_before_next =

@@ -13,6 +13,7 @@ mod words;
 use serde_json::Value;
 
 use self::markup::Reading;
+pub(crate) use self::markup::is_inline;
 use self::words::Words;
 
 pub(crate) fn is_in_event(quote: &str, event: &Value) -> bool {
