@@ -43,7 +43,38 @@ pub(super) struct Chat {
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
     format: Value,
-    messages: Vec<(&'static str, String)>,
+    messages: Vec<Message>,
+}
+
+struct Message {
+    role: &'static str,
+    text: String,
+    /// Each is a caption and a `data:` URL. They come before the text.
+    pictures: Vec<(String, String)>,
+}
+
+impl Message {
+    fn new(role: &'static str, text: String) -> Self {
+        Self {
+            role,
+            text,
+            pictures: Vec::new(),
+        }
+    }
+
+    /// It is plain text if it can be, since a server for text models may take nothing else.
+    fn content(&self) -> Value {
+        if self.pictures.is_empty() {
+            return self.text.as_str().into();
+        }
+        let mut parts = Vec::new();
+        for (caption, url) in &self.pictures {
+            parts.push(json!({ "type": "text", "text": caption }));
+            parts.push(json!({ "type": "image_url", "image_url": { "url": url } }));
+        }
+        parts.push(json!({ "type": "text", "text": self.text }));
+        parts.into()
+    }
 }
 
 impl Chat {
@@ -54,12 +85,12 @@ impl Chat {
             temperature: None,
             max_tokens: None,
             format,
-            messages: vec![("system", instructions)],
+            messages: vec![Message::new("system", instructions)],
         }
     }
 
     pub fn add_answer(&mut self, text: String) {
-        self.messages.push(("assistant", text));
+        self.messages.push(Message::new("assistant", text));
     }
 
     /// The body of a request for the next answer.
@@ -67,7 +98,7 @@ impl Chat {
         let messages: Value = self
             .messages
             .iter()
-            .map(|(role, content)| json!({ "role": role, "content": content }))
+            .map(|message| json!({ "role": message.role, "content": message.content() }))
             .collect();
         let mut body =
             json!({ "model": self.model, "messages": messages, "response_format": self.format });
@@ -90,8 +121,15 @@ impl Chat {
     /// Adds to the user's turn, since some chat templates refuse two turns of the user in a row.
     pub fn say(&mut self, text: String) {
         match self.messages.last_mut() {
-            Some(("user", said)) => *said += &format!("\n\n{text}"),
-            _ => self.messages.push(("user", text)),
+            Some(said) if said.role == "user" => said.text += &format!("\n\n{text}"),
+            _ => self.messages.push(Message::new("user", text)),
+        }
+    }
+
+    /// Adds pictures to what was said last. Each is a caption and a `data:` URL.
+    pub fn show(&mut self, pictures: Vec<(String, String)>) {
+        if let Some(said) = self.messages.last_mut() {
+            said.pictures.extend(pictures);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
+use setpiece_browser::BrowserError;
 use setpiece_checks::error::describe;
 use setpiece_checks::http::SendError;
 use setpiece_checks::scope::TokenError;
@@ -116,6 +117,8 @@ pub enum ActError {
     Model(#[from] ModelError),
     #[error(transparent)]
     Token(#[from] UnfilledToken),
+    #[error(transparent)]
+    Browser(#[from] BrowserError),
     #[error(transparent)]
     Invalid(#[from] Invalid),
 }

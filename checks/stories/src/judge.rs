@@ -2,23 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use setpiece_checks::scope::Scope;
 
 use crate::catalog::Catalog;
-use crate::chat::{Chat, Tokens, object_schema, quoted};
-use crate::error::{JudgeError, ModelError, UnusableAnswer};
+use crate::chat::{Tokens, quoted};
+use crate::error::{JudgeError, ModelError};
 use crate::fingerprint::fingerprint;
 use crate::judge_config::{JudgeConfig, Require};
 use crate::model::Model;
+use crate::question::Question;
 use crate::redactor::ModelRedactor;
 use crate::story::Story;
 use crate::trajectory::{Leg, Trajectory, is_cut};
-use crate::verdict::{Answer, Claim, Judgment, Verified, settled_verdict};
+use crate::verdict::{Answer, Judgment, Verified, settled_verdict};
 
 const INSTRUCTIONS: &str = include_str!("../prompts/judge.md");
 const ON_CUT_BODIES: &str = include_str!("../prompts/cut-bodies.md");
+const ON_SCREENSHOTS: &str = include_str!("../prompts/screenshots.md");
 
 pub struct Judge<'a> {
     pub model: &'a Model,
@@ -147,86 +148,44 @@ impl Judge<'_> {
             instructions += &format!("\n{ON_CUT_BODIES}");
             fields.push(("depends_on_cut", json!({ "type": "boolean" })));
         }
+        let mut pictures = Vec::new();
+        if self.settings(story).screenshots == Some(true) {
+            pictures = screenshots(legs);
+        }
+        if !pictures.is_empty() {
+            instructions += &format!("\n\n{ON_SCREENSHOTS}");
+        }
         let question = Question {
             instructions: instructions.trim().into(),
             answer_name: "judgment",
             fields,
             briefing: story.filled_briefing(scope)?,
             record,
+            pictures,
             statements,
         };
         let verify = |claim, answer: Answer| answer.verify(claim, &events);
-        let findings = self
-            .ask_of_each(story, question, redactor, tokens, verify)
+        let findings = question
+            .ask(
+                self.model,
+                self.settings(story),
+                story,
+                redactor,
+                tokens,
+                verify,
+            )
             .await?;
         Ok(findings)
     }
-
-    /// Asks the same about each of a story's statements, in one call.
-    pub(super) async fn ask_of_each<T: DeserializeOwned, U>(
-        &self,
-        story: &Story,
-        question: Question,
-        redactor: &ModelRedactor,
-        tokens: &mut Tokens,
-        accept: impl Fn(Claim, T) -> Result<U, UnusableAnswer>,
-    ) -> Result<Vec<U>, ModelError> {
-        let Question {
-            instructions,
-            answer_name,
-            fields,
-            briefing,
-            record,
-            statements,
-        } = question;
-        let keys: Vec<_> = (1..=statements.len())
-            .map(|number| format!("statement_{number}"))
-            .collect();
-        let schema = object_schema(keys.iter().map(|key| (key, object_schema(fields.clone()))));
-        let mut chat = Chat::new(&self.model_for(story), instructions, answer_name, schema);
-        chat.temperature = self.settings(story).temperature;
-        chat.max_tokens = self.settings(story).max_tokens;
-
-        let listed: Vec<_> = keys
-            .iter()
-            .zip(statements)
-            .map(|(key, text)| format!("{key}: {}", quoted(&redactor.text(&text))))
-            .collect();
-        chat.say(format!(
-            "The user: {}",
-            quoted(&redactor.known_in(briefing))
-        ));
-        if !record.is_empty() {
-            chat.say(record);
-        }
-        chat.say(format!("Statements:\n{}", listed.join("\n")));
-
-        let accept_all = |mut answers: BTreeMap<String, T>| {
-            let mut accepted = Vec::new();
-            for (key, mut claim) in keys.iter().zip(story.claims()) {
-                let Some(answer) = answers.remove(key) else {
-                    return Err(UnusableAnswer::MissingKey(key.clone()));
-                };
-                claim.text = redactor.text(&claim.text);
-                accepted.push(accept(claim, answer).map_err(|problem| {
-                    UnusableAnswer::ForStatement {
-                        key: key.clone(),
-                        problem: Box::new(problem),
-                    }
-                })?);
-            }
-            Ok(accepted)
-        };
-        self.model.ask(&mut chat, tokens, accept_all).await
-    }
 }
 
-pub(super) struct Question {
-    pub instructions: String,
-    pub answer_name: &'static str,
-    /// What the answer has for each statement, with each field's schema.
-    pub fields: Vec<(&'static str, Value)>,
-    pub briefing: Value,
-    pub record: String,
-    pub statements: Vec<String>,
+fn screenshots(legs: &[(usize, &Leg)]) -> Vec<(String, String)> {
+    let mut pictures = Vec::new();
+    for (first, leg) in legs {
+        for (position, screenshot) in &leg.screenshots {
+            let caption = format!("The page after event {}:", first + position);
+            pictures.push((caption, screenshot.data_url()));
+        }
+    }
+    pictures
 }

@@ -16,6 +16,9 @@ pub struct JudgeConfig {
     /// The most tokens in one answer. Left out when it is not set, so that stored fingerprints still match.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u32>,
+    /// Whether the judge is sent a browser's screenshots. It is left out in the same way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screenshots: Option<bool>,
     /// An anti-pattern is fatal with it and without.
     #[serde(rename = "strict_mode", skip_serializing)]
     pub _strict_mode: IgnoredAny,
@@ -40,6 +43,7 @@ impl JudgeConfig {
             temperature: self.temperature.or(other.temperature),
             system_prompt: self.system_prompt.or(other.system_prompt),
             max_tokens: self.max_tokens.or(other.max_tokens),
+            screenshots: self.screenshots.or(other.screenshots),
             require: self.require.or(other.require),
             ..self
         }

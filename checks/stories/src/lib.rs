@@ -27,6 +27,7 @@ pub mod manifest;
 pub mod model;
 pub mod page;
 mod proxy;
+mod question;
 mod quote;
 mod redactor;
 mod reply;
@@ -41,11 +42,13 @@ pub mod store;
 mod story;
 pub mod trajectory;
 pub mod verdict;
+mod view;
 
 pub use chat::Tokens;
 pub use composition::Plan;
 pub use error::{ActError, CallError, JudgeError, ModelError, UnfilledToken, UnusableAnswer};
 pub use judge_config::{JudgeConfig, Require};
+pub use setpiece_browser as browser;
 pub use share::{NotAShare, Share};
 pub use story::{Composition, Status, Story};
 

@@ -8,7 +8,7 @@ use crate::history::History;
 use crate::score::{Score, Summary};
 use crate::stats::{Estimate, percent};
 use crate::store::{Record, Run, time_of};
-use crate::trajectory::Trajectory;
+use crate::trajectory::{Screenshot, Trajectory};
 use setpiece_checks::report::Outcome;
 
 const RUNS_IN_CHART: usize = 40;
@@ -41,6 +41,8 @@ struct Line {
     story: Option<String>,
     thought: Option<String>,
     fields: Vec<(String, String)>,
+    /// As a `data:` URL.
+    screenshot: Option<String>,
 }
 
 pub fn render(run: &Run, summary: &Summary, history: &History) -> Result<String, askama::Error> {
@@ -138,8 +140,9 @@ fn lines(trajectory: &Trajectory) -> Vec<Line> {
             lines.push(Line {
                 number: first + index,
                 story: has_heading.then(|| leg.story.clone()),
-                thought: leg.thoughts.get(index).cloned(),
+                thought: leg.thoughts.get(index).filter(|it| !it.is_empty()).cloned(),
                 fields,
+                screenshot: leg.screenshots.get(&index).map(Screenshot::data_url),
             });
         }
     }

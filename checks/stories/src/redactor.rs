@@ -14,6 +14,7 @@ use setpiece_common::text::tokens;
 use crate::catalog::Catalog;
 use crate::story::Story;
 use setpiece_checks::http::{Actor, cookie_pairs};
+use setpiece_checks::scope::Scope;
 
 /// In running text, a shorter value is more likely to be a part of a sentence.
 const SHORTEST_IN_TEXT: usize = 6;
@@ -100,6 +101,13 @@ impl ModelRedactor {
         let mut login = actor.clone();
         login.values.0.retain(|name, _| name == "auth");
         login.register_secrets(&mut self.0);
+    }
+
+    /// For filling each handle in with its credential.
+    pub fn handles(&self) -> Scope {
+        let mut secrets = Scope::default();
+        secrets.set("secret", &self.revealed());
+        secrets
     }
 
     pub fn learn(&mut self, mut document: Value) {

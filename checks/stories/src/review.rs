@@ -5,7 +5,8 @@ use serde_json::json;
 
 use crate::chat::Tokens;
 use crate::error::ModelError;
-use crate::judge::{Judge, Question};
+use crate::judge::Judge;
+use crate::question::Question;
 use crate::redactor::ModelRedactor;
 use crate::story::Story;
 use crate::verdict::Claim;
@@ -71,15 +72,18 @@ impl Judge<'_> {
             ],
             briefing: story.briefing(),
             record: String::new(),
+            pictures: Vec::new(),
             statements: story.claims().into_iter().map(|claim| claim.text).collect(),
         };
-        self.ask_of_each(
-            story,
-            question,
-            &ModelRedactor::of(story, self.catalog),
-            tokens,
-            |claim, opinion| Ok(Advice { claim, opinion }),
-        )
-        .await
+        question
+            .ask(
+                self.model,
+                self.settings(story),
+                story,
+                &ModelRedactor::of(story, self.catalog),
+                tokens,
+                |claim, opinion| Ok(Advice { claim, opinion }),
+            )
+            .await
     }
 }

@@ -7,14 +7,15 @@ use serde_json::{Map, Value};
 use setpiece_checks::scope::Scope;
 use setpiece_checks::source::{At, Invalid, Problem};
 use setpiece_checks::value::Json;
-use setpiece_common::json::plain;
 use setpiece_common::text::closest;
 use setpiece_contracts::openapi::Outline;
 use url::Url;
 
 use super::command_actor::{Call, CommandActor};
 use super::environment::{Environment, Proxies};
-use super::model_actor::{ModelActor, check_app_answered};
+use super::model_actor::ModelActor;
+use super::reached::check_app_answered;
+use super::services::services_in_context;
 use crate::catalog::Catalog;
 use crate::chaos::{Fault, FaultInjector};
 use crate::chat::{Tokens, quoted};
@@ -26,7 +27,7 @@ use crate::story::Story;
 use crate::trajectory::{Leg, Trajectory};
 
 pub enum ActorKind<'a> {
-    Model(ModelActor<'a>),
+    Model(Box<ModelActor<'a>>),
     Command(CommandActor),
 }
 
@@ -45,6 +46,16 @@ impl Acting<'_> {
             ActorKind::Model(model) => model.outline.get().is_some_and(Outline::is_empty),
             ActorKind::Command(_) => false,
         }
+    }
+
+    /// The origins that the browser has kept pages from.
+    pub fn blocked_origins(&self) -> Vec<String> {
+        if let ActorKind::Model(model) = &self.actor
+            && let Some(browsing) = &model.browsing
+        {
+            return browsing.browser.blocked_origins();
+        }
+        Vec::new()
     }
 
     /// Fails if any fault of these stories is aimed at a service whose place is not known.
@@ -204,8 +215,8 @@ impl Acting<'_> {
         }
 
         // A later event may have shown what in an earlier one was a credential.
-        for event in legs.iter_mut().flat_map(|leg| &mut leg.events) {
-            *event = redactor.known_in(event.take());
+        for leg in &mut legs {
+            leg.mask(&redactor);
         }
         Ok(Trajectory {
             instance: values.0.get("testRunId").map(Json::plain),
@@ -227,16 +238,4 @@ fn briefing(leaf: &LeafStory, scope: &Scope) -> Result<Value, UnfilledToken> {
         briefing["part_of"] = around.into();
     }
     Ok(briefing)
-}
-
-/// The names under `context.services`, which may be a list, a map, or text with commas.
-fn services_in_context(story: &Story) -> Vec<String> {
-    let written = story.context.as_ref().and_then(|it| it.get("services"));
-    let names: Vec<String> = match written {
-        Some(Value::Array(names)) => names.iter().map(plain).collect(),
-        Some(Value::Object(services)) => services.keys().cloned().collect(),
-        Some(Value::String(names)) => names.split(',').map(String::from).collect(),
-        _ => Vec::new(),
-    };
-    names.iter().map(|it| it.trim().to_lowercase()).collect()
 }

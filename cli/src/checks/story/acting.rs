@@ -17,6 +17,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::browser::BrowserArgs;
 use crate::args::duration;
 use crate::checks::instances::{HeldInstances, InstanceArgs, Teardowns, fixed_login};
 use crate::checks::openapi::read_document;
@@ -33,17 +34,20 @@ pub struct ActingArgs {
     /// The app's OpenAPI document, as a file or a URL. By default, `openapi.json` under the base URL
     #[arg(long, value_name = "SPEC", conflicts_with = "actor")]
     openapi: Option<String>,
-    /// The most requests that the model may make for one story
+    /// The most requests or actions that the model may make for one story
     #[arg(long, value_name = "N", default_value_t = 20, conflicts_with = "actor", value_parser = clap::value_parser!(u16).range(1..=1_000))]
     max_steps: u16,
-    /// The most characters of a body that the model is shown
+    /// The most characters of a body that the model is shown at once. For a page in the browser, the default is 20000
     #[arg(
         long,
         value_name = "N",
         default_value_t = 8_000,
+        default_value_if("browser", "true", "20000"),
         conflicts_with = "actor"
     )]
     max_body: usize,
+    #[command(flatten)]
+    browser: BrowserArgs,
     /// A shell command that acts in place of the model. It gets the briefing on standard input, and prints a trajectory
     #[arg(long, value_name = "CMD")]
     actor: Option<String>,
@@ -66,6 +70,16 @@ fn service(text: &str) -> Result<(String, Option<Url>), InvalidBaseUrl> {
         None => (text, None),
     };
     Ok((name.trim().to_lowercase(), url))
+}
+
+/// The login that `--credential` names.
+pub fn required_login(tag: &str) -> Result<Actor> {
+    fixed_login(tag).ok_or_else(|| {
+        usage(format!(
+            "SETPIECE_CREDENTIAL_{} is not set",
+            variable_name(tag)
+        ))
+    })
 }
 
 /// Acts each trajectory out. With `--scenario`, each gets an instance of its own.
@@ -102,12 +116,13 @@ impl ActingArgs {
                 if let Some(spec) = &self.openapi {
                     outline = read_document(spec).await?.outline().into();
                 }
-                ActorKind::Model(ModelActor {
+                ActorKind::Model(Box::new(ModelActor {
                     model,
                     steps: self.max_steps,
                     body_limit: self.max_body,
                     outline,
-                })
+                    browsing: self.browser.start().await?,
+                }))
             }
         };
         Ok(Acting {
@@ -120,15 +135,10 @@ impl ActingArgs {
 
     /// The login of `--credential`, or none.
     pub fn login(&self) -> Result<Actor> {
-        let Some(tag) = &self.credential else {
-            return Ok(Actor::default());
-        };
-        fixed_login(tag).ok_or_else(|| {
-            usage(format!(
-                "SETPIECE_CREDENTIAL_{} is not set",
-                variable_name(tag)
-            ))
-        })
+        match &self.credential {
+            Some(tag) => required_login(tag),
+            None => Ok(Actor::default()),
+        }
     }
 
     /// A hash of all that says where the app is.
@@ -141,6 +151,12 @@ impl ActingArgs {
     pub fn label(&self, model: &Model) -> String {
         let actor = match &self.actor {
             Some(line) => format!("command {}", &sha256_hex(line)[..6]),
+            None if self.browser.browser => {
+                format!(
+                    "{} in a browser, up to {} actions",
+                    model.name, self.max_steps
+                )
+            }
             None => format!("{}, up to {} requests", model.name, self.max_steps),
         };
         match &self.credential {
@@ -174,13 +190,12 @@ impl ProvisioningActor<'_> {
         held: &mut HeldInstances<'_>,
         environment: &mut Environment,
     ) -> Result<Option<InstanceFiles>> {
+        held.base_url = self.args.base_url.clone();
         environment.actor = held
             .acquire(scenario)
             .await
             .map_err(|error| anyhow!("no instance of `{scenario}`: {error:#}"))?;
-        if environment.base_url.is_none() {
-            environment.base_url = held.origin().await?;
-        }
+        environment.base_url = held.origin().await?;
         if self.args.actor.is_none() {
             return Ok(None);
         }

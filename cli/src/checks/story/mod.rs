@@ -4,10 +4,13 @@ mod acting;
 mod advice;
 mod args;
 mod authoring;
+mod browser;
 mod command;
 mod model;
 mod results;
 mod run;
 mod session;
 
+pub use acting::required_login;
+pub use browser::warn_of_blocked;
 pub use command::{StoryArgs, story};

@@ -6,14 +6,13 @@ use anyhow::Result;
 use setpiece_queue::Role;
 use setpiece_stories::Plan;
 use setpiece_stories::config::MOST_RUNS;
-use setpiece_stories::judge::Judge;
 use setpiece_stories::library::Library;
 use setpiece_stories::manifest::{ActedStory, Setup};
 use setpiece_stories::store::Store;
-use tokio_util::sync::CancellationToken;
 
 use super::acting::{ActingArgs, ProvisioningActor};
 use super::args::Choice;
+use super::browser::warn_of_blocked;
 use super::model::model_from_env;
 use super::results::find_run;
 use super::session::{JudgingArgs, RunSession};
@@ -62,25 +61,11 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
     acting.check_targets(&plan.stories)?;
 
     let scenario = &args.acting.instances.scenario;
-    let judge_args = &args.judging.judge;
-    let jobs = match scenario {
-        Some(_) => judge_args.jobs(),
+    let mut session = RunSession::new(store, catalog, &plan, &model, &args.judging, globals.json);
+    if scenario.is_none() && args.judging.judge.jobs.is_none() {
         // Trajectories that share their data would get in each other's way.
-        None => judge_args.jobs.unwrap_or(1).into(),
-    };
-    let session = RunSession {
-        store,
-        plan: &plan,
-        judge: Judge {
-            model: &model,
-            catalog,
-            overrides: judge_args.overrides(args.judging.require),
-        },
-        args: &args.judging,
-        jobs,
-        stop: CancellationToken::new(),
-        as_json: globals.json,
-    };
+        session.jobs = 1;
+    }
     let setup = Setup {
         actor: args.acting.label(&model),
         scenario: scenario.clone(),
@@ -115,6 +100,7 @@ pub async fn run(store: &Store, args: RunArgs, globals: &Globals) -> Result<Code
                 "the app gave no `openapi.json`, so the model had only the story to go by; give `--openapi`",
             );
         }
+        warn_of_blocked(&acting.blocked_origins());
         Ok(teardowns.exit_code(code?))
     };
     if scenario.is_none() {
@@ -157,20 +143,7 @@ pub async fn judge_again(store: &Store, args: JudgeAgainArgs, as_json: bool) -> 
         .collect();
     let plan = catalog.plan(&roots)?;
     let model = model_from_env()?;
-    let judge_args = &args.judging.judge;
-    let session = RunSession {
-        store,
-        plan: &plan,
-        judge: Judge {
-            model: &model,
-            catalog,
-            overrides: judge_args.overrides(args.judging.require),
-        },
-        args: &args.judging,
-        jobs: judge_args.jobs(),
-        stop: CancellationToken::new(),
-        as_json,
-    };
+    let session = RunSession::new(store, catalog, &plan, &model, &args.judging, as_json);
     let run = session.open(manifest.setup, manifest.seed, Some(manifest.id))?;
     let mut signals = Signals::catch()?;
     session.carry_out(&run, &origin, &mut signals).await

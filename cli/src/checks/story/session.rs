@@ -2,8 +2,10 @@
 //! progress, and storing its results.
 
 use anyhow::Result;
+use setpiece_stories::catalog::Catalog;
 use setpiece_stories::judge::Judge;
 use setpiece_stories::manifest::Setup;
+use setpiece_stories::model::Model;
 use setpiece_stories::runner::{Progress, Runner, TrajectorySource};
 use setpiece_stories::score::Summary;
 use setpiece_stories::store::{Run, Store};
@@ -23,7 +25,10 @@ pub struct JudgingArgs {
     resume: bool,
     /// How many criteria a trajectory must meet, whatever the stories say. By default, all
     #[arg(long, value_name = "all|any", value_parser = require)]
-    pub require: Option<Require>,
+    require: Option<Require>,
+    /// Send the judge the screenshots of --browser too. Its model must take images
+    #[arg(long)]
+    judge_screenshots: bool,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -35,16 +40,42 @@ fn require(text: &str) -> Result<Require, &'static str> {
 }
 
 pub struct RunSession<'a> {
-    pub store: &'a Store,
-    pub plan: &'a Plan<'a>,
-    pub judge: Judge<'a>,
-    pub args: &'a JudgingArgs,
+    store: &'a Store,
+    plan: &'a Plan<'a>,
+    judge: Judge<'a>,
+    args: &'a JudgingArgs,
+    /// The most trajectories at once.
     pub jobs: usize,
     pub stop: CancellationToken,
-    pub as_json: bool,
+    as_json: bool,
 }
 
-impl RunSession<'_> {
+impl<'a> RunSession<'a> {
+    pub fn new(
+        store: &'a Store,
+        catalog: &'a Catalog,
+        plan: &'a Plan<'a>,
+        model: &'a Model,
+        args: &'a JudgingArgs,
+        as_json: bool,
+    ) -> Self {
+        let mut overrides = args.judge.overrides(args.require);
+        overrides.screenshots = args.judge_screenshots.then_some(true);
+        Self {
+            store,
+            plan,
+            judge: Judge {
+                model,
+                catalog,
+                overrides,
+            },
+            args,
+            jobs: args.judge.jobs(),
+            stop: CancellationToken::new(),
+            as_json,
+        }
+    }
+
     /// Starts a new run, or with `--resume` finds the one to go on with.
     pub fn open(&self, setup: Setup, seed: u32, acted_in: Option<String>) -> Result<Run> {
         let judging = self.plan.judging(&self.judge);
