@@ -3,182 +3,20 @@
 //! Each tool runs this program's own command. So the two never differ, and a run that the agent
 //! walks away from still tears its instance down.
 
-use std::collections::BTreeMap;
-use std::process::{Output, Stdio};
+mod parameters;
+mod subcommand;
 
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use tokio::io::AsyncWriteExt;
 
+use self::parameters::{
+    Check, Crawl, Digest, Execute, Id, Instantiate, Intent, OfApp, Save, Spec, Up,
+};
+use self::subcommand::{Answer, command, flags};
 use crate::exit::{self, Code};
-
-/// A tool's text for the agent, of a success or of a failure.
-type Answer = Result<String, String>;
 
 #[derive(Clone)]
 struct Tools;
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Spec {
-    /// The path or the URL of a Swagger 2.0 or OpenAPI 3 document, JSON or YAML.
-    spec: String,
-    /// Only operations with all these words in their method, path, id, summary or tags.
-    search: Option<String>,
-    /// Only operations with this tag.
-    tag: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Digest {
-    /// The path or the URL of a Swagger 2.0 or OpenAPI 3 document, JSON or YAML.
-    spec: String,
-    /// Only operations with all these words in their method, path, id, summary or tags.
-    search: Option<String>,
-    /// Only operations with this tag.
-    tag: Option<String>,
-    /// From 1. A page has 100 operations, or 10 with `details`.
-    page: Option<u32>,
-    /// Also give each operation's parameters, body, responses, examples and schemas.
-    #[serde(default)]
-    details: bool,
-    /// Give only what this `$ref` stands for, such as one from `schemasLeftOut`.
-    schema: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Check {
-    /// The contract's text.
-    yaml: String,
-    /// The scenario that it will be run with, if it uses that scenario's variables.
-    scenario: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Save {
-    /// The contract's text.
-    yaml: String,
-    /// Replace a saved contract of the same name.
-    #[serde(default)]
-    overwrite: bool,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Execute {
-    /// The path of a contract, or of a folder of them. Give this or `yaml`.
-    file: Option<String>,
-    /// A contract's text.
-    yaml: Option<String>,
-    /// Where requests go, in place of the contract's `baseUrl`.
-    base_url: Option<String>,
-    /// A Setpiece scenario to bring up first, log in with, and tear down afterwards.
-    scenario: Option<String>,
-    app: Option<String>,
-    /// The path or the URL of an OpenAPI document to check each answer against.
-    openapi: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Intent {
-    /// What you want to do, in free words.
-    #[serde(default)]
-    intent: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Id {
-    id: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Instantiate {
-    /// Such as CONTRACT_ANCHOR.
-    id: String,
-    /// Values for the playbook's parameters.
-    #[serde(default)]
-    parameters: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct OfApp {
-    /// By default, the only app.
-    app: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Up {
-    scenario: String,
-    app: Option<String>,
-    deployment: Option<String>,
-    /// When it is torn down unasked. By default, 1h.
-    ttl: Option<String>,
-}
-
-/// `--name=value`, so that a value can never be read as another flag.
-fn flags<const N: usize>(flags: [(&str, Option<String>); N]) -> Vec<String> {
-    flags
-        .into_iter()
-        .filter_map(|(name, value)| Some(format!("--{name}={}", value?)))
-        .collect()
-}
-
-/// Runs `setpiece` with these arguments, and gives what it printed.
-async fn command(
-    words: &str,
-    flags: Vec<String>,
-    operand: Option<String>,
-    input: Option<String>,
-) -> Answer {
-    let mut arguments: Vec<_> = words.split(' ').map(String::from).collect();
-    arguments.extend(flags);
-    if let Some(operand) = operand {
-        arguments.push("--".into());
-        arguments.push(operand);
-    }
-    let output = run_self(&arguments, input)
-        .await
-        .map_err(|error| format!("cannot run setpiece: {error}"))?;
-    let printed = if output.stdout.is_empty() {
-        &output.stderr
-    } else {
-        &output.stdout
-    };
-    let text = String::from_utf8_lossy(printed).into_owned();
-    if output.status.success() {
-        Ok(text)
-    } else {
-        Err(text)
-    }
-}
-
-async fn run_self(arguments: &[String], input: Option<String>) -> std::io::Result<Output> {
-    let mut child = tokio::process::Command::new(std::env::current_exe()?)
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    let stdin = child.stdin.take();
-    let feed = async move {
-        if let (Some(mut stdin), Some(input)) = (stdin, input) {
-            // If it stops reading, its own error says why.
-            _ = stdin.write_all(input.as_bytes()).await;
-        }
-    };
-    let ((), output) = tokio::join!(feed, child.wait_with_output());
-    output
-}
 
 #[tool_router]
 impl Tools {
@@ -210,6 +48,24 @@ impl Tools {
             None,
         )
         .await
+    }
+
+    /// List an app's pages in a browser, after their scripts have run: links, forms, fields and buttons, each with a Playwright selector that is unique on its page, and the API calls that each page made. It submits and presses nothing.
+    #[tool]
+    async fn crawl_site(&self, Parameters(crawl): Parameters<Crawl>) -> Answer {
+        let mut flags = flags([
+            ("max-pages", Some(crawl.max_pages.unwrap_or(5).to_string())),
+            ("time-limit", crawl.time_limit),
+            ("scenario", crawl.scenario),
+            ("app", crawl.app),
+        ]);
+        for text in crawl.skip {
+            flags.push(format!("--skip={text}"));
+        }
+        for origin in crawl.allow_origins {
+            flags.push(format!("--allow-origin={origin}"));
+        }
+        command("contract crawl --json", flags, Some(crawl.url), None).await
     }
 
     /// Find every problem in a contract, each with its line. Sends nothing.

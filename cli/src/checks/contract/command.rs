@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use setpiece_contracts::folder::IfTaken;
 
-use super::{authoring, digest, run};
+use super::{authoring, crawl, digest, run};
 use crate::checks::{errors, playbook};
 use crate::exit::{self, Code};
 use crate::globals::Globals;
@@ -28,6 +28,8 @@ pub enum ContractCommand {
     Digest(digest::DigestArgs),
     /// Print a contract with one step for each operation of an OpenAPI document
     Scaffold(digest::SpecArgs),
+    /// List an app's pages in a browser, with a selector for each link, form, field and button
+    Crawl(Box<crawl::CrawlArgs>),
     /// Check a contract, and copy it into the repository's `contracts` folder
     Save {
         file: PathBuf,
@@ -57,6 +59,7 @@ async fn dispatch(command: ContractCommand, globals: &Globals) -> Result<Code> {
     let as_json = globals.json;
     match command {
         ContractCommand::Run(args) => return run::run(*args, globals).await,
+        ContractCommand::Crawl(args) => return crawl::crawl(*args, globals).await,
         ContractCommand::Check { files, scenario } => {
             authoring::check(&files, scenario.as_deref(), as_json)?
         }

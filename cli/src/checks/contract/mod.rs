@@ -3,6 +3,7 @@
 mod authoring;
 mod command;
 mod coverage;
+mod crawl;
 mod digest;
 mod run;
 
