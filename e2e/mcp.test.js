@@ -51,6 +51,9 @@ test("the official MCP client walks the whole authoring path", async (t) => {
   assert.match(path, /contracts\/order-lifecycle\.yaml$/);
   assert.equal((await json("execute_scenario", { file: path, scenario: "standard" })).outcome, "passed");
 
+  const { pages } = await json("crawl_site", { url: `${shop.url}/orders`, scenario: "standard", skip: ["--help"] });
+  assert.deepEqual(pages.map(({ url, status }) => [url, status]), [["/orders", 200]]);
+
   assert.deepEqual((await json("list_scenarios", {})).map(({ name }) => name), ["standard", "viewer"]);
   assert.match(await call("scenario_up", { scenario: "--help" }, true), /no scenario `--help`/);
   const instance = await json("scenario_up", { scenario: "viewer" });

@@ -3,6 +3,9 @@
 //! As the actor it reads an intent as a script, `GET /orders; PUT /orders/$ID | body | Name: value`, in which `$ID`
 //! is the first id that it was shown, and `GRANTED` the last access token. As the judge it holds `shows X` true if the
 //! events have X in them, and `lacks X` if they do not.
+//!
+//! In a browser a step is `FILL Title | text`. It acts on the first control that has `Title` in its tag or its text, on
+//! the latest page that has such a control.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -81,8 +84,16 @@ fn contents(request: &Value) -> Vec<&str> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|message| message["content"].as_str().unwrap())
+        .map(|message| text_of(&message["content"]))
         .collect()
+}
+
+/// A message with pictures is a list, which has its text last.
+fn text_of(content: &Value) -> &str {
+    match content.as_array() {
+        Some(parts) => parts.last().unwrap()["text"].as_str().unwrap(),
+        None => content.as_str().unwrap(),
+    }
 }
 
 impl Transcript {
@@ -154,16 +165,38 @@ fn act(messages: &[&str]) -> Value {
         .find_map(|message| string_field(message, "access_token"));
     let step = script
         .nth(steps_taken)
-        .unwrap_or("FINISH ")
+        .unwrap_or("FINISH")
         .replace("$ID", first_id.unwrap_or_default())
         .replace("GRANTED", last_token.unwrap_or_default());
 
-    let (action, rest) = step.split_once(' ').unwrap();
+    let (action, rest) = step.split_once(' ').unwrap_or((&step, ""));
     let mut parts = rest.split('|').map(str::trim);
-    let path = parts.next();
+    let path = parts.next().unwrap_or_default();
     let body = parts.next().unwrap_or_default();
+    if messages[0].contains("in a browser") {
+        let (control, text) = match action {
+            "CLICK" | "FILL" | "SELECT" | "UPLOAD" => (reference_of(path, messages), body),
+            _ => (0, path),
+        };
+        return json!({ "thought": "All is going well", "action": action, "ref": control, "text": text });
+    }
     let headers: Vec<&str> = parts.collect();
     json!({ "thought": "All is going well", "action": action, "path": path, "body": body, "headers": headers })
+}
+
+/// The reference of the control that has these words, or 0 if none has.
+fn reference_of(words: &str, messages: &[&str]) -> u32 {
+    for message in messages[1..].iter().rev() {
+        for after_key in message.split(" ref=").skip(1) {
+            let control = after_key.split("</").next().unwrap();
+            if control.contains(words)
+                && let Ok(reference) = control.split([' ', '>']).next().unwrap().parse()
+            {
+                return reference;
+            }
+        }
+    }
+    0
 }
 
 /// The value of the first JSON field of this name that a message quotes.

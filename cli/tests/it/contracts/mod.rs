@@ -1,6 +1,7 @@
 //! Contracts, against the example shop and against a server that echoes.
 
 mod conformance;
+mod crawl;
 mod values;
 mod verdicts;
 mod web;

@@ -2,10 +2,14 @@
 
 mod acting;
 mod authoring;
+mod browser;
+mod browser_limits;
 mod chaos;
 mod composition;
 mod judging;
+mod reading;
 mod runs;
+pub mod web_app;
 
 use std::sync::{Arc, Mutex};
 
