@@ -4,11 +4,20 @@ from pathlib import Path
 DATA = Path(os.environ["GALLERY_DATA"])
 
 SECRET_KEY = "only for this example"
+# `runserver` serves the admin site's styles and scripts only with this.
+DEBUG = True
 ALLOWED_HOSTS = ["127.0.0.1"]
 ROOT_URLCONF = "gallery.urls"
 STATIC_URL = "/static/"
 MEDIA_ROOT = DATA / "media"
-DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA / "gallery.db"}}
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": DATA / "gallery.db",
+        # Without this, one of two users who save at once is told that the database is locked.
+        "OPTIONS": {"transaction_mode": "IMMEDIATE"},
+    }
+}
 DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
 
 INSTALLED_APPS = [
@@ -17,6 +26,7 @@ INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.messages",
     "django.contrib.sessions",
+    "django.contrib.staticfiles",
     "gallery",
 ]
 MIDDLEWARE = [

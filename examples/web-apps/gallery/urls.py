@@ -6,6 +6,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, JsonResponse
 from django.urls import path
 
+from gallery.endpoint import endpoint
 from gallery.models import Picture
 
 
@@ -19,5 +20,4 @@ def pictures(request: HttpRequest) -> JsonResponse:
     return response
 
 
-admin.site.register(Picture)
-urlpatterns = [path("admin/", admin.site.urls), path("pictures", pictures)]
+urlpatterns = [path("admin/", admin.site.urls), path("pictures", pictures), path("api/autonoma", endpoint)]
