@@ -21,6 +21,7 @@ mod embedded;
 mod error;
 mod files;
 mod heartbeat;
+pub mod helper;
 mod instance;
 mod interrupt;
 mod lifetime;

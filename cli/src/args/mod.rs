@@ -87,6 +87,9 @@ pub enum Command {
     /// Clean up after the command that started this one, if that is killed
     #[command(hide = true)]
     Watch,
+    /// Make and remove instances for a test process, which asks on standard input
+    #[command(hide = true)]
+    Helper,
 }
 
 /// The commands that are calls to the API.

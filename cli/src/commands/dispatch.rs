@@ -31,6 +31,7 @@ pub async fn dispatch(command: Command, globals: Globals) -> Result<Code> {
         Command::Key(KeyCommand::Generate) => Ok(key::generate()),
         Command::Key(KeyCommand::Rotate) => key::rotate(&globals).await,
         Command::Doctor => Ok(doctor::doctor(&globals).await),
+        Command::Helper => super::helper::helper(&globals).await,
         Command::Watch => watch::watch(&globals).await,
         Command::Api(command) => {
             let role = match command {

@@ -11,6 +11,7 @@ mod doctor;
 mod down;
 mod dry_run;
 mod extend;
+mod helper;
 mod ids;
 mod init;
 mod instance_view;

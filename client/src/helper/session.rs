@@ -1,0 +1,204 @@
+//! The instances of one test process, from its first test to its last.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+use setpiece_core::InstanceId;
+use setpiece_core::settings::variable;
+use setpiece_queue::use_cases::view::Subject;
+
+use super::prepared::Prepared;
+use super::protocol::{LoginData, Report, Up, Wanted};
+use super::spare::{Spare, take_for_test};
+use super::teardowns::{NoInterrupt, Teardowns};
+use super::{keep, subject};
+use crate::acquire::acquire;
+use crate::api::Client;
+use crate::error::{Error, Result};
+use crate::lifetime::keep_for_debugging;
+use crate::login::Logins;
+use crate::project::Project;
+use crate::request::Source;
+use crate::watcher::Watch;
+
+/// Makes instances for the tests of one process, and sees to it that they are removed.
+pub struct Session {
+    client: Client,
+    source: Source,
+    logins: Logins,
+    subject: Subject,
+    keep_on_failure: Option<Duration>,
+    /// `None` leaves it to the number of the runner's workers.
+    look_ahead: Cell<Option<bool>>,
+    in_use: RefCell<HashMap<InstanceId, InUse>>,
+    spare: RefCell<Option<Spare>>,
+    teardowns: Teardowns,
+    /// This keeps one watcher process running, in place of a new one for each instance.
+    _watch: Watch,
+}
+
+struct InUse {
+    prepared: Rc<Prepared>,
+    /// The next test need not wait until this one's data is gone.
+    looks_ahead: bool,
+}
+
+impl Session {
+    /// Begins a session, before its first instance. `local_id` names a run outside CI.
+    pub async fn start(
+        client: &Client,
+        project: &Project,
+        source: Source,
+        local_id: &str,
+    ) -> Result<Self, String> {
+        Ok(Self {
+            client: client.clone(),
+            source,
+            logins: Logins::of(project, None).map_err(|error| error.to_string())?,
+            subject: subject::of_run(variable, local_id)?,
+            keep_on_failure: keep::keep_on_failure()?,
+            look_ahead: Cell::new(project.look_ahead()),
+            in_use: RefCell::default(),
+            spare: RefCell::default(),
+            teardowns: Teardowns::new(client),
+            _watch: client.watch(),
+        })
+    }
+
+    /// Ends the session: removes all that it holds, and reports the data that is still there.
+    pub(super) async fn finish(&self) -> Report {
+        if let Some(spare) = self.spare.take() {
+            self.teardowns.discard(spare);
+        }
+        for (_, in_use) in self.in_use.take() {
+            self.teardowns.start(in_use.prepared);
+        }
+        Report {
+            notes: Vec::new(),
+            failures: self.teardowns.finish().await,
+        }
+    }
+
+    /// No test is going to follow those that have asked already.
+    pub(super) fn stop_looking_ahead(&self) {
+        self.look_ahead.set(Some(false));
+    }
+
+    pub(super) async fn up(self: &Rc<Self>, up: Up) -> Result<Box<RawValue>, String> {
+        let test = up.test.as_deref().and_then(subject::label);
+        let getting = self.take_spare_or_make(&up.wanted, test);
+        let prepared = Rc::new(getting.await.map_err(|error| error.to_string())?);
+
+        // Only an `up` that has succeeded leads to another, so a broken recipe does not leak twice.
+        let mut looks_ahead = false;
+        if let Some(suite) = up.suite {
+            looks_ahead = self.look_ahead.get().unwrap_or(suite.workers > 1);
+            if looks_ahead && let Some(next) = suite.next {
+                self.start_spare(next);
+            }
+        }
+        let (id, data) = (prepared.id(), prepared.data());
+        let in_use = InUse {
+            prepared,
+            looks_ahead,
+        };
+        self.in_use.borrow_mut().insert(id, in_use);
+        Ok(data)
+    }
+
+    pub(super) async fn log_in(
+        &self,
+        id: InstanceId,
+        alias: Option<String>,
+    ) -> Result<LoginData, String> {
+        let prepared = match self.in_use.borrow().get(&id) {
+            Some(in_use) => in_use.prepared.clone(),
+            None => return Err(format!("instance {id} has been torn down")),
+        };
+        let logging_in = prepared.log_in(&self.client, &self.logins, alias);
+        logging_in.await.map_err(|error| error.to_string())
+    }
+
+    /// It is no error to give an instance back twice.
+    pub(super) async fn down(&self, id: InstanceId, has_failed: bool) -> Report {
+        let mut report = Report::default();
+        let Some(in_use) = self.in_use.borrow_mut().remove(&id) else {
+            return report;
+        };
+        if has_failed && let Some(ttl) = self.keep_on_failure {
+            match keep_for_debugging(&self.client, id, ttl).await {
+                Ok(note) => {
+                    report.notes.push(note);
+                    return report;
+                }
+                Err(error) => {
+                    let note = format!("The data of instance {id} could not be kept: {error}");
+                    report.notes.push(note);
+                }
+            }
+        }
+        if in_use.looks_ahead {
+            self.teardowns.start(in_use.prepared);
+        } else {
+            report.failures.extend(self.teardowns.remove(id).await);
+        }
+        report
+    }
+
+    async fn take_spare_or_make(&self, wanted: &Wanted, test: Option<String>) -> Result<Prepared> {
+        let Some(spare) = self.spare.take() else {
+            return self.make(wanted, test).await;
+        };
+        if spare.wanted != *wanted {
+            self.teardowns.discard(spare);
+            return self.make(wanted, test).await;
+        }
+        match spare.outcome().await {
+            Ok(prepared) => {
+                if take_for_test(&self.client, &prepared, test.clone()).await {
+                    return Ok(prepared);
+                }
+                self.teardowns.start(Rc::new(prepared));
+            }
+            // This was the test's own `up`, sent early. A second one could leave rows again.
+            Err(error @ Error::NotUp { .. }) => return Err(error),
+            // Nothing was left, and the cause may have passed, as a full `--max-live` does.
+            Err(_) => {}
+        }
+        self.make(wanted, test).await
+    }
+
+    fn start_spare(self: &Rc<Self>, wanted: Wanted) {
+        let session = self.clone();
+        let spare = Spare::start(
+            wanted.clone(),
+            async move { session.make(&wanted, None).await },
+        );
+        if let Some(earlier) = self.spare.replace(Some(spare)) {
+            self.teardowns.discard(earlier);
+        }
+    }
+
+    /// Brings an instance up, and makes its default login.
+    async fn make(&self, wanted: &Wanted, test: Option<String>) -> Result<Prepared> {
+        let mut request = self.source.request(&wanted.scenario, wanted.overrides())?;
+        request.body.heartbeat = true;
+        request.body.subject = Some(Subject {
+            test,
+            ..self.subject.clone()
+        });
+        let acquired = acquire(&self.client, &request, &mut NoInterrupt).await?;
+        let acquired = acquired.expect("only an interrupt gives no instance");
+        acquired.ensure_up()?;
+
+        let prepared = Prepared::new(acquired, &self.logins);
+        if let Err(error) = prepared.log_in(&self.client, &self.logins, None).await {
+            self.teardowns.remove(prepared.id()).await;
+            return Err(error);
+        }
+        Ok(prepared)
+    }
+}
