@@ -66,8 +66,8 @@ async function startOnFreePort(t, start) {
 }
 
 /** The example shop on the real npm SDK. */
-export async function startShop(t) {
-  const env = (port) => environment({ PORT: port, AUTONOMA_SHARED_SECRET: SECRET });
+export async function startShop(t, variables = {}) {
+  const env = (port) => environment({ PORT: port, AUTONOMA_SHARED_SECRET: SECRET, ...variables });
   const url = await startOnFreePort(t, (port) => spawn("node", [join(ROOT, "examples/node/shop.js")], { env: env(port), stdio: "ignore" }));
   return shopAt(url);
 }
