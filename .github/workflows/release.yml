@@ -31,6 +31,11 @@ jobs:
         run: |
           curl --proto '=https' --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal
           echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
+          echo "PYTHON=/opt/python/cp313-cp313/bin/python" >>"$GITHUB_ENV"
+      - uses: actions/setup-node@v7
+        with:
+          node-version: 24
+          package-manager-cache: false
       - run: rustup toolchain install stable --profile minimal --no-self-update
       - run: scripts/dist
       - name: Check that the tag is the version
@@ -47,10 +52,16 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
       - uses: actions/download-artifact@v8
         with:
-          path: dist
-          merge-multiple: true
+          path: built
+      - name: Join the platforms' npm packages into one
+        run: |
+          scripts/pack-npm dist built/*/*.tgz
+          cp built/*/*.{tar.gz,sha256,whl} dist
       - run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
         env:
           GH_REPO: ${{ github.repository }}
