@@ -16,6 +16,8 @@ import scale
 import stories
 import versus
 
+import packages
+
 MEASUREMENTS: list[Callable[[], versus.Figures]] = [
     versus.throughput,
     versus.latency,
@@ -30,6 +32,7 @@ MEASUREMENTS: list[Callable[[], versus.Figures]] = [
     features.embedded,
     features.sizes,
     features.recovery,
+    packages.packages,
     contracts.contracts,
     drills.drills,
     stories.stories,

@@ -1,0 +1,4 @@
+recipes:
+  - name: user
+    create:
+      User: [{ _alias: user, email: "{{fake.internet.email}}" }]
