@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../support.js";
 import { MODES, PLAYWRIGHT, Project, PYTEST } from "./project.js";
 
@@ -57,6 +58,20 @@ const ENDINGS = {
 };
 
 export function endings() {
+  test("Playwright waits for a teardown that Ctrl-C has interrupted", async (t) => {
+    const project = await Project.create(t);
+    const { child, ended } = project.start([...RUNNERS.Playwright.command, "--grep=badly"], { ENDING: "fail" });
+    let interrupting;
+    project.intercept = async (action) => {
+      if (action !== "down") return;
+      // By then the worker of the failed test is ending, and is waiting for its helper.
+      interrupting ??= sleep(500).then(() => process.kill(-child.pid, "SIGINT"));
+      await sleep(2500);
+    };
+    assert.equal((await ended).code, 130);
+    await project.assertNothingLeft();
+  });
+
   for (const mode of MODES) {
     for (const [name, runner] of Object.entries(RUNNERS)) {
       for (const [ending, check] of Object.entries(ENDINGS)) {

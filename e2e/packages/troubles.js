@@ -13,7 +13,18 @@ const FAILING = {
   pytest: [...PYTEST, "pytest/test_ending.py::test_it_ends_badly", "pytest/test_ending.py::test_it_passes[0]", "-n1"],
 };
 
+async function refuseTeardowns(action) {
+  if (action === "down") return Response.json({ error: "the token is not ours", code: "INVALID_REFS_TOKEN" }, { status: 403 });
+}
+
 export function troubles() {
+  test("a Node script fails if the data that it has forgotten cannot be removed", async (t) => {
+    const project = await Project.create(t);
+    project.intercept = refuseTeardowns;
+    const { output } = await project.exits(1, ["node", "--input-type=module", "--eval", 'import { up } from "setpiece"; await up("shop")']);
+    assert.match(output, /test data was left behind/);
+  });
+
   for (const runner of ["Playwright", "pytest"]) {
     test(`${runner} shows a failed \`up\` as its cause, and sends it once`, async (t) => {
       const project = await Project.create(t);
@@ -27,8 +38,7 @@ export function troubles() {
     test(`${runner} fails a suite whose tests pass, if its data is not gone`, async (t) => {
       const project = await Project.create(t);
       project.configure({ lookAhead: true });
-      const refusal = { error: "the token is not ours", code: "INVALID_REFS_TOKEN" };
-      project.intercept = async (action) => (action === "down" ? Response.json(refusal, { status: 403 }) : undefined);
+      project.intercept = refuseTeardowns;
       const { output } = await project.exits(1, PASSING[runner]);
       assert.match(output, /1 passed/);
       assert.match(output, /test data was left behind.\s+instance \S+ could not be torn down, and `setpiece leaks` lists it/);

@@ -39,7 +39,7 @@ export function usage() {
       const project = await Project.create(t);
       project.intercept = withoutOrders;
       await project.ok(command);
-      await project.untilNothingLeft();
+      await project.assertNothingLeft();
       const { output } = await project.exits(1, command, { SETPIECE_URL: "nonsense" });
       assert.match(output, /the setpiece helper ended with code 2\s+error: SETPIECE_URL must be/);
     });

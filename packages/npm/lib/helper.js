@@ -2,6 +2,7 @@
 // Its requests and replies are described in client/src/helper/protocol.rs.
 
 const { spawn } = require("node:child_process");
+const { readSync } = require("node:fs");
 const { createInterface } = require("node:readline");
 const { binaryPath } = require("./binary.js");
 
@@ -29,8 +30,11 @@ class Helper {
     // A write fails only if the helper has ended, which `close` reports.
     this.#child.stdin.on("error", () => {});
     this.#child.on("error", (error) => this.#end(`the setpiece binary cannot be started: ${error.message}`));
+    const atExit = () => this.#finishAtExit();
+    process.on("exit", atExit);
     this.#closed = new Promise((resolve) => {
       this.#child.on("close", (code, signal) => {
+        process.off("exit", atExit);
         this.#end(`the setpiece helper ended with ${signal ?? `code ${code}`}\n${this.#lastOutput}`.trim());
         resolve(undefined);
       });
@@ -62,6 +66,23 @@ class Helper {
     return report;
   }
 
+  /**
+   * A script has no hook in which to finish, and Playwright gives up on one that Ctrl-C interrupts.
+   * The process must still not end before its data is gone.
+   */
+  #finishAtExit() {
+    if (this.endedBecause) return;
+    if (!this.#isFinishing) this.#child.stdin.write(`${JSON.stringify({ id: 0, op: "finish" })}\n`);
+    const lastLine = readToEndSync(this.#child.stdout).trimEnd().split("\n").at(-1);
+    try {
+      const result = lastLine?.startsWith('{"id":') ? JSON.parse(lastLine).result : undefined;
+      if (result?.failures) tell(result);
+    } catch (error) {
+      console.error(/** @type {Error} */ (error).message);
+      process.exitCode ||= 1;
+    }
+  }
+
   /** @param {string} line */
   #receive(line) {
     const reply = JSON.parse(line);
@@ -85,6 +106,27 @@ class Helper {
       else handle.unref();
     }
   }
+}
+
+/**
+ * No event is delivered while a process exits, so the pipe is read directly.
+ * @param {import("node:stream").Readable & { _handle?: { fd: number } }} pipe
+ */
+function readToEndSync(pipe) {
+  const chunks = [];
+  while (pipe._handle) {
+    const chunk = Buffer.alloc(65536);
+    try {
+      const length = readSync(pipe._handle.fd, chunk);
+      if (length === 0) break;
+      chunks.push(chunk.subarray(0, length));
+    } catch (error) {
+      if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EAGAIN") break;
+      // Nothing has come yet, and this is how to sleep without the event loop.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    }
+  }
+  return Buffer.concat(chunks).toString();
 }
 
 /** @type {Helper | undefined} */
