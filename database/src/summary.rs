@@ -168,7 +168,7 @@ fn user_records(schema: &Schema, users: usize) -> (Login, Map<String, Value>) {
         user[name] = "user{{testRunShortId}}".into();
     }
     if let Some(email) = text_column(table, &NAME_COLUMNS[2..]) {
-        user[email] = "user-{{testRunShortId}}@example.test".into();
+        user[email] = "user-{{testRunShortId}}@example.com".into();
     }
     for column in &table.columns {
         if ENABLING_COLUMNS.contains(&plain(&column.name).as_str())
@@ -230,5 +230,5 @@ fn recipe_file(create: Map<String, Value>, algorithm: Option<&str>) -> Value {
         });
     }
     recipe["create"] = create.into();
-    json!({"version": 1, "recipes": [recipe]})
+    json!({"recipes": [recipe]})
 }

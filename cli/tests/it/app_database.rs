@@ -97,6 +97,24 @@ async fn from_init_to_a_run_whose_own_rows_go_too_and_whose_residue_is_named() {
 }
 
 #[tokio::test]
+async fn init_writes_a_record_on_one_line_whatever_its_names_and_an_address_under_example_com() {
+    let site = Site::new(Engine::Sqlite).await;
+    site.write("sql.py", SQL);
+    let odd = r#"ALTER TABLE users RENAME email TO "e, {mail}"; ALTER TABLE users RENAME password TO "pass: word""#;
+    sql(&site, &format!("{SCHEMA}; {odd}")).await;
+    site.ok("init --database app.db").await;
+    let recipe = std::fs::read_to_string(site.path("work/scenarios/standard.yaml")).unwrap();
+    assert_eq!(recipe.lines().count(), 7, "{recipe}");
+
+    let user = site.json("up standard").await["records"]["user"].take();
+    let [address, hash] = ["e, {mail}", "pass: word"].map(|name| user[name].as_str().unwrap());
+    assert!(
+        address.ends_with("@example.com") && hash.starts_with("$2"),
+        "{user}"
+    );
+}
+
+#[tokio::test]
 async fn a_failed_up_is_no_leak_and_a_row_that_must_stay_fails_the_teardown_at_once() {
     let site = app().await;
     site.write(
@@ -120,6 +138,24 @@ async fn a_failed_up_is_no_leak_and_a_row_that_must_stay_fails_the_teardown_at_o
     assert_eq!(sql(&site, "UPDATE posts SET user_id = 1").await, "2 1 0");
     site.ok(&format!("leaks retry {}", id(&leak))).await;
     assert_eq!(sql(&site, "").await, "1 1 0");
+}
+
+/// A test that leaves its user with none of the values that the journal knows it by.
+const RENAME: &str =
+    "python3 sql.py \"UPDATE users SET email = 'new' || id, password = '' WHERE id > 1\"";
+
+#[tokio::test]
+async fn a_run_says_which_row_its_teardown_kept_in_doubt() {
+    let mut site = app().await;
+    site.env.remove("SETPIECE_LOG");
+    site.ok(&format!("run standard -- {RENAME}"))
+        .await
+        .says("was kept")
+        .says("users: 1 row");
+    site.run(&format!("run standard --fail-on-residue -- {RENAME}"))
+        .await
+        .exits(1);
+    assert_eq!(sql(&site, "").await, "3 0 0");
 }
 
 #[tokio::test]
@@ -200,6 +236,19 @@ async fn a_server_reaches_the_database_through_the_endpoint_and_never_takes_its_
     .await
     .says("2 1 0");
     assert_eq!(sql(&site, "").await, "1 0 0");
+
+    // A row that is kept in doubt shows in the endpoint's log, and in the instance's calls.
+    let instance = site.json("up standard").await;
+    sql(
+        &site,
+        "UPDATE users SET email = 'new', password = '' WHERE id > 1",
+    )
+    .await;
+    site.ok(&format!("down {}", id(&instance))).await;
+    endpoint.until_logged("was kept").await;
+    let path = format!("/v1/instances/{}/calls", id(&instance));
+    let calls = server.api.get(&path).await.to_string();
+    assert!(calls.contains("was kept"), "{calls}");
 
     let body = json!({ "url": "app.db", "database": "{}" });
     server

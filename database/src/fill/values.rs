@@ -154,7 +154,7 @@ impl<'a> Generator<'a> {
     }
 
     pub fn email(&self) -> String {
-        format!("{}@example.test", self.letters(12))
+        format!("{}@example.com", self.letters(12))
     }
 
     fn uuid(&self) -> String {
@@ -178,7 +178,7 @@ impl<'a> Generator<'a> {
             _ if is_fixed => self.letters(length),
             _ if name == "id" || name.ends_with("uuid") || name.ends_with("guid") => self.uuid(),
             _ if name.contains("email") => self.email(),
-            _ if name.ends_with("url") => format!("https://example.test/{}", self.letters(12)),
+            _ if name.ends_with("url") => format!("https://example.com/{}", self.letters(12)),
             _ if word.is_empty() => self.letters(12),
             _ => format!("{word}-{}", self.letters(12)),
         };

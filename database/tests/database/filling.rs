@@ -41,7 +41,7 @@ async fn records_come_back_whole_and_in_order_with_their_parents_made(app: App) 
         users[0]["email"]
             .as_str()
             .unwrap()
-            .ends_with("@example.test")
+            .ends_with("@example.com")
     );
     assert_eq!(
         (&refs["orders"][1]["cents"], &refs["orders"][1]["user_id"]),

@@ -2,6 +2,7 @@
 
 mod from_database;
 mod from_endpoint;
+mod layout;
 mod write;
 
 pub use write::init;

@@ -5,8 +5,6 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 use setpiece_checks::files::write_whole;
-use setpiece_checks::value::Json;
-use setpiece_checks::yaml;
 use setpiece_client::{AppDatabase, PROJECT_FILES, Project};
 use setpiece_core::sdk::Schema;
 use setpiece_core::settings::variable;
@@ -14,6 +12,7 @@ use setpiece_queue::Role;
 
 use super::from_database::{self, Start};
 use super::from_endpoint;
+use super::layout::as_yaml;
 use crate::args::{InitArgs, TargetArgs};
 use crate::context::Context;
 use crate::exit::{self, Code, usage};
@@ -48,8 +47,8 @@ pub async fn init(args: InitArgs, globals: &Globals) -> Result<Code> {
 
     let project = project_file(&args, database.as_deref(), &start);
     let mut files = vec![
-        (PROJECT_FILES[0], as_yaml(&project)),
-        (RECIPES, as_yaml(&start.recipes)),
+        (PROJECT_FILES[0], as_yaml(&project, 2)),
+        (RECIPES, as_yaml(&start.recipes, 4)),
     ];
     files.extend(start.login.map(|text| (LOGIN, text.to_owned())));
     for (name, text) in files {
@@ -144,8 +143,4 @@ fn without_secret(url: &str, may_be_secret: bool, name: &str) -> String {
         ));
     }
     format!("${{{name}}}")
-}
-
-fn as_yaml(value: &Value) -> String {
-    yaml::write(&Json::from(value))
 }
