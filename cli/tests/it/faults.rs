@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use setpiece_testing::chaos::{self, Plan};
+use setpiece_testing::chaos::{self, Plan, built_in};
 use setpiece_testing::process::Signal;
 use setpiece_testing::{Act, Engine, Site, on_both_databases, postgres, sqlite, until_true};
 
@@ -122,6 +122,40 @@ async fn the_guarantees_hold_under_a_mix_of_faults(engine: Engine) {
         verdict.live_runs > 0 && !verdict.error_pages.is_empty(),
         "{verdict:#?}"
     );
+}
+
+#[tokio::test]
+async fn the_built_in_endpoint_leaks_nothing_though_it_and_the_workers_are_killed_during_up() {
+    let plan = Plan {
+        seed: 1,
+        lifecycles: 150,
+        faults: 3,
+    };
+    let verdict = built_in::run(Engine::Sqlite, plan).await;
+    assert!(verdict.is_clean(), "{verdict:#?}");
+
+    // A clean verdict says little unless the kills really met an `up`.
+    for code in ["worker_lost", "connection_lost"] {
+        assert!(verdict.failed_ups.contains_key(code), "{verdict:#?}");
+    }
+}
+
+#[tokio::test]
+async fn the_verdict_on_the_built_in_endpoint_sees_rows_that_are_left_and_rows_that_are_lost() {
+    let (rig, _endpoint) = built_in::Rig::start(Engine::Sqlite).await;
+    let _worker = rig.start_worker().await;
+    let instance = rig.server.api.up().await;
+    let left = built_in::Verdict::of(&rig).await;
+    assert_eq!(
+        (left.is_clean(), left.rows_left, left.live_in_journal),
+        (false, 6, 1)
+    );
+
+    rig.server.api.down(&instance).await;
+    assert!(built_in::Verdict::of(&rig).await.is_clean());
+    rig.app.sql("DELETE FROM orders").await;
+    let lost = built_in::Verdict::of(&rig).await;
+    assert_eq!((lost.is_clean(), lost.older_rows_lost), (false, 1));
 }
 
 #[tokio::test]

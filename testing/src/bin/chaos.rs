@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
+use setpiece_common::json;
 use setpiece_testing::Engine;
 use setpiece_testing::chaos::{self, Plan};
 
@@ -9,6 +10,9 @@ use setpiece_testing::chaos::{self, Plan};
 struct Args {
     #[arg(long, value_delimiter = ',', default_value = "postgres,sqlite")]
     databases: Vec<Engine>,
+    /// Kill workers and `setpiece endpoint` during `up`, and judge by the tables of a real app database.
+    #[arg(long)]
+    built_in: bool,
     #[command(flatten)]
     plan: Plan,
 }
@@ -19,17 +23,16 @@ async fn main() -> ExitCode {
     setpiece_queue::process::allow_many_sockets();
     let mut code = ExitCode::SUCCESS;
     for engine in args.databases {
-        let verdict = chaos::run(engine, args.plan).await;
-        let result = if verdict.is_clean() {
-            "passed"
+        let (is_clean, verdict) = if args.built_in {
+            let verdict = chaos::built_in::run(engine, args.plan).await;
+            (verdict.is_clean(), json::text(&verdict))
         } else {
-            "FAILED"
+            let verdict = chaos::run(engine, args.plan).await;
+            (verdict.is_clean(), json::text(&verdict))
         };
-        println!(
-            "{engine:?} {result}: {}",
-            setpiece_common::json::text(&verdict)
-        );
-        if !verdict.is_clean() {
+        let result = if is_clean { "passed" } else { "FAILED" };
+        println!("{engine:?} {result}: {verdict}");
+        if !is_clean {
             code = ExitCode::FAILURE;
         }
     }

@@ -1,6 +1,7 @@
 //! The fault suite: real binaries under load, with faults thrown at them by a seeded generator.
 //! The verdict comes from the endpoint's ledger and the public API alone.
 
+pub mod built_in;
 mod cluster;
 mod faults;
 mod flaky_endpoint;
