@@ -1,0 +1,2 @@
+teardown:
+  owns: [invitation.organizationId, member.organizationId]
