@@ -2,6 +2,7 @@
 // They are packed once, which is why the tests in packages/ share this process.
 
 import { after, before, describe } from "node:test";
+import { database } from "./packages/database.js";
 import { endings } from "./packages/endings.js";
 import { headerLogins } from "./packages/header-logins.js";
 import { helper } from "./packages/helper.js";
@@ -13,5 +14,5 @@ import { usage } from "./packages/usage.js";
 describe("the packages", { concurrency: 3 }, () => {
   before(install);
   after(uninstall);
-  for (const declareTests of [suites, headerLogins, endings, troubles, usage, helper]) declareTests();
+  for (const declareTests of [suites, headerLogins, endings, troubles, usage, database, helper]) declareTests();
 });

@@ -5,7 +5,7 @@ use serde_json::Value;
 use setpiece_core::InstanceId;
 use setpiece_core::lifecycle::Status;
 use setpiece_database::{Baseline, Circumstances, Database, Residue};
-use setpiece_queue::use_cases::view::Instance;
+use setpiece_queue::use_cases::view::{Instance, Subject};
 
 use crate::api::Client;
 use crate::error::Result;
@@ -64,6 +64,22 @@ impl ResidueCheck {
             .database
             .residue(&self.baseline, &circumstances)
             .await?)
+    }
+
+    /// The same for one of the processes of a run, which all have the same subject. It gives `None`
+    /// while the run has an instance left, since the rows of its other tests still come and go.
+    pub async fn finish_if_last(&self, client: &Client, run: &Subject) -> Result<Option<Residue>> {
+        let call = client.get(&[&"instances"]).query("app", Some(&self.app));
+        let call = call.query("subject", Some(run));
+        let of_run: Vec<Instance> = call.query("limit", Some(MOST_OTHERS)).value().await?;
+        let mut own = Vec::new();
+        for instance in of_run {
+            if instance.finished_at.is_none() {
+                return Ok(None);
+            }
+            own.push(instance.id);
+        }
+        Ok(Some(self.finish(client, &own).await?))
     }
 
     async fn instances(&self, client: &Client, status: Option<&str>) -> Result<Vec<Instance>> {

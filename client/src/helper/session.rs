@@ -22,6 +22,7 @@ use crate::lifetime::keep_for_debugging;
 use crate::login::Logins;
 use crate::project::Project;
 use crate::request::Source;
+use crate::residue::ResidueCheck;
 use crate::watcher::Watch;
 
 /// Makes instances for the tests of one process, and sees to it that they are removed.
@@ -36,6 +37,7 @@ pub struct Session {
     in_use: RefCell<HashMap<InstanceId, InUse>>,
     spare: RefCell<Option<Spare>>,
     teardowns: Teardowns,
+    residue_check: Option<ResidueCheck>,
     /// This keeps one watcher process running, in place of a new one for each instance.
     _watch: Watch,
 }
@@ -54,9 +56,11 @@ impl Session {
         source: Source,
         local_id: &str,
     ) -> Result<Self, String> {
+        let residue_check = ResidueCheck::start(&source).await;
         Ok(Self {
             client: client.clone(),
             source,
+            residue_check: residue_check.map_err(|error| error.to_string())?,
             logins: Logins::of(project, None).map_err(|error| error.to_string())?,
             subject: subject::of_run(variable, local_id)?,
             keep_on_failure: keep::keep_on_failure()?,
@@ -76,9 +80,20 @@ impl Session {
         for (_, in_use) in self.in_use.take() {
             self.teardowns.start(in_use.prepared);
         }
+        let failures = self.teardowns.finish().await;
         Report {
-            notes: Vec::new(),
-            failures: self.teardowns.finish().await,
+            notes: self.residue().await.into_iter().collect(),
+            failures,
+        }
+    }
+
+    /// Names the rows that the tests have left in the app's database, if there are any.
+    async fn residue(&self) -> Option<String> {
+        let check = self.residue_check.as_ref()?;
+        match check.finish_if_last(&self.client, &self.subject).await {
+            Ok(Some(residue)) if !residue.is_empty() => Some(residue.to_string()),
+            Ok(_) => None,
+            Err(error) => Some(format!("The residue could not be checked: {error}")),
         }
     }
 
