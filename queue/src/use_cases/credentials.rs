@@ -73,7 +73,10 @@ pub(super) async fn with_credentials(
     };
 
     let url = &deployment.endpoint.target(instance.target).url;
-    view.origin = Some(url.origin().ascii_serialization());
+    // The built-in endpoint's URL is not that of a web app, so it has no origin.
+    if url.origin().is_tuple() {
+        view.origin = Some(url.origin().ascii_serialization());
+    }
     let auth = reply.auth().map(|auth| json::lenient(auth.get()));
     let issued_at = view.up_at.unwrap_or(view.requested_at).0.timestamp();
     let login = Login::from_auth(
