@@ -105,7 +105,8 @@ pub struct HeldInstances<'a> {
     context: Context,
     args: &'a InstanceArgs,
     signals: Signals,
-    /// Where the check sends its requests, if it has been told. Logins go there too.
+    /// Where the check sends its requests and its logins. If it is not set, `acquire` sets it to the
+    /// project's `baseUrl`, or to the origin of the endpoint.
     pub base_url: Option<Url>,
     acquired: Vec<Acquired>,
     first_login: Option<Login>,
@@ -176,13 +177,8 @@ impl<'a> HeldInstances<'a> {
         Ok(actor)
     }
 
-    /// Where the first instance's app is: the project's `baseUrl`, or the origin of its endpoint.
-    pub async fn origin(&self) -> Result<Option<Url>> {
-        Ok(self.base_url.clone())
-    }
-
     /// Writes the first instance and its login to files, for a command to read.
-    pub async fn write_files(&self, cookie_host: Option<&str>) -> Result<InstanceFiles> {
+    pub fn write_files(&self, cookie_host: Option<&str>) -> Result<InstanceFiles> {
         let (Some(first), Some(login)) = (self.acquired.first(), self.first_login.clone()) else {
             return Err(anyhow!("no instance has been acquired"));
         };

@@ -195,11 +195,11 @@ impl ProvisioningActor<'_> {
             .acquire(scenario)
             .await
             .map_err(|error| anyhow!("no instance of `{scenario}`: {error:#}"))?;
-        environment.base_url = held.origin().await?;
+        environment.base_url = held.base_url.clone();
         if self.args.actor.is_none() {
             return Ok(None);
         }
-        let files = held.write_files(self.acting.proxy_host(story)).await?;
+        let files = held.write_files(self.acting.proxy_host(story))?;
         environment.env = files.env.clone();
         Ok(Some(files))
     }
