@@ -35,7 +35,7 @@ upgrade release="9b87006":
 upgrade-record release name=release:
     scripts/upgrade record {{ quote(release) }} {{ quote(name) }}
 
-# Run the sample contracts against a real Django and a real Gitea
+# Run contracts, browser stories and crawls against a real Django and a real Gitea
 web-apps:
     scripts/web-apps
 
