@@ -48,7 +48,6 @@ pub use chat::Tokens;
 pub use composition::Plan;
 pub use error::{ActError, CallError, JudgeError, ModelError, UnfilledToken, UnusableAnswer};
 pub use judge_config::{JudgeConfig, Require};
-pub use setpiece_browser as browser;
 pub use share::{NotAShare, Share};
 pub use story::{Composition, Status, Story};
 

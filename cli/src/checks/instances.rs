@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::args::{SourceArgs, UpArgs};
 use crate::context::Context;
-use crate::exit::{self, Code};
+use crate::exit::{self, Code, usage};
 use crate::globals::Globals;
 use crate::signals::Signals;
 use crate::{input, output};
@@ -35,6 +35,12 @@ pub fn fixed_login(tag: &str) -> Option<Actor> {
         headers: vec![("authorization".into(), value)],
         ..Actor::default()
     })
+}
+
+/// The login that `--credential` names.
+pub fn required_login(tag: &str) -> Result<Actor> {
+    let name = variable_name(tag);
+    fixed_login(tag).ok_or_else(|| usage(format!("SETPIECE_CREDENTIAL_{name} is not set")))
 }
 
 impl InstanceArgs {

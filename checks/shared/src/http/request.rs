@@ -148,7 +148,7 @@ impl Request {
     }
 
     /// As `send`, but a compressed body stays compressed.
-    pub async fn send_without_decoding(&self) -> Result<Response, SendError> {
+    async fn send_without_decoding(&self) -> Result<Response, SendError> {
         match tokio::time::timeout(self.timeout, self.exchange()).await {
             Ok(answer) => answer,
             Err(_) => Err(SendError::TimedOut(self.timeout)),

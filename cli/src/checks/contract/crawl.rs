@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use setpiece_browser::Browser;
+use setpiece_browser::crawl::{Crawl, Listing};
 use setpiece_checks::http::parse_base_url;
 use setpiece_common::http::parse_url;
 use setpiece_common::json;
-use setpiece_stories::browser::Browser;
-use setpiece_stories::browser::crawl::{Crawl, Listing};
 use url::Url;
 
 use crate::args::duration;
-use crate::checks::instances::{InstanceArgs, Teardowns};
-use crate::checks::story::{required_login, warn_of_blocked};
+use crate::checks::instances::required_login;
+use crate::checks::story::warn_of_blocked;
 use crate::exit::{self, Code, NotCarriedOut, usage};
 use crate::globals::Globals;
 use crate::output::{self, count};

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use setpiece_checks::http::{Actor, InvalidBaseUrl, parse_base_url};
 use setpiece_client::InstanceFiles;
 use setpiece_common::json;
-use setpiece_common::text::{sha256_hex, variable_name};
+use setpiece_common::text::sha256_hex;
 use setpiece_stories::acting::{Acting, ActorKind, CommandActor, Environment, ModelActor};
 use setpiece_stories::catalog::Catalog;
 use setpiece_stories::model::Model;
@@ -19,7 +19,7 @@ use url::Url;
 
 use super::browser::BrowserArgs;
 use crate::args::duration;
-use crate::checks::instances::{HeldInstances, InstanceArgs, Teardowns, fixed_login};
+use crate::checks::instances::{HeldInstances, InstanceArgs, Teardowns, required_login};
 use crate::checks::openapi::read_document;
 use crate::context::Context;
 use crate::exit::usage;
@@ -70,16 +70,6 @@ fn service(text: &str) -> Result<(String, Option<Url>), InvalidBaseUrl> {
         None => (text, None),
     };
     Ok((name.trim().to_lowercase(), url))
-}
-
-/// The login that `--credential` names.
-pub fn required_login(tag: &str) -> Result<Actor> {
-    fixed_login(tag).ok_or_else(|| {
-        usage(format!(
-            "SETPIECE_CREDENTIAL_{} is not set",
-            variable_name(tag)
-        ))
-    })
 }
 
 /// Acts each trajectory out. With `--scenario`, each gets an instance of its own.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use setpiece_browser::Browser;
 use setpiece_checks::http::parse_base_url;
 use setpiece_stories::acting::Browsing;
-use setpiece_stories::browser::Browser;
 use url::Url;
 
 use crate::exit::usage;

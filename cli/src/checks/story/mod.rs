@@ -11,6 +11,5 @@ mod results;
 mod run;
 mod session;
 
-pub use acting::required_login;
 pub use browser::warn_of_blocked;
 pub use command::{StoryArgs, story};
