@@ -11,7 +11,7 @@ use setpiece_common::json;
 use url::Url;
 
 use crate::args::duration;
-use crate::checks::instances::required_login;
+use crate::checks::instances::{InstanceArgs, Teardowns, required_login};
 use crate::checks::story::warn_of_blocked;
 use crate::exit::{self, Code, NotCarriedOut, usage};
 use crate::globals::Globals;
