@@ -48,6 +48,10 @@ drills *args:
 schemas *args:
     scripts/schemas {{ args }}
 
+# Take Wagtail and better-auth from `setpiece init` to a database that is as before
+real-apps *apps:
+    scripts/real-apps {{ apps }}
+
 # Measure throughput and latency
 bench *args:
     python3 bench/run.py {{ args }}

@@ -16,6 +16,7 @@ import scale
 import stories
 import versus
 
+import database
 import packages
 
 MEASUREMENTS: list[Callable[[], versus.Figures]] = [
@@ -33,6 +34,7 @@ MEASUREMENTS: list[Callable[[], versus.Figures]] = [
     features.sizes,
     features.recovery,
     packages.packages,
+    database.database,
     contracts.contracts,
     drills.drills,
     stories.stories,
