@@ -95,7 +95,8 @@ test("with a server, later steps can log in, the log shows no credential, and th
   assert.equal((await me.json()).email, `owner-${id}@example.test`);
   assert.equal(Math.round((Date.parse(instance.expiresAt) - Date.parse(instance.upAt)) / 3_600_000), 6);
   assert.deepEqual(new Set(masks), new Set([inputs.token, cookie.value, ...Object.values(instance.auth.credentials)]));
-  assert.deepEqual(log, [`Instance ${id} is up.`]);
+  assert.match(log[0], /^::warning::Using the server's recipes, and not /);
+  assert.deepEqual(log.slice(1), [`Instance ${id} is up.`]);
 
   assert.deepEqual((await action.down()).log, ["No data of this step is left."]);
   assert.equal(await shop.rows(), 0);
