@@ -18,7 +18,7 @@ lint:
 openapi:
     UPDATE_OPENAPI=1 cargo test --workspace --test it the_checked_in_description
 
-# Build the release archive in dist/
+# Build the release archive, the npm package and the wheel in dist/
 dist:
     scripts/dist
 
