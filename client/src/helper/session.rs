@@ -103,22 +103,12 @@ impl Session {
     }
 
     pub(super) async fn up(self: &Rc<Self>, up: Up) -> Result<Box<RawValue>, String> {
-        let test = up.test.as_deref().and_then(subject::label);
-        let getting = self.take_spare_or_make(&up.wanted, test);
-        let prepared = Rc::new(getting.await.map_err(|error| error.to_string())?);
-
-        // Only an `up` that has succeeded leads to another, so a broken recipe does not leak twice.
-        let mut looks_ahead = false;
-        if let Some(suite) = up.suite {
-            looks_ahead = self.look_ahead.get().unwrap_or(suite.workers > 1);
-            if looks_ahead && let Some(next) = suite.next {
-                self.start_spare(next);
-            }
-        }
+        let prepared = self.take_spare_or_make(&up).await;
+        let prepared = Rc::new(prepared.map_err(|error| error.to_string())?);
         let (id, data) = (prepared.id(), prepared.data());
         let in_use = InUse {
             prepared,
-            looks_ahead,
+            looks_ahead: self.looks_ahead(&up),
         };
         self.in_use.borrow_mut().insert(id, in_use);
         Ok(data)
@@ -163,30 +153,53 @@ impl Session {
         report
     }
 
-    async fn take_spare_or_make(&self, wanted: &Wanted, test: Option<String>) -> Result<Prepared> {
+    /// Only an `up` that has succeeded leads to a new spare, so a broken recipe does not leak twice.
+    async fn take_spare_or_make(self: &Rc<Self>, up: &Up) -> Result<Prepared> {
+        let test = up.test.as_deref().and_then(subject::label);
+        let Some(spare) = self.spare_for(&up.wanted).await? else {
+            let prepared = self.make(&up.wanted, test).await?;
+            self.start_spare(up);
+            return Ok(prepared);
+        };
+        // The next one is started first, so that it comes up while this one is being named.
+        self.start_spare(up);
+        if take_for_test(&self.client, &spare, test.clone()).await {
+            return Ok(spare);
+        }
+        self.teardowns.start(Rc::new(spare));
+        self.make(&up.wanted, test).await
+    }
+
+    /// Waits for the spare, if there is one and it is what is wanted.
+    async fn spare_for(&self, wanted: &Wanted) -> Result<Option<Prepared>> {
         let Some(spare) = self.spare.take() else {
-            return self.make(wanted, test).await;
+            return Ok(None);
         };
         if spare.wanted != *wanted {
             self.teardowns.discard(spare);
-            return self.make(wanted, test).await;
+            return Ok(None);
         }
         match spare.outcome().await {
-            Ok(prepared) => {
-                if take_for_test(&self.client, &prepared, test.clone()).await {
-                    return Ok(prepared);
-                }
-                self.teardowns.start(Rc::new(prepared));
-            }
+            Ok(prepared) => Ok(Some(prepared)),
             // This was the test's own `up`, sent early. A second one could leave rows again.
-            Err(error @ Error::NotUp { .. }) => return Err(error),
+            Err(error @ Error::NotUp { .. }) => Err(error),
             // Nothing was left, and the cause may have passed, as a full `--max-live` does.
-            Err(_) => {}
+            Err(_) => Ok(None),
         }
-        self.make(wanted, test).await
     }
 
-    fn start_spare(self: &Rc<Self>, wanted: Wanted) {
+    fn looks_ahead(&self, up: &Up) -> bool {
+        match &up.suite {
+            Some(suite) => self.look_ahead.get().unwrap_or(suite.workers > 1),
+            None => false,
+        }
+    }
+
+    fn start_spare(self: &Rc<Self>, up: &Up) {
+        let next = up.suite.as_ref().and_then(|suite| suite.next.clone());
+        let Some(wanted) = next.filter(|_| self.looks_ahead(up)) else {
+            return;
+        };
         let session = self.clone();
         let spare = Spare::start(
             wanted.clone(),
