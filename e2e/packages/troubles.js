@@ -18,6 +18,12 @@ async function refuseTeardowns(action) {
 }
 
 export function troubles() {
+  test("pytest fails a test whose marker has no name, and does not run it without data", async (t) => {
+    const project = await Project.create(t);
+    project.write("test_marker.py", 'import pytest\n@pytest.mark.scenario(name="shop")\ndef test_it(): pass\n');
+    assert.match((await project.exits(1, [...PYTEST, "test_marker.py"])).output, /the marker takes one name/);
+  });
+
   test("a Node script fails if the data that it has forgotten cannot be removed", async (t) => {
     const project = await Project.create(t);
     project.intercept = refuseTeardowns;

@@ -33,6 +33,8 @@ def _setpiece_instance(request: pytest.FixtureRequest) -> Iterator[Data | None]:
     test, config = request.node, request.config
     wanted = wanted_by(test)
     if wanted is None:
+        if test.get_closest_marker("scenario"):
+            pytest.fail('the marker takes one name, and then variables: scenario("NAME", cents=0)', pytrace=False)
         yield None
         return
     workers = getattr(config, "workerinput", {}).get("workercount", 1)
