@@ -7,7 +7,7 @@ import { until } from "../support.js";
 import { MODES, PLAYWRIGHT, Project, PYTEST } from "./project.js";
 
 const RUNNERS = {
-  Playwright: { command: [...PLAYWRIGHT, "ending", "--workers=4"], stopEarly: "--max-failures=1", interrupted: 130 },
+  Playwright: { command: [...PLAYWRIGHT, "ending", "--workers=2"], stopEarly: "--max-failures=1", interrupted: 130 },
   pytest: { command: [...PYTEST, "pytest/test_ending.py", "-n2"], stopEarly: "--maxfail=1", interrupted: 2 },
 };
 
