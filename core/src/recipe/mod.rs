@@ -12,6 +12,7 @@ mod likeness;
 mod look_alikes;
 mod node;
 mod order;
+mod outline;
 mod overrides;
 mod problems;
 mod records;
@@ -28,6 +29,7 @@ mod tests;
 
 pub use checked::Recipe;
 pub use file::{Document, RecipeFile};
+pub use outline::{Outline, OutlinedRecord, OutlinedVariable};
 pub use overrides::Overrides;
 pub use problems::Path as JsonPath;
 pub use records::FieldSet;
