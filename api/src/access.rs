@@ -10,7 +10,7 @@ use setpiece_queue::use_cases::{Admin, Session};
 use crate::problem::{Problem, Result};
 use crate::state::Api;
 
-/// Lets a request through with any valid token.
+/// Lets a request through with any valid token. A read token gets through only to look.
 pub struct AnyToken(pub Session);
 
 /// Lets a request through only with an admin's token.
@@ -34,7 +34,11 @@ impl FromRequestParts<Arc<Api>> for AnyToken {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self> {
-        Ok(Self(Session::open(&api.service, bearer(parts)).await?))
+        let session = Session::open(&api.service, bearer(parts)).await?;
+        if !parts.method.is_safe() {
+            session.refuse_read_only()?;
+        }
+        Ok(Self(session))
     }
 }
 

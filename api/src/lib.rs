@@ -8,6 +8,7 @@ mod router;
 mod routes;
 mod server;
 mod state;
+mod uninterrupted;
 
 pub use router::router;
 pub use routes::describe;

@@ -29,6 +29,11 @@ impl Home {
         let folder = folder.ok_or_else(|| {
             Error::Setting("this user has no data folder; set SETPIECE_HOME".into())
         })?;
+        Self::at(folder)
+    }
+
+    /// The home in this folder. It is made if it is missing.
+    pub fn at(folder: PathBuf) -> Result<Self> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)

@@ -6,6 +6,7 @@ mod m0001_catalog;
 mod m0002_queue;
 mod m0003_versioned_rows;
 mod m0004_breakers;
+mod m0005_team;
 
 use sea_orm::DatabaseTransaction;
 use sea_orm_migration::prelude::*;
@@ -30,6 +31,7 @@ fn migrations() -> Vec<Box<dyn MigrationTrait>> {
         Box::new(m0002_queue::Migration),
         Box::new(m0003_versioned_rows::Migration),
         Box::new(m0004_breakers::Migration),
+        Box::new(m0005_team::Migration),
     ]
 }
 

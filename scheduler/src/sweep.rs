@@ -56,6 +56,7 @@ pub async fn sweep_with_retries(queue: &Queue) -> Result<Sweep> {
         }
         Some(Event::DownAsked {
             owner: instance.owner,
+            by: None,
         })
     };
     let retried = queue

@@ -2,18 +2,22 @@
 //!
 //! An open breaker is part of its app, so every process learns of it with the app's next revision.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use sea_orm::sea_query::{Expr, ExprTrait};
-use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter};
+use sea_orm::{
+    ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait,
+};
 use setpiece_core::lifecycle::Instance;
 use setpiece_core::vault::Sealed;
 use setpiece_core::{AppId, DeploymentId, InstanceId, Timestamp, ids};
 
 use crate::database::upsert;
 use crate::entity::breaker::{Column, Entity, Model};
-use crate::entity::instance;
+use crate::entity::{app, instance};
 use crate::error::Result;
+use crate::model::App;
 use crate::store::Store;
 
 /// A breaker opens when this many ups in a row have failed alike.
@@ -82,6 +86,23 @@ impl Store {
         let change = self.change_app(app_id).await?;
         Entity::delete_many().filter(which).exec(&change.db).await?;
         change.commit().await
+    }
+
+    /// The apps that have a breaker open, as they are now.
+    pub async fn apps_with_open_breakers(&self) -> Result<Vec<Arc<App>>> {
+        let open = Entity::find()
+            .select_only()
+            .column(Column::AppId)
+            .filter(Column::OpenUntil.gt(self.now().as_millis()));
+        let revisions = app::Entity::find()
+            .select_only()
+            .columns([app::Column::Id, app::Column::Revision])
+            .filter(app::Column::Id.in_subquery(open.into_query()));
+        let mut apps = Vec::new();
+        for (id, revision) in revisions.into_tuple().all(&self.db.read()).await? {
+            apps.push(self.app_since(AppId(id), revision).await?);
+        }
+        Ok(apps)
     }
 
     pub(crate) async fn prune_breakers(&self, failed_before: Timestamp) -> Result<()> {

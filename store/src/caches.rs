@@ -12,9 +12,11 @@ use setpiece_core::sdk::Reply;
 use setpiece_core::shared_work::{Accept, SharedWork};
 use setpiece_core::{AppId, InstanceId, RecipeId, Timestamp};
 use tokio::sync::Semaphore;
+use uuid::Uuid;
 
+use crate::caller::Caller;
 use crate::error::Result;
-use crate::model::{App, AppInfo, Caller};
+use crate::model::{App, AppInfo};
 
 /// The large replies of the downs in flight take no more memory than this together.
 pub const SENDING_BYTES: usize = 64 << 20;
@@ -42,6 +44,8 @@ pub struct Caches {
     pub room_to_send: Arc<Semaphore>,
     /// By the token's digest.
     pub tokens: Cache<String, CheckedToken>,
+    /// When this process last tried to write each token's use.
+    pub token_uses: Cache<Uuid, Timestamp>,
 }
 
 #[derive(Default)]
@@ -50,9 +54,9 @@ struct Apps {
     by_name: HashMap<String, Arc<App>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct CheckedToken {
-    pub caller: Caller,
+    pub caller: Arc<Caller>,
     pub at: Instant,
     pub is_refreshing: bool,
 }
@@ -89,6 +93,7 @@ impl Caches {
             waiting_for_room: Default::default(),
             room_to_send: Arc::new(Semaphore::new(SENDING_BYTES)),
             tokens: Cache::new(10_000),
+            token_uses: Cache::new(10_000),
         }
     }
 

@@ -18,8 +18,8 @@ use crate::error::{Result, corrupt};
 use crate::model::Deployment;
 use crate::store::Store;
 
-/// How many of the newest calls are shown.
-const SHOWN: u64 = 200;
+/// How many calls are shown at most.
+pub const SHOWN_CALLS: u64 = 200;
 /// A request that is larger than this is shown with the first call that sent it, and not again.
 const REPEATED_BYTES: usize = 16 << 10;
 
@@ -50,7 +50,7 @@ struct Sources {
 }
 
 impl Store {
-    /// An instance's last calls, oldest first. With no instance, the deployment's own.
+    /// An instance's `up` and its last calls, oldest first. With no instance, the deployment's own.
     pub async fn calls(
         &self,
         deployment: &Deployment,
@@ -60,7 +60,16 @@ impl Store {
         let newest = Entity::find()
             .filter(Column::OwnerId.eq(owner_id))
             .order_by_desc(Column::StartedAt);
-        let mut rows = newest.limit(SHOWN).all(&self.db.long_read()).await?;
+        let db = self.db.long_read();
+        let mut rows = newest.clone().limit(SHOWN_CALLS).all(&db).await?;
+        let up = CallKind::Up as i16;
+        if rows.len() as u64 == SHOWN_CALLS
+            && rows.iter().all(|row| row.kind != up)
+            && let Some(row) = newest.filter(Column::Kind.eq(up)).one(&db).await?
+        {
+            rows.pop();
+            rows.push(row);
+        }
         rows.sort_by_key(|row| (row.started_at, row.kind, row.number));
         let mut sources = None;
         let mut bytes: usize = rows.iter().map(|row| row.outcome.len()).sum();

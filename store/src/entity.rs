@@ -17,6 +17,10 @@ macro_rules! entity {
     };
 }
 
+mod team;
+
+pub use team::{audit_entry, next_notification, notified, scenario_change, sign_in, token};
+
 entity! {
     /// An instance and its job. `instance_row.rs` converts it to and from the state machine's type.
     mod instance;
@@ -39,6 +43,7 @@ entity! {
         pub request_digest: Option<Uuid>,
         pub traceparent: Option<String>,
         pub requested_at: i64,
+        pub requested_by: Option<String>,
         pub ttl_ms: Option<i64>,
         pub heartbeat_at: Option<i64>,
         pub embedded: bool,
@@ -61,6 +66,7 @@ entity! {
         pub expires_at: Option<i64>,
         pub expired_at: Option<i64>,
         pub down_asked_at: Option<i64>,
+        pub down_asked_by: Option<String>,
         pub finished_at: Option<i64>,
         pub possible_leak: bool,
         pub leaked_at: Option<i64>,
@@ -212,21 +218,6 @@ entity! {
         pub failures: i32,
         pub failed_at: i64,
         pub open_until: Option<i64>,
-    }
-}
-
-entity! {
-    mod token;
-    #[sea_orm(table_name = "token")]
-    pub struct Model {
-        #[sea_orm(primary_key, auto_increment = false)]
-        pub id: Uuid,
-        pub digest: String,
-        pub name: String,
-        /// `None` for an admin.
-        pub app_id: Option<Uuid>,
-        pub created_at: i64,
-        pub revoked_at: Option<i64>,
     }
 }
 

@@ -51,6 +51,7 @@ pub fn changed_row(instance: &Instance) -> Model {
         expires_at,
         expired_at,
         down_asked_at,
+        down_asked_by,
         finished_at,
         leak,
         error,
@@ -58,6 +59,7 @@ pub fn changed_row(instance: &Instance) -> Model {
     } = instance;
     let Request {
         at,
+        by,
         snapshot,
         subject,
         test,
@@ -87,6 +89,7 @@ pub fn changed_row(instance: &Instance) -> Model {
         request_digest: idempotency.as_ref().map(|it| it.digest),
         traceparent: traceparent.clone(),
         requested_at: at.as_millis(),
+        requested_by: by.clone(),
         ttl_ms: ttl.map(millis),
         heartbeat_at: stored(heartbeat_at),
         embedded: *embedded,
@@ -106,6 +109,7 @@ pub fn changed_row(instance: &Instance) -> Model {
         expires_at: stored(expires_at),
         expired_at: stored(expired_at),
         down_asked_at: stored(down_asked_at),
+        down_asked_by: down_asked_by.clone(),
         finished_at: stored(finished_at),
         possible_leak: leak.is_possible,
         leaked_at: stored(&leak.listed_at),
@@ -148,6 +152,7 @@ pub fn from_row(row: Model) -> Result<Instance> {
         }),
         request: Arc::new(Request {
             at: Timestamp::from_millis(row.requested_at),
+            by: row.requested_by,
             snapshot: row.snapshot,
             subject: row.subject,
             test: row.test,
@@ -172,6 +177,7 @@ pub fn from_row(row: Model) -> Result<Instance> {
         expires_at: time(row.expires_at),
         expired_at: time(row.expired_at),
         down_asked_at: time(row.down_asked_at),
+        down_asked_by: row.down_asked_by,
         finished_at: time(row.finished_at),
         leak: Leak {
             is_possible: row.possible_leak,

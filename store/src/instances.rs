@@ -6,6 +6,7 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use setpiece_core::lifecycle::Instance;
 use setpiece_core::settings::QUIET_AFTER;
 use setpiece_core::{AppId, InstanceId, Refusal};
+use uuid::Uuid;
 
 use crate::entity::instance::{Column, Entity};
 use crate::error::Result;
@@ -55,6 +56,36 @@ impl Store {
             .into_iter()
             .map(from_row)
             .collect()
+    }
+
+    /// The id of a scenario's newest dry run.
+    pub async fn last_dry_run(&self, app_id: AppId, scenario: &str) -> Result<Option<InstanceId>> {
+        // Dry runs are few. With the scenario in the condition, all of its instances might be read.
+        let dry_runs = Entity::find()
+            .select_only()
+            .columns([Column::Id, Column::Scenario])
+            .filter(Column::AppId.eq(app_id.0))
+            .filter(Column::Subject.between("dry-run:", "dry-run:zzzz"));
+        let mut rows: Vec<(Uuid, String)> = dry_runs.into_tuple().all(&self.db.read()).await?;
+        rows.retain(|(_, name)| name == scenario);
+        Ok(rows.iter().map(|(key, _)| InstanceId::from_key(*key)).max())
+    }
+
+    /// The cursor of the page before the one that follows `cursor`. The first page has none.
+    pub async fn previous_cursor(
+        &self,
+        selection: Selection,
+        cursor: InstanceId,
+        page_size: u64,
+    ) -> Result<Option<InstanceId>> {
+        let newer = Entity::find()
+            .select_only()
+            .column(Column::Id)
+            .filter(selection.and(Column::Id.gte(cursor.key())).0)
+            .order_by_asc(Column::Id)
+            .offset(page_size);
+        let key = newer.into_tuple().one(&self.db.read()).await?;
+        Ok(key.map(InstanceId::from_key))
     }
 
     /// Whether a process or an embedded run has gone quiet, and is about to be taken for dead.

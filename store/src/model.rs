@@ -19,15 +19,6 @@ use crate::entity::{app, breaker, deployment, pattern, pool, scenario};
 /// The name of an app's first deployment and of its first snapshot.
 pub const DEFAULT: &str = "default";
 
-/// Who is calling, as their token says.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Caller {
-    /// Someone who may do anything.
-    Admin,
-    /// A CI job, which reaches only this app.
-    Ci(AppId),
-}
-
 /// An app's own settings.
 #[derive(Debug, Clone)]
 pub struct AppInfo {

@@ -49,6 +49,8 @@ impl Store {
         self.life_marks.prune();
         self.prune_breakers(start).await?;
         self.prune_samples().await?;
+        self.prune_sign_ins().await?;
+        self.prune_audit_log().await?;
         self.prune_recipes(start).await
     }
 

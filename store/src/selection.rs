@@ -1,6 +1,7 @@
 //! Which instances to read.
 
-use sea_orm::{ColumnTrait, Condition, EntityTrait, QuerySelect, QueryTrait};
+use sea_orm::sea_query::{Expr, ExprTrait, Func};
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QuerySelect, QueryTrait, Value};
 use setpiece_core::lifecycle::{JobKind, LONGEST_RETRY_PAUSE, QueueName, Status};
 use setpiece_core::{AppId, DeploymentId, InstanceId, Timestamp};
 
@@ -10,22 +11,41 @@ use crate::entity::process;
 /// A condition on instances. Each step keeps to what one of the table's indexes covers. The steps
 /// that take an `Option` do nothing with `None`.
 #[derive(Clone)]
-pub struct Selection(pub(crate) Condition);
+pub struct Selection(pub(crate) Condition, Among);
+
+/// Whether a selection already keeps to few instances that an index finds, such as the leaks.
+#[derive(Clone, Copy, PartialEq)]
+enum Among {
+    Many,
+    Few,
+}
 
 impl Selection {
     /// Every instance.
     pub fn all() -> Self {
-        Self(Condition::all())
+        Self(Condition::all(), Among::Many)
     }
 
     /// Those with data in use or with a job.
     pub fn open() -> Self {
-        Self::all().and(Column::FinishedAt.is_null())
+        Self::all().and_few(Column::FinishedAt.is_null())
     }
 
     /// Those that `setpiece leaks` lists.
     pub fn leaks() -> Self {
-        Self::all().and(Column::LeakedAt.is_not_null())
+        Self::all().and_few(Column::LeakedAt.is_not_null())
+    }
+
+    /// Those that something went wrong with.
+    pub fn with_error() -> Self {
+        Self::all().and_few(Column::ErrorCode.is_not_null())
+    }
+
+    /// Those whose teardown has failed, and is still being tried.
+    pub fn failing_teardowns() -> Self {
+        Self::with_error()
+            .and(Column::FinishedAt.is_null())
+            .and(is_failing_teardown())
     }
 
     /// Those that a `down` can still do something for.
@@ -107,9 +127,28 @@ impl Selection {
         self.and(Column::Embedded.eq(true))
     }
 
+    /// Only those whose `up` failed, whatever their status is now.
+    pub fn up_failed(self) -> Self {
+        // The first condition follows from the second, and has an index.
+        self.and_few(Column::ErrorCode.is_not_null())
+            .and(Column::UpErrorCode.is_not_null())
+    }
+
+    /// Only those whose teardown is failing, or was given up.
+    pub fn teardown_failed(self) -> Self {
+        let is_given_up = Column::Status.eq(Status::DownFailed as i16);
+        self.and_few(Column::ErrorCode.is_not_null())
+            .and(Condition::any().add(is_given_up).add(is_failing_teardown()))
+    }
+
+    /// Only those whose teardown was asked for before this time.
+    pub fn down_asked_before(self, time: Timestamp) -> Self {
+        self.and(Column::DownAskedAt.lt(time.as_millis()))
+    }
+
     /// Only this app's.
     pub fn app(self, id: Option<AppId>) -> Self {
-        self.and_if(id.map(|id| Column::AppId.eq(id.0)))
+        self.and_equal(Column::AppId, id.map(|id| id.0))
     }
 
     /// Only this deployment's.
@@ -119,24 +158,28 @@ impl Selection {
 
     /// Only those of this scenario.
     pub fn scenario(self, name: Option<&str>) -> Self {
-        self.and_if(name.map(|name| Column::Scenario.eq(name)))
+        self.and_equal(Column::Scenario, name)
     }
 
-    /// Only those with this subject, given as `kind:id`.
-    pub fn subject(self, subject: Option<&str>) -> Self {
-        self.and_if(subject.map(|subject| Column::Subject.eq(subject)))
+    /// Only those with this subject, given as `kind:id`, in this app.
+    pub fn subject(self, app_id: AppId, subject: &str) -> Self {
+        self.and(Column::AppId.eq(app_id.0))
+            .and_few(Column::Subject.eq(subject))
     }
 
     /// Only those with this status.
     pub fn status(self, status: Option<Status>) -> Self {
         // The status has no index, so a condition that follows from it and has one is added.
         let indexed = match status {
-            Some(Status::Requested | Status::UpSuccess) => Some(Column::FinishedAt.is_null()),
-            Some(Status::UpFailed | Status::DownFailed) => Some(Column::ErrorCode.is_not_null()),
-            Some(Status::DownSuccess) | None => None,
+            Some(Status::Requested | Status::UpSuccess) => {
+                self.and_few(Column::FinishedAt.is_null())
+            }
+            Some(Status::UpFailed | Status::DownFailed) => {
+                self.and_few(Column::ErrorCode.is_not_null())
+            }
+            Some(Status::DownSuccess) | None => self,
         };
-        self.and_if(indexed)
-            .and_if(status.map(|status| Column::Status.eq(status as i16)))
+        indexed.and_if(status.map(|status| Column::Status.eq(status as i16)))
     }
 
     /// Only those that are older than this one, for paging.
@@ -145,12 +188,32 @@ impl Selection {
     }
 
     pub(crate) fn and(self, condition: impl Into<Condition>) -> Self {
-        Self(self.0.add(condition))
+        Self(self.0.add(condition), self.1)
+    }
+
+    fn and_few(self, condition: impl Into<Condition>) -> Self {
+        Self(self.0.add(condition), Among::Few)
+    }
+
+    /// SQLite prefers an index on such a column to a small one, and would read all of an app's
+    /// instances to find its leaks. Inside a function, the column's index cannot be used.
+    fn and_equal(self, column: Column, value: Option<impl Into<Value>>) -> Self {
+        let mut compared = Expr::col(column);
+        if self.1 == Among::Few {
+            compared = Func::coalesce([compared.clone(), compared]).into();
+        }
+        self.and_if(value.map(|value| compared.eq(value.into())))
     }
 
     fn and_if(self, condition: Option<impl Into<Condition>>) -> Self {
-        Self(self.0.add_option(condition))
+        Self(self.0.add_option(condition), self.1)
     }
+}
+
+fn is_failing_teardown() -> Condition {
+    Condition::all()
+        .add(Column::Job.eq(JobKind::Down as i16))
+        .add(Column::Failures.gt(0))
 }
 
 /// Leases are read in the same statement, so a process that has only just started is not missed.

@@ -9,6 +9,7 @@ use setpiece_core::{AppId, RecipeId, Refusal, Timestamp, ids, json, names};
 use uuid::Uuid;
 
 use crate::app_change::AppChange;
+use crate::caller::Rights;
 use crate::database::{CHUNK, upsert};
 use crate::entity::{recipe, scenario, snapshot};
 use crate::error::Result;
@@ -41,6 +42,8 @@ pub struct Uploaded {
     pub scenarios: Vec<Scenario>,
     /// The names of those that it no longer does.
     pub disabled: Vec<String>,
+    /// The scenarios that the snapshot had before. A new snapshot had none.
+    pub replaced: Vec<Scenario>,
 }
 
 /// What a snapshot is to hold.
@@ -111,6 +114,7 @@ impl Store {
         app_id: AppId,
         label: Option<&str>,
         file: &RecipeFile,
+        rights: Rights,
     ) -> Result<Uploaded> {
         if let Some(label) = label {
             check_label(label)?;
@@ -132,9 +136,13 @@ impl Store {
         }
 
         let change = self.change_app_sending(app_id, bytes).await?;
-        upsert::<recipe::Entity>(&change.db, rows, &[recipe::Column::UsedAt]).await?;
         let active = &change.app.active_snapshot;
         let label = label.unwrap_or(active);
+        // This is checked under the app's lock, since the snapshot may only just have become active.
+        if label == active {
+            rights.check_uploads_to_active()?;
+        }
+        upsert::<recipe::Entity>(&change.db, rows, &[recipe::Column::UsedAt]).await?;
         let uploaded = self.fill_snapshot(&change, label, &content).await?;
         if label == active
             && let Some(pending) = &change.app.pending_snapshot
@@ -225,13 +233,13 @@ impl Store {
             .collect();
         let scenarios: Vec<_> = rows.iter().cloned().map(Scenario::from).collect();
         let mut disabled = Vec::new();
-        for old in replaced {
+        for old in &replaced {
             if !old.disabled && scenarios.iter().all(|new| new.id != old.id) {
                 rows.push(scenario::Model {
                     disabled: true,
                     ..row(&old.name, old.recipe_id)
                 });
-                disabled.push(old.name);
+                disabled.push(old.name.clone());
             }
         }
         upsert::<scenario::Entity>(
@@ -246,6 +254,7 @@ impl Store {
             changes,
             scenarios,
             disabled,
+            replaced,
         })
     }
 

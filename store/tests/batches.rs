@@ -115,6 +115,7 @@ fn full_instance(lane: &Lane, version: i64, base: i64) -> Instance {
         request: Arc::new(Request {
             test: Some("a test".into()),
             at: time(1),
+            by: Some(format!("asker {base}")),
             snapshot: Some(format!("snapshot {base}")),
             subject: Some(format!("run:{base}")),
             idempotency: Some(Idempotency {
@@ -154,6 +155,7 @@ fn full_instance(lane: &Lane, version: i64, base: i64) -> Instance {
         expires_at: Some(time(13)),
         expired_at: Some(time(14)),
         down_asked_at: Some(time(15)),
+        down_asked_by: Some(format!("remover {base}")),
         finished_at: Some(time(16)),
         leak: Leak {
             is_possible: is_first,
@@ -216,6 +218,7 @@ async fn every_field_of_a_row_survives_a_round_trip(engine: Engine) {
             failed_ups: 11,
             downs: 12,
             failed_downs: 13,
+            downs_with_errors: 31,
             expired: 14,
             pool_hits: 15,
             latency_ms: 16,
@@ -430,7 +433,13 @@ fn random_batch(rng: &mut ChaCha8Rng, lane: &Lane, stored: &[Instance], step: i6
             now,
         );
         if rng.random_bool(0.5) {
-            after.apply(&Event::DownAsked { owner: None }, now);
+            after.apply(
+                &Event::DownAsked {
+                    owner: None,
+                    by: None,
+                },
+                now,
+            );
         }
         record(Some(before), &mut after);
         after.version += i64::from(rng.random_bool(0.04));

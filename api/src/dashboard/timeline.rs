@@ -7,8 +7,8 @@ use setpiece_core::lifecycle::Status;
 use setpiece_core::redact::MASK;
 use setpiece_queue::use_cases::Session;
 use setpiece_queue::use_cases::calls::{self, Call};
-use setpiece_queue::use_cases::instances;
 use setpiece_queue::use_cases::leaks::{self, Leak};
+use setpiece_queue::use_cases::progress::{self, Progress};
 use setpiece_queue::use_cases::view::{Instance, Time};
 
 use super::format;
@@ -37,7 +37,11 @@ pub async fn show(
     Extension(session): Extension<Session>,
     Path(id): Path<InstanceId>,
 ) -> Result<Page> {
-    let (instance, dismissed_at) = instances::summary(&session, id).await?;
+    let Progress {
+        instance,
+        dismissed_at,
+        ..
+    } = progress::of(&session, id).await?;
     let calls = calls::of_instance(&session, id).await?;
     let mut leak = None;
     if instance.leaked_at.is_some() {

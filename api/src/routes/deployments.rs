@@ -6,7 +6,8 @@ use setpiece_core::sdk::Schema;
 use setpiece_queue::Goal;
 use setpiece_queue::use_cases::calls::{self, Call};
 use setpiece_queue::use_cases::deployments::{self, Deployment, DeploymentSettings, Reset};
-use setpiece_queue::use_cases::previews::{self, EndpointAt};
+use setpiece_queue::use_cases::named_urls;
+use setpiece_queue::use_cases::previews::EndpointAt;
 use setpiece_store::Removal;
 
 use crate::access::{AdminToken, AnyToken};
@@ -70,7 +71,7 @@ pub async fn find_or_add_deployment(
     Path(app): Path<String>,
     Body(at): Body<EndpointAt>,
 ) -> Result<Json<Deployment>> {
-    Ok(Json(previews::find_or_add(&session, &app, &at).await?))
+    Ok(Json(named_urls::find_or_add(&session, &app, &at).await?))
 }
 
 /// Ask a deployment which models it knows

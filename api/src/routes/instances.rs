@@ -138,7 +138,7 @@ pub async fn tear_down_many(
 
 /// List an instance's SDK calls
 #[utoipa::path(get, path = "/v1/instances/{id}/calls", tag = "instances", params(("id" = Uuid, Path)),
-    responses((status = 200, description = "The last 200 calls, oldest first", body = Vec<Call>)))]
+    responses((status = 200, description = "Its `up` and its last calls, up to 200, oldest first", body = Vec<Call>)))]
 pub async fn instance_calls(
     AnyToken(session): AnyToken,
     Path(id): Path<InstanceId>,

@@ -100,6 +100,11 @@ const OF_THE_QUEUE: &[Definition<Status>] = &[
         |status| status.failing_teardowns,
     ),
     (
+        "open_breakers",
+        "Recipes whose ups fail unsent, because the last ones failed alike.",
+        |status| status.open_breakers as i64,
+    ),
+    (
         "scheduler_missing",
         "1 if no scheduler has swept when one should have.",
         |status| status.lacks_scheduler.into(),

@@ -1,6 +1,7 @@
 //! The routes. Each handler reads its request, calls one use case, and shapes the answer.
 
 mod apps;
+mod audit;
 mod breakers;
 mod deployments;
 mod dry_runs;

@@ -5,7 +5,6 @@ use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use setpiece_queue::use_cases::Awaited;
-use setpiece_queue::use_cases::instances::Filter;
 use setpiece_queue::use_cases::view::Instance;
 
 use crate::problem::Result;
@@ -34,7 +33,7 @@ pub fn with_credentials(status: StatusCode, instance: &Instance) -> Result<Respo
 }
 
 /// One page of a list, with a link to the next one if there may be more.
-pub fn page(uri: &Uri, items: &[impl Serialize], next: Option<Filter>) -> Response {
+pub fn page(uri: &Uri, items: &[impl Serialize], next: Option<impl Serialize>) -> Response {
     let Some(query) = next.and_then(|filter| serde_urlencoded::to_string(filter).ok()) else {
         return Json(items).into_response();
     };

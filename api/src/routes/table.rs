@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::middleware::from_fn;
 use axum::routing::{patch, post};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -10,18 +11,24 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{
-    apps, breakers, deployments, dry_runs, instances, leaks, metrics, operations, patterns, pools,
-    recipes, snapshots, tokens,
+    apps, audit, breakers, deployments, dry_runs, instances, leaks, metrics, operations, patterns,
+    pools, recipes, snapshots, tokens,
 };
 use crate::problem::Problem;
 use crate::state::Api;
+use crate::uninterrupted::see_through;
 
 #[derive(OpenApi)]
 #[openapi(info(title = "Setpiece", description = "Fresh test data for every CI run, always cleaned up."), components(schemas(Problem)), security(("token" = [])))]
 struct Description;
 
 pub fn all() -> OpenApiRouter<Arc<Api>> {
-    let mut router = OpenApiRouter::new()
+    // Instances are not in the audit log, so their routes are spared a task for each request.
+    of_instances().merge(others().route_layer(from_fn(see_through)))
+}
+
+fn of_instances() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new()
         .routes(routes!(instances::create_instance))
         .routes(routes!(instances::get_instance, instances::delete_instance))
         .routes(routes!(instances::list_instances))
@@ -33,6 +40,10 @@ pub fn all() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(instances::instance_calls))
         .routes(routes!(instances::tear_down_many))
         .routes(routes!(dry_runs::dry_run))
+}
+
+fn others() -> OpenApiRouter<Arc<Api>> {
+    let mut router = OpenApiRouter::new()
         .routes(routes!(leaks::list_leaks))
         .routes(routes!(leaks::dismiss_leak))
         .routes(routes!(breakers::list_breakers, breakers::reset_breakers))
@@ -62,6 +73,7 @@ pub fn all() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(pools::set_pool))
         .routes(routes!(tokens::create_token, tokens::list_tokens))
         .routes(routes!(tokens::revoke_token))
+        .routes(routes!(audit::list_audit_entries))
         .routes(routes!(operations::status))
         .routes(routes!(operations::sweep))
         .routes(routes!(operations::rotate_keys))

@@ -1,8 +1,8 @@
-//! The arguments of `pool`, `token` and `key`.
+//! The arguments of `pool`, `token`, `audit` and `key`.
 
 use std::time::Duration;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use uuid::Uuid;
 
 use super::source::DeploymentFilter;
@@ -30,16 +30,29 @@ pub enum PoolCommand {
 pub enum TokenCommand {
     /// Print a new token. It cannot be shown again
     Create {
-        #[arg(long, value_parser = ["admin", "ci"], ignore_case = true)]
+        #[arg(long, value_parser = ["admin", "ci", "read"], ignore_case = true)]
         role: String,
-        /// To tell it apart in lists
+        /// What instances and the audit log call it
         #[arg(long)]
         name: Option<String>,
+        /// How long it works, such as 90d. By default, until it is revoked
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        expires: Option<Duration>,
+        /// A CI token that can neither upload to the active snapshot nor activate another
+        #[arg(long)]
+        no_active_upload: bool,
     },
     /// List tokens
     Ls,
     /// Revoke a token
     Revoke { id: Uuid },
+}
+
+#[derive(Args)]
+pub struct AuditArgs {
+    /// How many changes to list
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
 }
 
 #[derive(Subcommand)]

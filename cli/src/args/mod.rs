@@ -12,7 +12,7 @@ mod values;
 
 use clap::{Parser, Subcommand};
 
-pub use admin::{KeyCommand, PoolCommand, TokenCommand};
+pub use admin::{AuditArgs, KeyCommand, PoolCommand, TokenCommand};
 pub use apps::{AppCommand, DeploymentCommand, EndpointArgs, PatternCommand};
 pub use database::{DatabaseArgs, DatabaseCommand, InitArgs, ServeEndpointArgs};
 pub use headers::HeaderArgs;
@@ -79,6 +79,8 @@ pub enum Command {
     Database(DatabaseCommand),
     /// Check the database, the key, the workers and each endpoint
     Doctor,
+    /// Copy a live SQLite home into a folder that works as a home
+    Backup { folder: std::path::PathBuf },
     /// Make or rotate the master key
     #[command(subcommand)]
     Key(KeyCommand),
@@ -174,4 +176,6 @@ pub enum ApiCommand {
     /// Make, list or revoke access tokens
     #[command(subcommand)]
     Token(TokenCommand),
+    /// List who changed apps, recipes, tokens and leaks, newest first
+    Audit(AuditArgs),
 }

@@ -30,6 +30,7 @@ pub async fn dispatch(command: Command, globals: Globals) -> Result<Code> {
         Command::Completions { shell } => Ok(print_completions(shell)),
         Command::Key(KeyCommand::Generate) => Ok(key::generate()),
         Command::Key(KeyCommand::Rotate) => key::rotate(&globals).await,
+        Command::Backup { folder } => super::backup::backup(&globals, &folder).await,
         Command::Doctor => Ok(doctor::doctor(&globals).await),
         Command::Helper => super::helper::helper(&globals).await,
         Command::Watch => watch::watch(&globals).await,
@@ -88,6 +89,7 @@ async fn call_api(context: &Context, command: ApiCommand) -> Result<Code> {
         ApiCommand::Pattern(command) => pattern::pattern(context, command).await,
         ApiCommand::Snapshot(command) => snapshot::snapshot(context, command).await,
         ApiCommand::Pool(command) => pool::pool(context, command).await,
+        ApiCommand::Audit(args) => super::audit::audit(context, args).await,
         ApiCommand::Token(command) => token::token(context, command).await,
     }
 }

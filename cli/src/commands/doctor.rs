@@ -94,6 +94,10 @@ async fn check_all(context: &Context) -> Result<Vec<Finding>> {
         check_expiry(&status),
         check_leaks(&status),
     ];
+    if status.open_breakers > 0 {
+        let detail = format!("{} open: see `setpiece breaker ls`", status.open_breakers);
+        findings.push(Finding::failed("breakers", detail));
+    }
 
     let deployments = lasting_deployments(context).await?;
     let checking = stream::iter(&deployments)

@@ -79,6 +79,8 @@ fn print_fields(instance: &Instance) {
         ("Snapshot", instance.snapshot.clone()),
         ("Subject", subject),
         ("Requested", Some(instance.requested_at.to_string())),
+        ("Requested by", instance.requested_by.clone()),
+        ("Torn down by", instance.torn_down_by.clone()),
         ("Expires", expires),
         ("Up failed", instance.earlier_error().map(describe)),
         ("Error", instance.last_error.as_ref().map(describe)),

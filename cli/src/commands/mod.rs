@@ -1,6 +1,8 @@
 //! One file for each command.
 
 mod app;
+mod audit;
+mod backup;
 mod breaker;
 mod calls;
 mod database;

@@ -12,19 +12,23 @@ use crate::output;
 pub async fn token(context: &Context, command: TokenCommand) -> Result<Code> {
     let client = &context.client;
     match command {
-        TokenCommand::Create { role, name } => {
-            let new_token = if role.eq_ignore_ascii_case("ci") {
-                NewToken {
-                    role: Role::Ci,
-                    app: Some(context.app().await?),
-                    name,
-                }
-            } else {
-                NewToken {
-                    role: Role::Admin,
-                    app: app_from_flag(context),
-                    name,
-                }
+        TokenCommand::Create {
+            role,
+            name,
+            expires,
+            no_active_upload,
+        } => {
+            let (role, app) = match role.to_ascii_lowercase().as_str() {
+                "ci" => (Role::Ci, Some(context.app().await?)),
+                "read" => (Role::Read, context.app.clone()),
+                _ => (Role::Admin, app_from_flag(context)),
+            };
+            let new_token = NewToken {
+                role,
+                app,
+                name,
+                expires_in_seconds: expires.map(|lifetime| lifetime.as_secs()),
+                uploads_to_active: no_active_upload.then_some(false),
             };
             let call = client.post(&[&"tokens"]).json(&new_token);
             let created = call.send::<Token>().await?;
@@ -37,7 +41,15 @@ pub async fn token(context: &Context, command: TokenCommand) -> Result<Code> {
         TokenCommand::Ls => {
             let tokens = client.get(&[&"tokens"]).send::<Vec<Token>>().await?;
             context.show(&tokens, |tokens| {
-                let header = ["ID", "ROLE", "NAME", "CREATED", "REVOKED"];
+                let header = [
+                    "ID",
+                    "ROLE",
+                    "NAME",
+                    "CREATED",
+                    "REVOKED",
+                    "EXPIRES",
+                    "LAST USED",
+                ];
                 output::table(header, tokens.iter().map(row), "No tokens.");
             });
         }
@@ -61,16 +73,14 @@ fn app_from_flag(context: &Context) -> Option<String> {
     }
 }
 
-fn row(token: &Token) -> [String; 5] {
-    let role = match &token.app {
-        Some(app) => format!("ci ({app})"),
-        None => "admin".to_owned(),
-    };
+fn row(token: &Token) -> [String; 7] {
     [
         token.id.to_string(),
-        role,
+        token.rights_in_words(),
         token.name.clone(),
         token.created_at.to_string(),
         output::or_blank(token.revoked_at),
+        output::or_blank(token.expires_at),
+        output::or_blank(token.last_used_at),
     ]
 }

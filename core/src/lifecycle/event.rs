@@ -14,6 +14,8 @@ pub enum Event {
     DownAsked {
         /// The embedded command that is going to send the `down` itself, if any.
         owner: Option<LeaseId>,
+        /// The name of their token, if they have one.
+        by: Option<String>,
     },
     /// The run that uses the instance says that it is alive.
     Heartbeat,

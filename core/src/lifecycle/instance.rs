@@ -46,6 +46,8 @@ pub struct Instance {
     pub expired_at: Option<Timestamp>,
     /// When its teardown was asked for.
     pub down_asked_at: Option<Timestamp>,
+    /// The name of the token that first asked for that, unless Setpiece began it by itself.
+    pub down_asked_by: Option<String>,
     /// Set while it has neither data in use nor a job.
     pub finished_at: Option<Timestamp>,
     /// Whether it may have left data behind.
@@ -78,6 +80,8 @@ pub struct Origin {
 pub struct Request {
     /// When it was asked for.
     pub at: Timestamp,
+    /// The name of the token that asked, if one did.
+    pub by: Option<String>,
     /// The snapshot that the recipe came from, unless the request brought its own.
     pub snapshot: Option<String>,
     /// What it is for, as `kind:id`.
@@ -217,6 +221,7 @@ impl Instance {
             expires_at: None,
             expired_at: None,
             down_asked_at: None,
+            down_asked_by: None,
             finished_at: None,
             leak: Leak::default(),
             error: None,

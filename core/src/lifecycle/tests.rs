@@ -51,7 +51,10 @@ enum Step {
 
 fn step() -> impl Strategy<Value = Step> {
     let events = vec![
-        Event::DownAsked { owner: None },
+        Event::DownAsked {
+            owner: None,
+            by: None,
+        },
         Event::Heartbeat,
         Event::Expire { silent_since: None },
         Event::Expire {
@@ -244,7 +247,10 @@ impl World {
     /// Everyone who is still alive finishes their work, and the endpoint works.
     fn calm_down(&mut self) {
         for _ in 0..4 {
-            self.take(&Step::Apply(Event::DownAsked { owner: None }));
+            self.take(&Step::Apply(Event::DownAsked {
+                owner: None,
+                by: None,
+            }));
             self.take(&Step::Claim { is_awake: true });
             for (attempt, job) in std::mem::take(&mut self.claims) {
                 let outcome = self.call(job, 0);
@@ -325,7 +331,10 @@ fn an_instance_expires_at_the_earlier_of_its_two_limits() {
 fn a_failing_teardown_is_listed_by_its_first_minute_and_until_it_succeeds() {
     let mut world = World::new(false, false);
     world.come_up();
-    world.take(&Step::Apply(Event::DownAsked { owner: None }));
+    world.take(&Step::Apply(Event::DownAsked {
+        owner: None,
+        by: None,
+    }));
     let mut listed = Vec::new();
     for retry_in in [20_000, 39_000, 1_000, 10] {
         world.take(&Step::Claim { is_awake: true });

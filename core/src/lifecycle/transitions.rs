@@ -38,7 +38,10 @@ impl Instance {
     /// Changes the instance as the event demands. An event that does not apply changes nothing.
     pub fn apply(&mut self, event: &Event, now: Timestamp) {
         match event {
-            Event::DownAsked { owner } => {
+            Event::DownAsked { owner, by } => {
+                if self.down_asked_at.is_none() && self.status != Status::DownSuccess {
+                    self.down_asked_by = by.clone();
+                }
                 self.ask_down(now);
                 if self.has_waiting_job() {
                     self.owner = *owner;
@@ -220,14 +223,19 @@ impl Instance {
                 self.failures += 1;
                 match retry_in {
                     Some(delay) => self.enqueue(JobKind::Down, now + *delay),
-                    None => {
-                        self.status = Status::DownFailed;
-                        self.leak.dismissed_at = None;
-                    }
+                    None => self.give_up_teardown(),
                 }
             }
             Outcome::NotSent { delay, .. } => self.enqueue(JobKind::Down, now + *delay),
             _ => self.enqueue(JobKind::Down, now),
+        }
+    }
+
+    fn give_up_teardown(&mut self) {
+        self.status = Status::DownFailed;
+        // A dismissal during this teardown stands. An earlier one knew nothing of this failure.
+        if self.leak.dismissed_at <= self.down_asked_at {
+            self.leak.dismissed_at = None;
         }
     }
 

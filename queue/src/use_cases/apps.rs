@@ -8,9 +8,10 @@ use setpiece_store::queue::LaneCounters;
 use setpiece_store::{AppInfo, DEFAULT, NewDeployment};
 use utoipa::ToSchema;
 
-use super::deployments::{HeaderFields, check_max_concurrent, target};
+use super::audit;
 use super::discovery::{Asker, discover};
 use super::session::{Admin, Session};
+use super::targets::{HeaderFields, check_max_concurrent, target, target_in_words};
 use super::view::Time;
 
 /// A customer's application.
@@ -89,7 +90,9 @@ pub async fn add(admin: &Admin, new: NewApp) -> Result<App> {
     store.check_app_is_new(&new.name).await?;
     let (schema, calls) = discover(admin, &first.target, Asker::Person).await;
     first.schema = schema?;
+    let detail = target_in_words(DEFAULT, &first.target);
     let deployment_id = store.add_app(&new.name, max_live, first).await?;
+    audit::record(admin, "app.add", Some(&new.name), &detail).await;
     store.log_calls(deployment_id, calls).await;
     get(admin, &new.name).await
 }
@@ -126,6 +129,11 @@ pub async fn set_limits(admin: &Admin, name: &str, limits: AppLimits) -> Result<
         .store()
         .set_max_live(app.info.id, check_max_live(limits.max_live)?)
         .await?;
+    let detail = match limits.max_live {
+        Some(cap) => format!("at most {cap} live instances"),
+        None => "no cap on live instances".to_owned(),
+    };
+    audit::record(admin, "app.set-limits", Some(name), &detail).await;
     get(admin, name).await
 }
 
@@ -136,6 +144,7 @@ pub async fn rotate_secret(admin: &Admin, name: &str, new: NewSecret) -> Result<
         .store()
         .rotate_secret(app.info.id, endpoint::check_secret(new.secret)?)
         .await?;
+    audit::record(admin, "app.rotate-secret", Some(name), "").await;
     get(admin, name).await
 }
 
@@ -143,6 +152,7 @@ pub async fn rotate_secret(admin: &Admin, name: &str, new: NewSecret) -> Result<
 pub async fn remove(admin: &Admin, name: &str) -> Result<App> {
     let app = admin.app(name).await?;
     admin.store().remove_app(&app.info).await?;
+    audit::record(admin, "app.remove", Some(name), "").await;
     Ok(app.info.clone().into())
 }
 

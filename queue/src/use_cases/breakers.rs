@@ -5,6 +5,7 @@ use setpiece_core::Result;
 use setpiece_store::App;
 use utoipa::{IntoParams, ToSchema};
 
+use super::audit;
 use super::session::{Admin, Session};
 use super::view::Time;
 
@@ -41,6 +42,19 @@ pub async fn list(session: &Session, app: &str) -> Result<Vec<Breaker>> {
     Ok(open_in(session, &*session.app(app).await?))
 }
 
+/// The open breakers of every app that the caller may see, each with its app's name.
+pub async fn list_all(session: &Session) -> Result<Vec<(String, Breaker)>> {
+    let mut all = Vec::new();
+    for app in session.store().apps_with_open_breakers().await? {
+        if session.may_see(app.info.id) {
+            for breaker in open_in(session, &app) {
+                all.push((app.info.name.clone(), breaker));
+            }
+        }
+    }
+    Ok(all)
+}
+
 /// Closes breakers. Returns those of them that were open.
 pub async fn reset(admin: &Admin, app: &str, which: &BreakerFilter) -> Result<Vec<Breaker>> {
     let app = admin.app(app).await?;
@@ -57,6 +71,12 @@ pub async fn reset(admin: &Admin, app: &str, which: &BreakerFilter) -> Result<Ve
     store
         .reset_breakers(app.info.id, deployment_id, which.scenario.as_deref())
         .await?;
+    let detail = format!(
+        "scenario {} at deployment {}",
+        which.scenario.as_deref().unwrap_or("(any)"),
+        which.deployment.as_deref().unwrap_or("(any)")
+    );
+    audit::record(admin, "breaker.reset", Some(&app.info.name), &detail).await;
     Ok(closed)
 }
 

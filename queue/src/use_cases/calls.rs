@@ -10,6 +10,8 @@ use utoipa::ToSchema;
 use super::session::Session;
 use super::view::Time;
 
+const WITHHELD: &str = "(not shown to a read token)";
+
 /// One call to an SDK endpoint, with its credentials masked.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -49,13 +51,21 @@ impl From<ShownCall> for Call {
     }
 }
 
-/// An instance's last calls, oldest first.
+/// An instance's `up` and its last calls, oldest first.
 pub async fn of_instance(session: &Session, id: InstanceId) -> Result<Vec<Call>> {
     let store = session.store();
     let instance = store.instance(id, session.scope()).await?;
     let deployment = store.current_deployment(&instance).await?;
     let calls = store.calls(&deployment, Some(&instance)).await?;
-    Ok(calls.into_iter().map(Call::from).collect())
+    let mut calls: Vec<Call> = calls.into_iter().map(Call::from).collect();
+    if session.is_read_only() {
+        // Even with credentials masked, the bodies hold the records and the variables' values.
+        for call in &mut calls {
+            call.request = WITHHELD.into();
+            call.response = WITHHELD.into();
+        }
+    }
+    Ok(calls)
 }
 
 /// A deployment's last calls that belong to no instance, oldest first.

@@ -1,24 +1,21 @@
 //! An app's deployments.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
-use setpiece_core::endpoint::{self, Headers, Target};
+use setpiece_core::endpoint;
 use setpiece_core::lifecycle::{Event, Fault};
 use setpiece_core::sdk::Schema;
-use setpiece_core::vault::Secret;
-use setpiece_core::{Error, Result, limits, names};
+use setpiece_core::{Result, names};
 use setpiece_store::{NewDeployment, Removal, Selection};
 use utoipa::ToSchema;
 
+use super::audit;
 use super::discovery::{self, Asker};
 use super::session::{Admin, Session};
+pub use super::targets::{HeaderFields, parse_headers};
+use super::targets::{check_max_concurrent, target, target_in_words};
 use super::teardown::tear_down_selected;
 use super::view::Time;
 use crate::command::Wait;
-
-/// Custom headers, by name.
-pub type HeaderFields = BTreeMap<String, Secret>;
 
 /// One running copy of an app.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -85,9 +82,41 @@ pub async fn add(
         target,
         check_max_concurrent(settings.max_concurrent)?,
     );
+    let detail = target_in_words(&settings.name, &new.target);
     discovery::save_deployment(admin, &app, new, Asker::Person).await?;
+    audit::record(admin, "deployment.set", Some(app_name), &detail).await;
     let changed = admin.app(app_name).await?;
     Ok(changed.deployment(&settings.name)?.as_ref().into())
+}
+
+/// For a form, which cannot show a deployment's query or its headers' values. A URL that is as it
+/// was shown gets its query back, and with `keep_headers` the present headers are added.
+pub async fn fill_in_hidden(
+    admin: &Admin,
+    app: &str,
+    settings: &mut DeploymentSettings,
+    keep_headers: bool,
+) -> Result<()> {
+    let app = admin.app(app).await?;
+    let Ok(present) = app.deployment(&settings.name) else {
+        return Ok(());
+    };
+    let target = present.endpoint.current();
+    if settings.url == endpoint::shown(&target.url) {
+        settings.url = target.url.to_string();
+    }
+    if keep_headers {
+        for (name, value) in target
+            .headers
+            .names()
+            .into_iter()
+            .zip(target.headers.values())
+        {
+            let name = name.to_ascii_lowercase();
+            settings.headers.entry(name).or_insert_with(|| value.into());
+        }
+    }
+    Ok(())
 }
 
 /// An app's deployments, oldest first.
@@ -113,6 +142,7 @@ pub async fn remove(
         .store()
         .close_deployment(app.info.id, deployment.id)
         .await?;
+    audit::record(admin, "deployment.remove", Some(&app.info.name), name).await;
     tear_down_selected(
         admin,
         Selection::open().deployment(Some(deployment.id)),
@@ -161,6 +191,8 @@ pub async fn reset(admin: &Admin, app: &str, name: &str) -> Result<Reset> {
         reset.forgotten += usize::from(instance.error == Some(Fault::FORGOTTEN));
         reset.still_coming_up += usize::from(instance.job.is_some());
     }
+    let detail = format!("{name}, instances forgotten: {}", reset.forgotten);
+    audit::record(admin, "deployment.reset", Some(&app.info.name), &detail).await;
     Ok(reset)
 }
 
@@ -183,41 +215,4 @@ pub async fn known_models(session: &Session, app: &str, name: &str) -> Result<Op
         Ok(deployment) => Ok(Some(deployment.schema(&session.store().vault)?.clone())),
         Err(_) => Ok(None),
     }
-}
-
-/// Reads lines such as `Name: value`. An error does not repeat the line, since it may be a secret.
-pub fn parse_headers<'a>(lines: impl IntoIterator<Item = &'a str>) -> Result<HeaderFields> {
-    let mut headers = HeaderFields::new();
-    for line in lines {
-        let Some((name, value)) = line.split_once(':') else {
-            return Err(Error::invalid(
-                "write each header as `Name: value`, with a colon",
-            ));
-        };
-        let name = name.trim();
-        if headers
-            .insert(name.to_ascii_lowercase(), value.trim().into())
-            .is_some()
-        {
-            return Err(Error::invalid(format!(
-                "the header `{name}` is given twice"
-            )));
-        }
-    }
-    Ok(headers)
-}
-
-pub(super) fn target(url: &str, secret: Secret, headers: HeaderFields) -> Result<Target> {
-    Ok(Target {
-        url: endpoint::parse_url(url)?,
-        secret: endpoint::check_secret(secret)?,
-        headers: Headers::new(headers)?,
-    })
-}
-
-pub(super) fn check_max_concurrent(limit: Option<i32>) -> Result<Option<i32>> {
-    if let Some(limit) = limit {
-        names::check_range("`maxConcurrent`", limit, 1, limits::MAX_CONCURRENT)?;
-    }
-    Ok(limit)
 }

@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::provision::{InstanceRequest, RequestHeaders, provision_instance};
 use super::session::Session;
 use super::teardown::tear_down_instance;
-use super::view::{Subject, SubjectKind};
+use super::view::{Instance, Subject, SubjectKind};
 use crate::command::{Goal, Wait};
 
 const UP: Wait = Wait {
@@ -26,6 +26,9 @@ const DOWN: Wait = Wait {
 };
 /// The instance expires after this long, should this process die between the two.
 const TTL_SECONDS: u32 = 60;
+
+/// Most dry runs have ended within this time.
+const USUAL_LENGTH: Duration = Duration::from_secs(2);
 
 /// How a dry run went.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -62,14 +65,56 @@ pub async fn dry_run(session: &Session, app: &str, asked: InstanceRequest) -> Re
         .map_err(|_| Error::Corrupt("the dry run was cut off".into()))?
 }
 
-async fn up_and_down(session: Session, app: String, asked: InstanceRequest) -> Result<DryRun> {
+/// Starts a dry run, and returns its instance's id once it has ended or has turned out to be slow.
+pub async fn start(session: &Session, app: &str, asked: InstanceRequest) -> Result<InstanceId> {
+    let request = as_dry_run(asked);
+    let headers = RequestHeaders::default();
+    let id = provision_instance(session, app, &request, headers, Wait::NO)
+        .await?
+        .id;
+    let session = session.clone();
+    let finishing = tokio::spawn(async move {
+        session.queue().watch(id, None, UP).await?;
+        tear_down_instance(&session, id, DOWN).await
+    });
+    // If that fails, the instance expires, and its page tells what went wrong.
+    _ = tokio::time::timeout(USUAL_LENGTH, finishing).await;
+    Ok(id)
+}
+
+/// A dry run's instance, and what is amiss between its recipe and its endpoint's models.
+pub async fn with_warnings(session: &Session, id: InstanceId) -> Result<(Instance, Vec<String>)> {
     let store = session.store();
-    let request = InstanceRequest {
+    let instance = store.instance(id, session.scope()).await?;
+    let deployment = store.current_deployment(&instance).await?;
+    let recipe = store.recipe(instance.origin.recipe_id).await?;
+    let warnings = deployment.schema(&store.vault)?.warnings(&recipe);
+    Ok((Instance::summary(store, &instance).await?, warnings))
+}
+
+/// The instance of a scenario's last dry run, if it is still kept.
+pub async fn last(session: &Session, app: &str, scenario: &str) -> Result<Option<Instance>> {
+    let store = session.store();
+    let app_id = session.app(app).await?.info.id;
+    let Some(id) = store.last_dry_run(app_id, scenario).await? else {
+        return Ok(None);
+    };
+    let instance = store.instance(id, None).await?;
+    Ok(Some(Instance::summary(store, &instance).await?))
+}
+
+fn as_dry_run(asked: InstanceRequest) -> InstanceRequest {
+    InstanceRequest {
         subject: Some(Subject::new(SubjectKind::DryRun, Uuid::new_v4())),
         ttl_seconds: Some(TTL_SECONDS),
         heartbeat: false,
         ..asked
-    };
+    }
+}
+
+async fn up_and_down(session: Session, app: String, asked: InstanceRequest) -> Result<DryRun> {
+    let store = session.store();
+    let request = as_dry_run(asked);
     let started = Instant::now();
     let up = provision_instance(&session, &app, &request, RequestHeaders::default(), UP).await?;
     let up_time = started.elapsed();

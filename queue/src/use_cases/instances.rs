@@ -4,111 +4,27 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use setpiece_core::lifecycle::{self, Event, Status};
+use setpiece_core::lifecycle::Event;
 use setpiece_core::{Error, InstanceId, Result, limits, names};
 use setpiece_store::Selection;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use super::credentials::{not_up, whole_record, with_credentials};
+pub use super::filter::{Filter, Neighbours, Step};
 use super::session::Session;
-use super::view::{Instance, Subject};
+use super::view::Instance;
 use crate::command::Wait;
 
-const DEFAULT_PAGE: u32 = 50;
 /// Fewer characters than this would match too many ids to be of use.
 const SHORTEST_PREFIX: usize = 4;
 
-/// Which instances a list shows.
-#[derive(Default, Clone, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Filter {
-    /// Only this app's.
-    pub app: Option<String>,
-    /// Only this deployment's. Needs `app`.
-    pub deployment: Option<String>,
-    /// Only those of this scenario.
-    pub scenario: Option<String>,
-    /// Only those with this status.
-    #[param(inline)]
-    pub status: Option<Status>,
-    /// Only those with this subject, as `kind:id`. Needs `app`.
-    pub subject: Option<String>,
-    /// The id of the last item of the page before.
-    #[param(value_type = Option<Uuid>)]
-    pub cursor: Option<InstanceId>,
-    /// How many to show.
-    #[param(minimum = 1, maximum = 1000)]
-    pub limit: Option<u32>,
-}
-
-impl Filter {
-    /// The filter of the next page, if a page of `shown` items that ends with `last` is full.
-    pub fn next_page(&self, shown: usize, last: Option<InstanceId>) -> Option<Self> {
-        if shown != self.limit.unwrap_or(DEFAULT_PAGE) as usize {
-            return None;
-        }
-        Some(Self {
-            cursor: last,
-            ..self.clone()
-        })
-    }
-
-    /// Narrows a selection to what the filter asks for and the caller may see.
-    pub(super) async fn narrow(
-        &self,
-        session: &Session,
-        mut selection: Selection,
-    ) -> Result<Selection> {
-        let app = session.app_of_list(self.app.as_deref()).await?;
-        if app.is_none() && (self.deployment.is_some() || self.subject.is_some()) {
-            return Err(Error::invalid(
-                "a deployment or a subject belongs to one app: name it too",
-            ));
-        }
-        if let (Some(app), Some(name)) = (&app, &self.deployment) {
-            selection = selection.deployment(Some(app.deployment(name)?.id));
-        }
-        if let Some(subject) = &self.subject {
-            let subject: Subject = subject.parse().map_err(Error::invalid)?;
-            selection = selection.subject(Some(&subject.to_string()));
-        }
-        Ok(selection
-            .app(app.map(|app| app.info.id))
-            .scenario(self.scenario.as_deref())
-            .status(self.status)
-            .before(self.cursor))
-    }
-
-    pub(super) async fn page(
-        &self,
-        session: &Session,
-        selection: Selection,
-    ) -> Result<Vec<lifecycle::Instance>> {
-        let selection = self.narrow(session, selection).await?;
-        let limit = names::check_range(
-            "`limit`",
-            self.limit.unwrap_or(DEFAULT_PAGE),
-            1,
-            limits::PAGE,
-        )?;
-        Ok(session.store().instances(selection, limit.into()).await?)
-    }
-}
-
-/// An instance with its credentials, once the wait is over.
+/// An instance with its credentials, once the wait is over. A read token gets it without them.
 pub async fn get(session: &Session, id: InstanceId, wait: Wait) -> Result<Instance> {
     let instance = session.queue().watch(id, session.scope(), wait).await?;
+    if session.is_read_only() {
+        return Instance::summary(session.store(), &instance).await;
+    }
     with_credentials(session.store(), &instance).await
-}
-
-/// An instance without its credentials, and when its leak was dismissed, if it was.
-pub async fn summary(
-    session: &Session,
-    id: InstanceId,
-) -> Result<(Instance, Option<super::view::Time>)> {
-    let instance = session.store().instance(id, session.scope()).await?;
-    let view = Instance::summary(session.store(), &instance).await?;
-    Ok((view, instance.leak.dismissed_at.map(Into::into)))
 }
 
 /// One page of instances without their credentials, newest first.
@@ -118,6 +34,18 @@ pub async fn list(session: &Session, filter: &Filter) -> Result<Vec<Instance>> {
         views.push(Instance::summary(session.store(), &instance).await?);
     }
     Ok(views)
+}
+
+/// The pages beside one that `list` has given.
+pub async fn neighbours(
+    session: &Session,
+    filter: &Filter,
+    page: &[Instance],
+) -> Result<Neighbours> {
+    let last = page.last().map(|last| last.id);
+    filter
+        .neighbours(session, Selection::all(), page.len(), last)
+        .await
 }
 
 /// Notes that the run which uses an instance is alive.
@@ -136,6 +64,7 @@ pub async fn heartbeat(session: &Session, id: InstanceId) -> Result<Instance> {
 
 /// One record of an instance: its row, over the values that the recipe sent for it.
 pub async fn record(session: &Session, id: InstanceId, alias: String) -> Result<Box<RawValue>> {
+    session.refuse_read_only()?;
     let instance = session.queue().watch(id, session.scope(), Wait::NO).await?;
     whole_record(session.store(), &instance, alias).await
 }
@@ -143,12 +72,16 @@ pub async fn record(session: &Session, id: InstanceId, alias: String) -> Result<
 /// The ids that begin with `part`, or whose short form it is. Newest first.
 pub async fn ids_like(session: &Session, part: &str) -> Result<Vec<InstanceId>> {
     let part = part.trim().to_ascii_lowercase();
-    if part.len() < SHORTEST_PREFIX || !part.chars().all(|c| c.is_ascii_hexdigit() || c == '-') {
+    if !is_part_of_id(&part) {
         return Err(Error::invalid(format!(
             "give an instance's id, its first {SHORTEST_PREFIX} characters or more, or its short id"
         )));
     }
     Ok(session.store().ids_like(&part, session.scope()).await?)
+}
+
+pub(super) fn is_part_of_id(text: &str) -> bool {
+    text.len() >= SHORTEST_PREFIX && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
 }
 
 /// A new lifetime for an instance that is up.

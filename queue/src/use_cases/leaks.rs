@@ -9,7 +9,8 @@ use setpiece_core::{InstanceId, Refusal, Result, endpoint, ids, json};
 use setpiece_store::{CallError, Selection};
 use utoipa::ToSchema;
 
-use super::instances::Filter;
+use super::audit;
+use super::filter::{Filter, Neighbours};
 use super::session::{Admin, Session};
 use super::view::{Instance, Subject, Time};
 use crate::command::Wait;
@@ -55,6 +56,7 @@ pub struct Leak {
     /// The models that were asked for.
     pub models: Vec<String>,
     /// The values of the recipe's variables, with credentials masked. The instance's calls show each record.
+    /// Empty for a read token.
     pub resolved_variables: Value,
 }
 
@@ -65,6 +67,14 @@ pub async fn list(session: &Session, filter: &Filter) -> Result<Vec<Leak>> {
         leaks.push(describe(session, &instance).await?);
     }
     Ok(leaks)
+}
+
+/// The pages beside one that `list` has given.
+pub async fn neighbours(session: &Session, filter: &Filter, page: &[Leak]) -> Result<Neighbours> {
+    let last = page.last().map(|last| last.id);
+    filter
+        .neighbours(session, Selection::leaks(), page.len(), last)
+        .await
 }
 
 /// What is needed to find one instance's data.
@@ -82,7 +92,10 @@ pub async fn dismiss(admin: &Admin, id: InstanceId) -> Result<Instance> {
     if instance.leak.dismissed_at.is_none() {
         return Err(Refusal::Conflict.because("not_a_leak", format!("instance {id} is not a leak")));
     }
-    Instance::summary(admin.store(), &instance).await
+    let view = Instance::summary(admin.store(), &instance).await?;
+    let detail = format!("instance {id} of {}", view.scenario);
+    audit::record(admin, "leak.dismiss", Some(&view.app), &detail).await;
+    Ok(view)
 }
 
 async fn describe(session: &Session, instance: &lifecycle::Instance) -> Result<Leak> {
@@ -103,7 +116,10 @@ async fn describe(session: &Session, instance: &lifecycle::Instance) -> Result<L
         let named = json::lenient(&json::text(&recipe.named(&values)));
         (cause, redactor.json(named.unwrap_or_default()))
     });
-    let (cause, resolved_variables) = masking.await;
+    let (cause, mut resolved_variables) = masking.await;
+    if session.is_read_only() {
+        resolved_variables = serde_json::json!({});
+    }
     let test_run_id = instance.id.to_string();
     Ok(Leak {
         id: instance.id,

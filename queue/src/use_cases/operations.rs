@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use super::session::{Admin, Session};
 use super::view::Time;
+use super::{audit, breakers};
 
 /// A scheduler that is being restarted is back by then.
 const SWEEP_GRACE: Duration = Duration::from_secs(30);
@@ -42,6 +43,9 @@ pub struct Status {
     /// Those of them that have failed, and are still being tried.
     #[serde(default)]
     pub failing_teardowns: i64,
+    /// Recipes whose ups fail unsent, because the last ones failed alike.
+    #[serde(default)]
+    pub open_breakers: usize,
     /// When the oldest teardown that has not ended was asked for.
     pub oldest_teardown_at: Option<Time>,
     /// When the `up` that has waited longest for a worker was asked for.
@@ -132,6 +136,8 @@ pub async fn status(session: &Session, app: Option<&str>) -> Result<Status> {
     let processes = store.live_processes().await?;
     let delays = store.delays(app_id).await?;
     let next_sweep_at = store.next_sweep_at().await?;
+    let mut open_breakers = breakers::list_all(session).await?;
+    open_breakers.retain(|(of_app, _)| app.is_none_or(|wanted| wanted == of_app));
     let is_embedded = session.queue().role().is_embedded();
     let mut status = Status {
         version: env!("CARGO_PKG_VERSION").into(),
@@ -145,6 +151,7 @@ pub async fn status(session: &Session, app: Option<&str>) -> Result<Status> {
         running_calls: gauges.running,
         teardowns: gauges.tearing_down,
         failing_teardowns: delays.failing_teardowns,
+        open_breakers: open_breakers.len(),
         oldest_teardown_at: delays.oldest_teardown_at.map(Time::from),
         oldest_up_at: delays.oldest_up_at.map(Time::from),
         oldest_overdue_at: delays.oldest_overdue_at.map(Time::from),
@@ -176,6 +183,8 @@ pub async fn history(session: &Session, minutes: i64) -> Result<Vec<(Timestamp, 
 /// Encrypts all that is stored with the current master key, so that the others can go.
 pub async fn rotate_keys(admin: &Admin) -> Result<Rotation> {
     let values = admin.store().rotate_keys().await?;
+    let detail = format!("to the key {}", admin.store().vault.current_key_id());
+    audit::record(admin, "key.rotate", None, &detail).await;
     Ok(Rotation {
         key_id: admin.store().vault.current_key_id(),
         values,

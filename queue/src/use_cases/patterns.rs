@@ -8,8 +8,9 @@ use setpiece_core::{Error, Refusal, Result};
 use setpiece_store::{Access, App};
 use utoipa::ToSchema;
 
-use super::deployments::{HeaderFields, check_max_concurrent};
+use super::audit;
 use super::session::{Admin, Session};
+use super::targets::{HeaderFields, check_max_concurrent};
 
 /// A rule that lets CI tokens name preview URLs.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -68,6 +69,7 @@ pub async fn add(admin: &Admin, app_name: &str, new: NewPattern) -> Result<Patte
         .store()
         .put_pattern(app.info.id, &pattern, access, max_concurrent)
         .await?;
+    audit::record(admin, "pattern.set", Some(app_name), &pattern.to_string()).await;
     let changed = admin.app(app_name).await?;
     Ok(find(&changed, &pattern)?.into())
 }
@@ -91,6 +93,8 @@ pub async fn remove(admin: &Admin, app: &str, pattern: &str) -> Result<Pattern> 
         .store()
         .remove_pattern(app.info.id, pattern.id)
         .await?;
+    let detail = pattern.pattern.to_string();
+    audit::record(admin, "pattern.remove", Some(&app.info.name), &detail).await;
     Ok(pattern.into())
 }
 

@@ -9,6 +9,7 @@ use setpiece_store::queue::{POOL_LEAKS, PoolCounters};
 use setpiece_store::{AllPoolCounters, App, DEFAULT};
 use utoipa::ToSchema;
 
+use super::audit;
 use super::session::{Admin, Session};
 
 const DEFAULT_MAX_AGE_SECONDS: u32 = 30 * 60;
@@ -105,6 +106,8 @@ pub async fn set(
             Duration::from_secs(max_age.into()),
         )
         .await?;
+    let detail = format!("{scenario} at {}: size {}", deployment.name, wanted.size);
+    audit::record(admin, "pool.set", Some(app_name), &detail).await;
     list(admin, app_name).await
 }
 

@@ -19,6 +19,7 @@ use uuid::Uuid;
 
 use super::credentials::Awaited;
 use super::deployments::HeaderFields;
+use super::named_urls;
 use super::previews::{self, Match, NamedUrl};
 use super::recipes::parse_recipes;
 use super::session::Session;
@@ -232,7 +233,7 @@ impl Provisioning<'_> {
             Match::Ready(deployment) => Ok((app, deployment)),
             // Saving calls the URL before any commit could check the app, so it never goes by memory.
             Match::ToSave(_) if copy == AppCopy::Remembered => Err(Error::stale()),
-            Match::ToSave(new) => Box::pin(previews::save(self.session, &app, *new)).await,
+            Match::ToSave(new) => Box::pin(named_urls::save(self.session, &app, *new)).await,
         }
     }
 
@@ -286,6 +287,7 @@ impl Provisioning<'_> {
         }
         let request = Request {
             at: store.now(),
+            by: self.session.token_name(),
             snapshot,
             subject: asked.subject.as_ref().map(Subject::to_string),
             test: asked.test().map(str::to_owned),

@@ -1,12 +1,15 @@
 //! Uploads, and the scenarios that they make.
 
 use serde::{Deserialize, Serialize};
+use setpiece_common::text::shortened;
 use setpiece_core::recipe::{Changes, RecipeFile};
 use setpiece_core::{Error, Result};
-use setpiece_store::DEFAULT;
+use setpiece_store::{App, DEFAULT, Uploaded};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::audit;
+use super::scenarios::{ChangedScenario, changes_by};
 use super::session::Session;
 use super::view::Time;
 
@@ -26,6 +29,9 @@ pub struct Upload {
     pub fingerprint: String,
     /// The scenarios that the file no longer names.
     pub disabled: Vec<String>,
+    /// What it did to each scenario that it added, changed or disabled.
+    #[serde(default)]
+    pub changed_scenarios: Vec<ChangedScenario>,
     /// How the models, fields and references have changed.
     #[serde(flatten)]
     pub changes: Changes,
@@ -93,7 +99,12 @@ pub async fn upload(
             }
         }
     }
-    let uploaded = session.store().upload(app.info.id, snapshot, &file).await?;
+    let rights = session.caller().rights;
+    let uploaded = session
+        .store()
+        .upload(app.info.id, snapshot, &file, rights)
+        .await?;
+    let changed_scenarios = record_upload(session, &app, &uploaded, &file).await;
     let mut scenarios = Vec::new();
     for scenario in uploaded.scenarios {
         scenarios.push(UploadedScenario {
@@ -109,9 +120,53 @@ pub async fn upload(
         snapshot: uploaded.snapshot,
         fingerprint: uploaded.fingerprint,
         disabled: uploaded.disabled,
+        changed_scenarios,
         changes: uploaded.changes,
         warnings,
     })
+}
+
+/// Adds an upload to the audit log and to its scenarios' histories. It stands even if that fails.
+async fn record_upload(
+    session: &Session,
+    app: &App,
+    uploaded: &Uploaded,
+    file: &RecipeFile,
+) -> Vec<ChangedScenario> {
+    let store = session.store();
+    let noting = async {
+        let changed = changes_by(store, app, uploaded, &file.recipes).await?;
+        let by_name = changed
+            .iter()
+            .map(|it| (it.name.as_str(), it.changes.as_slice()));
+        store
+            .add_scenario_changes(
+                session.caller(),
+                app.info.id,
+                &uploaded.snapshot,
+                by_name.collect(),
+            )
+            .await?;
+        Ok::<_, Error>(changed)
+    };
+    let changed = noting.await.unwrap_or_else(|error| {
+        tracing::warn!(%error, "an upload is missing from its scenarios' histories");
+        Vec::new()
+    });
+
+    let mut names: Vec<&str> = changed.iter().map(|it| it.name.as_str()).collect();
+    names.retain(|name| !uploaded.disabled.iter().any(|disabled| disabled == name));
+    let mut detail = format!("to the snapshot {}", uploaded.snapshot);
+    for (what, names) in [
+        ("disabled", uploaded.disabled.join(", ")),
+        ("added or changed", names.join(", ")),
+    ] {
+        if !names.is_empty() {
+            detail.push_str(&format!("; {what}: {}", shortened(&names, 500)));
+        }
+    }
+    audit::record(session, "recipes.upload", Some(&app.info.name), &detail).await;
+    changed
 }
 
 /// The scenarios of a snapshot, or of the active one, by name.

@@ -1,14 +1,27 @@
 //! Who is calling, and what they may reach.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use chrono::{DateTime, Utc};
+use nix::unistd::Uid;
 use setpiece_core::endpoint::Target;
+use setpiece_core::settings::variable;
 use setpiece_core::shared_work::{Accept, SharedWork};
-use setpiece_core::{AppId, DeploymentId, Refusal, Result, sdk};
-use setpiece_store::{App, Caller, Store, app_not_found};
+use setpiece_core::{AppId, DeploymentId, Error, Refusal, Result, ids, sdk};
+use setpiece_store::{App, Caller, Rights, Role, Store, app_not_found};
 
 use crate::handle::Queue;
+
+/// Whoever runs a command on the database itself.
+static LOCAL_USER: LazyLock<Arc<Caller>> = LazyLock::new(|| {
+    let user = variable("USER").unwrap_or_else(|| format!("user {}", Uid::current()));
+    Arc::new(Caller {
+        token_id: None,
+        name: format!("{user} (no token)"),
+        rights: Rights::ALL,
+    })
+});
 
 /// What the use cases of one process share.
 pub struct Service {
@@ -24,7 +37,7 @@ pub struct Service {
 #[derive(Clone)]
 pub struct Session {
     pub(super) service: Arc<Service>,
-    caller: Caller,
+    caller: Arc<Caller>,
 }
 
 /// A session with an admin's token.
@@ -44,23 +57,35 @@ impl Service {
 impl Session {
     /// Checks a bearer token. An embedded command needs none, since its user has the database anyway.
     pub async fn open(service: &Arc<Service>, token: Option<&str>) -> Result<Self> {
-        let session = |caller| Self {
-            service: service.clone(),
-            caller,
-        };
-        let refused = |message| Refusal::Unauthorized.because("unauthorized", message);
         if service.queue.role().is_embedded() {
-            return Ok(session(Caller::Admin));
+            return Ok(Self {
+                service: service.clone(),
+                caller: LOCAL_USER.clone(),
+            });
         }
         let Some(token) = token else {
-            return Err(refused(
+            return Err(unauthorized(
                 "this needs a bearer token; `setpiece token create` makes one, and the CLI reads SETPIECE_TOKEN",
             ));
         };
-        match service.queue.store.caller(token.trim()).await? {
-            Some(caller) => Ok(session(caller)),
-            None => Err(refused("the token is unknown or revoked")),
+        Self::of_token_digest(service, ids::sha256_hex(token.trim())).await
+    }
+
+    pub(super) async fn of_token_digest(service: &Arc<Service>, digest: String) -> Result<Self> {
+        let store = &service.queue.store;
+        let Some(caller) = store.caller(digest).await? else {
+            return Err(unauthorized("the token is unknown or revoked"));
+        };
+        if let Some(end) = caller.rights.expires_at
+            && end <= store.now()
+        {
+            let end = DateTime::<Utc>::from(end).format("%F %R UTC");
+            return Err(unauthorized(&format!("the token expired at {end}")));
         }
+        Ok(Self {
+            service: service.clone(),
+            caller,
+        })
     }
 
     /// The same session, if its token is an admin's.
@@ -73,7 +98,31 @@ impl Session {
 
     /// Whether the caller may do anything, to any app.
     pub fn is_admin(&self) -> bool {
-        self.caller == Caller::Admin
+        self.caller.rights.role == Role::Admin
+    }
+
+    /// Whether the caller may neither change anything nor see credentials.
+    pub fn is_read_only(&self) -> bool {
+        self.caller.rights.role == Role::Read
+    }
+
+    /// Refuses a read token.
+    pub fn refuse_read_only(&self) -> Result<()> {
+        if self.is_read_only() {
+            let message = "a read token changes nothing, and sees no credentials";
+            return Err(Refusal::Forbidden.because("read_only_token", message));
+        }
+        Ok(())
+    }
+
+    /// Who is calling.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// The name to put on an instance. A command with no server has no token, and so none.
+    pub(super) fn token_name(&self) -> Option<String> {
+        self.caller.token_id.map(|_| self.caller.name.clone())
     }
 
     pub(super) fn store(&self) -> &Store {
@@ -84,12 +133,9 @@ impl Session {
         &self.service.queue
     }
 
-    /// The one app that a CI token is bound to.
+    /// The one app that the token is bound to.
     pub(super) fn scope(&self) -> Option<AppId> {
-        match self.caller {
-            Caller::Admin => None,
-            Caller::Ci(app_id) => Some(app_id),
-        }
+        self.caller.rights.app_id
     }
 
     pub(super) fn may_see(&self, app_id: AppId) -> bool {
@@ -116,6 +162,10 @@ impl Session {
         let remembered = self.store().app_since(own, 0).await?;
         self.app(&remembered.info.name).await.map(Some)
     }
+}
+
+fn unauthorized(message: &str) -> Error {
+    Refusal::Unauthorized.because("unauthorized", message)
 }
 
 impl Deref for Admin {

@@ -8,6 +8,7 @@ use setpiece_core::{RecipeId, Result};
 use utoipa::ToSchema;
 
 use super::apps::{self, App};
+use super::audit;
 use super::session::Session;
 use super::view::Time;
 
@@ -70,13 +71,17 @@ pub async fn list(session: &Session, app: &str) -> Result<Vec<Snapshot>> {
 pub async fn begin(session: &Session, app_name: &str, id: &str) -> Result<App> {
     let app = session.app(app_name).await?;
     session.store().begin_snapshot(app.info.id, id).await?;
+    audit::record(session, "snapshot.begin", Some(app_name), id).await;
     apps::get(session, app_name).await
 }
 
 /// Makes a snapshot the active one.
 pub async fn activate(session: &Session, app_name: &str, id: &str) -> Result<App> {
     let app = session.app(app_name).await?;
+    session.caller().rights.check_uploads_to_active()?;
     session.store().activate_snapshot(app.info.id, id).await?;
+    let detail = format!("{id}, in place of {}", app.info.active_snapshot);
+    audit::record(session, "snapshot.activate", Some(app_name), &detail).await;
     apps::get(session, app_name).await
 }
 

@@ -10,7 +10,7 @@ use setpiece_store::Selection;
 use utoipa::ToSchema;
 
 use super::credentials::Awaited;
-use super::instances::Filter;
+use super::filter::Filter;
 use super::session::Session;
 use super::view::{Instance, Subject};
 use crate::command::Wait;
@@ -70,6 +70,7 @@ pub(super) async fn tear_down_instance(
     }
     let event = Event::DownAsked {
         owner: session.queue().owner_for(wait),
+        by: session.token_name(),
     };
     session
         .queue()
@@ -85,8 +86,10 @@ pub(super) async fn tear_down_selected(
 ) -> Result<Vec<Arc<lifecycle::Instance>>> {
     let queue = session.queue();
     let owner = queue.owner_for(wait);
+    let by = session.token_name();
+    let event = Event::DownAsked { owner, by };
     let asked = queue
-        .apply_to_each(selection, |_| Some(Event::DownAsked { owner }))
+        .apply_to_each(selection, |_| Some(event.clone()))
         .await?;
     let wait_for = async |instance: Arc<lifecycle::Instance>| {
         if wait.limit.is_zero() || wait.goal.is_met(&instance) {

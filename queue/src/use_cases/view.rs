@@ -94,6 +94,8 @@ pub struct Instance {
     pub resolved_variables: Option<Box<RawValue>>,
     /// When it was asked for.
     pub requested_at: Time,
+    /// The name of the token that asked for it. Null for a pool's, and with no server.
+    pub requested_by: Option<String>,
     /// When `up` ended.
     pub up_at: Option<Time>,
     /// When its lifetime ends.
@@ -102,6 +104,8 @@ pub struct Instance {
     pub expired_at: Option<Time>,
     /// When its teardown was asked for.
     pub down_requested_at: Option<Time>,
+    /// The name of the token that first asked for that. Null if it expired, and with no server.
+    pub torn_down_by: Option<String>,
     /// Since when it has had neither data in use nor a call pending.
     pub finished_at: Option<Time>,
     /// A teardown was asked for and has not ended.
@@ -145,10 +149,12 @@ impl Instance {
             origin: None,
             warnings: Vec::new(),
             requested_at: request.at.into(),
+            requested_by: request.by.clone(),
             up_at: instance.up_at.map(Time::from),
             expires_at: instance.expires_at.map(Time::from),
             expired_at: instance.expired_at.map(Time::from),
             down_requested_at: instance.down_asked_at.map(Time::from),
+            torn_down_by: instance.down_asked_by.clone(),
             finished_at: instance.finished_at.map(Time::from),
             tearing_down: instance.is_tearing_down(),
             pooled: request.pooled,
@@ -171,6 +177,12 @@ impl Instance {
             .into_iter()
             .filter(|(is_set, _)| *is_set)
             .map(|(_, flag)| flag)
+    }
+
+    /// Whether its teardown has failed, and is still being tried.
+    pub fn is_teardown_failing(&self) -> bool {
+        let is_other_error = self.last_error.is_some() && self.last_error != self.up_error;
+        self.tearing_down && is_other_error && self.status != Status::Requested
     }
 
     /// Why `up` failed, if `last_error` tells of something later.

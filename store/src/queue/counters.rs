@@ -66,6 +66,8 @@ counters! {
         downs,
         /// Teardowns that were given up.
         failed_downs,
+        /// Teardowns whose first try failed, whatever came of the next.
+        downs_with_errors,
         /// Instances that were torn down because their time was over.
         expired,
         /// Requests that a warm pool served.
@@ -148,6 +150,7 @@ impl Totals {
             &mut self.failed_ups,
             &mut self.downs,
             &mut self.failed_downs,
+            &mut self.downs_with_errors,
             &mut self.expired,
             &mut self.pool_hits,
             &mut self.latency_ms,
@@ -168,9 +171,13 @@ impl Totals {
         let became = |status| before.status != status && after.status == status;
         let is_pool_hit = before.request.pooled && !after.request.pooled;
         self.ups += i64::from(became(Status::UpSuccess));
-        self.failed_ups += i64::from(became(Status::UpFailed));
+        // The status does not tell, since a teardown that was waiting moves it on in the same step.
+        self.failed_ups += i64::from(before.up_error.is_none() && after.up_error.is_some());
         self.downs += i64::from(became(Status::DownSuccess));
-        self.failed_downs += i64::from(became(Status::DownFailed));
+        // With no token no `down` is sent, and that failure has been counted as the `up`'s.
+        let was_down = before.job_kind() == Some(JobKind::Down);
+        self.failed_downs += i64::from(was_down && became(Status::DownFailed));
+        self.downs_with_errors += i64::from(was_down && before.failures == 0 && after.failures > 0);
         self.expired += i64::from(before.expired_at != after.expired_at);
         self.pool_hits += i64::from(is_pool_hit);
         if is_pool_hit || (became(Status::UpSuccess) && !after.request.pooled) {

@@ -159,7 +159,14 @@ impl World {
                 .values()
                 .filter(|it| it.finished_at.is_none());
             for id in open.map(|instance| instance.id).collect::<Vec<_>>() {
-                self.apply(2, id, Event::DownAsked { owner: None });
+                self.apply(
+                    2,
+                    id,
+                    Event::DownAsked {
+                        owner: None,
+                        by: None,
+                    },
+                );
             }
             for who in 0..self.processes.len() {
                 self.poll(who);
@@ -361,7 +368,7 @@ impl World {
         };
         let owner = self.processes[who].owner;
         let event = if self.rng.random_bool(0.7) {
-            Event::DownAsked { owner }
+            Event::DownAsked { owner, by: None }
         } else {
             Event::Heartbeat
         };
