@@ -19,6 +19,13 @@ groups:
         annotations:
           summary: No worker takes {{ $labels.queue }} jobs. Start setpiece-worker.
 
+      - alert: SetpieceBreakerOpen
+        expr: max(setpiece_open_breakers) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A recipe's ups fail unsent, because its last ones failed alike. See setpiece breaker ls.
+
       - alert: SetpieceCannotWrite
         expr: setpiece_cannot_write == 1
         for: 1m

@@ -9,6 +9,7 @@ x-setpiece: &setpiece
     SETPIECE_DATABASE_URL: postgres://setpiece:${POSTGRES_PASSWORD:?choose one of letters and digits}@postgres/setpiece
     SETPIECE_MASTER_KEY: ${SETPIECE_MASTER_KEY:?make one with setpiece key generate}
     SETPIECE_OTHER_MASTER_KEYS: ${SETPIECE_OTHER_MASTER_KEYS:-}
+    SETPIECE_NOTIFY_URL: ${SETPIECE_NOTIFY_URL:-}
   depends_on:
     postgres:
       condition: service_healthy

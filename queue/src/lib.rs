@@ -12,6 +12,7 @@ mod handle;
 mod health;
 mod lease;
 mod notice;
+mod notifications;
 mod notifier;
 mod planning;
 mod pool_filler;

@@ -12,6 +12,7 @@ use crate::claim::Jobs;
 use crate::committer::Committer;
 use crate::handle::{Message, Queue};
 use crate::lease::Lease;
+use crate::notifications::Poster;
 use crate::role::{Role, Work};
 use crate::{notifier, pool_filler, rescuer};
 
@@ -21,6 +22,10 @@ const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
 impl Queue {
     /// Takes a lease and starts the queue's background tasks. Returns the jobs for the workers too.
     pub async fn start(store: Store, role: Role, work: Work) -> Result<(Self, Jobs)> {
+        let mut poster = None;
+        if !role.is_embedded() {
+            poster = Poster::from_env()?;
+        }
         let (to_committer, inbox) = mpsc::unbounded_channel();
         let lease = Lease::take(store.clone(), role, work).await?;
         let queue = Self::new(store, lease, to_committer);
@@ -42,6 +47,10 @@ impl Queue {
                 &queue.stopped_claiming,
                 pool_filler::run(queue.clone()),
             );
+        }
+        if let Some(poster) = poster {
+            let posting = poster.run(queue.store.clone());
+            queue.spawn_until("poster of notifications", &queue.closed, posting);
         }
         Ok((queue, jobs))
     }
