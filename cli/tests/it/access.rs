@@ -26,6 +26,9 @@ async fn every_route_refuses_no_token_a_revoked_one_and_another_apps(engine: Eng
     let stranger = server
         .api
         .with_token(Some(&site.token("--role ci --app stranger").await));
+    let reading_stranger = server
+        .api
+        .with_token(Some(&site.token("--role read --app stranger").await));
 
     let body = |operation: &str| match operation {
         "create_instance" | "dry_run" => json!({ "scenario": "standard" }),
@@ -83,6 +86,15 @@ async fn every_route_refuses_no_token_a_revoked_one_and_another_apps(engine: Eng
                 .await
                 .is_refused(401, "unauthorized");
         }
+
+        let read = reading_stranger.send(&method, &path, body.clone()).await;
+        let is_harmless = method == "GET"
+            && !read.text.contains("shop")
+            && read.text != format!("[\"{}\"]", id(&instance));
+        assert!(
+            matches!(read.status, 403 | 404) || is_harmless,
+            "{method} {path}: {read:?}"
+        );
 
         let reply = stranger.send(&method, &path, body.clone()).await;
         if template.contains("{part}") {

@@ -29,6 +29,7 @@ mod signals;
 mod slow_database;
 mod stories;
 mod stuck_work;
+mod team;
 mod teardowns;
 mod upgrade;
 mod waiting;
