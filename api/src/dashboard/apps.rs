@@ -1,16 +1,18 @@
-//! The list of apps, and one app's deployments, scenarios and snapshots.
+//! The list of apps, and one app's breakers, scenarios and snapshots.
 
 use askama::Template;
 use axum::Extension;
+use axum::response::Redirect;
 use setpiece_queue::use_cases::Session;
 use setpiece_queue::use_cases::apps::{self, App};
-use setpiece_queue::use_cases::deployments::{self, Deployment};
-use setpiece_queue::use_cases::pools::{self, Pool};
+use setpiece_queue::use_cases::breakers::{self, Breaker, BreakerFilter};
+use setpiece_queue::use_cases::deployments::Deployment;
 use setpiece_queue::use_cases::recipes::{self, Scenario};
 use setpiece_queue::use_cases::snapshots::{self, Diff, Snapshot};
+use setpiece_store::DEFAULT;
 use setpiece_store::queue::LaneCounters;
 
-use super::form::Filled;
+use super::form::{Filled, Form};
 use super::format;
 use super::page::{Page, Section};
 use crate::extract::{InSnapshot, Path};
@@ -29,14 +31,14 @@ struct List {
 #[derive(Template)]
 #[template(path = "app.html")]
 struct Details {
-    app: App,
+    app: String,
+    is_admin: bool,
     shown_snapshot: String,
     /// From the active snapshot, if another is shown.
     diff: Option<Diff>,
     scenarios: Vec<Scenario>,
-    deployments: Vec<Deployment>,
+    breakers: Vec<Breaker>,
     snapshots: Vec<Snapshot>,
-    pools: Vec<Pool>,
 }
 
 pub async fn list(Extension(session): Extension<Session>) -> Result<Page> {
@@ -63,13 +65,28 @@ pub async fn show(
         diff = Some(snapshots::diff(&session, &name, None, &shown_snapshot).await?);
     }
     let details = Details {
-        app,
+        app: app.name,
+        is_admin: session.is_admin(),
         diff,
         scenarios: recipes::list_scenarios(&session, &name, Some(&shown_snapshot)).await?,
         shown_snapshot,
-        deployments: deployments::list(&session, &name).await?,
+        breakers: breakers::list(&session, &name).await?,
         snapshots: snapshots::list(&session, &name).await?,
-        pools: pools::list(&session, &name).await?,
     };
     Page::new(Section::Apps, &name, &details)
+}
+
+pub async fn reset_breakers(
+    Extension(session): Extension<Session>,
+    Path(app): Path<String>,
+    Form(which): Form<BreakerFilter>,
+) -> Result<Redirect> {
+    breakers::reset(&session.admin()?, &app, &which).await?;
+    Ok(Redirect::to(&format!("/ui/apps/{app}")))
+}
+
+/// The deployment `default`, or else the oldest that is open, with previews last.
+pub fn usual_deployment(deployments: &[Deployment]) -> Option<&Deployment> {
+    let open = deployments.iter().filter(|deployment| !deployment.closed);
+    open.min_by_key(|deployment| (deployment.name != DEFAULT, deployment.preview))
 }

@@ -31,7 +31,7 @@ pub fn all(history: &History) -> [Chart; 3] {
     let sum =
         |value: fn(&Totals) -> i64| history.iter().map(|(_, totals)| value(totals)).sum::<i64>();
     let ups = |totals: &Totals| totals.ups;
-    let failures = |totals: &Totals| totals.failed_ups + totals.failed_downs;
+    let failures = |totals: &Totals| totals.failed_ups + totals.downs_with_errors;
     let timed = |totals: &Totals| totals.latencies.iter().sum::<i64>();
     let mean = |totals: &Totals| totals.latency_ms / timed(totals).max(1);
     let millis = |time: &i64| format::millis(&(*time as f64));

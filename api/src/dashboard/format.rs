@@ -15,6 +15,12 @@ pub fn count(number: &i64) -> String {
     digits
 }
 
+/// Such as `1 leak` and `2 leaks`.
+pub fn counted(number: i64, noun: &str) -> String {
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", count(&number))
+}
+
 pub fn millis(time: &f64) -> String {
     if *time < 1_000.0 {
         format!("{time:.0} ms")
@@ -41,6 +47,15 @@ pub fn relative(time: &Time) -> String {
     }
 }
 
+pub fn is_past(time: &Time) -> bool {
+    time.0 <= Utc::now()
+}
+
+/// How long it was from one time to a later one.
+pub fn between(start: &Time, end: &Time) -> String {
+    millis(&((end.0 - start.0).num_milliseconds().max(0) as f64))
+}
+
 pub fn short(id: &impl ToString) -> String {
     id.to_string().chars().take(8).collect()
 }
@@ -54,6 +69,22 @@ pub fn sentence(message: &str) -> String {
         .flat_map(char::to_uppercase)
         .chain(letters)
         .collect()
+}
+
+/// A message cut at its backticks. Each piece says whether it stood between two.
+pub fn pieces(message: &str) -> Vec<(&str, bool)> {
+    if message.matches('`').count() % 2 == 1 {
+        return vec![(message, false)];
+    }
+    message
+        .split('`')
+        .zip([false, true].into_iter().cycle())
+        .collect()
+}
+
+/// A value of a recipe, cut to fit a table's cell.
+pub fn value(value: &Value) -> String {
+    setpiece_common::text::shortened(&setpiece_core::json::plain(value), 200)
 }
 
 pub fn document(value: &Value) -> String {

@@ -4,18 +4,20 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::Extension;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::Redirect;
 use setpiece_core::{InstanceId, json};
 use setpiece_queue::use_cases::Session;
-use setpiece_queue::use_cases::instances::{self, Filter};
+use setpiece_queue::use_cases::apps::{self, App};
+use setpiece_queue::use_cases::instances::{self, Filter, Step};
 use setpiece_queue::use_cases::teardown;
 use setpiece_queue::use_cases::view::Instance;
 use setpiece_queue::{Goal, Wait};
 
-use super::form::Filled;
-use super::format;
+use super::form::{Filled, back};
 use super::page::{Page, Section};
+use super::paging::Paging;
+use super::{advice, format};
 use crate::extract::Path;
 use crate::problem::{Problem, Result};
 
@@ -35,63 +37,49 @@ const TEARDOWN_WAIT: Wait = Wait {
 #[derive(Template)]
 #[template(path = "instances.html")]
 struct List {
+    apps: Vec<App>,
     filter: Filter,
     chosen_status: String,
     instances: Vec<Instance>,
     paging: Paging,
-    refusal: Option<Problem>,
-}
-
-/// The queries of the pages that this one links to.
-pub struct Paging {
-    pub newest: Option<String>,
-    pub older: Option<String>,
-}
-
-impl Paging {
-    pub fn new(filter: &Filter, shown: usize, last: Option<InstanceId>) -> Self {
-        let query = |filter: Filter| serde_urlencoded::to_string(filter).ok();
-        let mut newest = None;
-        if filter.cursor.is_some() {
-            newest = query(Filter {
-                cursor: None,
-                ..filter.clone()
-            });
-        }
-        Self {
-            newest,
-            older: filter.next_page(shown, last).and_then(query),
-        }
-    }
+    refusal: Option<String>,
 }
 
 pub async fn list(
     Extension(session): Extension<Session>,
     Filled(filter): Filled<Filter>,
 ) -> Result<(StatusCode, Page)> {
-    // A mistyped filter is answered beside the form, where it can be corrected.
-    let (instances, refusal) = match instances::list(&session, &filter).await {
-        Ok(instances) => (instances, None),
-        Err(error) => (Vec::new(), Some(Problem::from(error))),
-    };
-    let list = List {
+    let mut list = List {
+        apps: apps::list(&session).await?,
         chosen_status: json::text(&filter.status).replace('"', ""),
-        paging: Paging::new(
-            &filter,
-            instances.len(),
-            instances.last().map(|last| last.id),
-        ),
         filter,
-        instances,
-        refusal,
+        instances: Vec::new(),
+        paging: Paging::default(),
+        refusal: None,
     };
-    Ok(Page::new(Section::Instances, "Instances", &list)?.refusing(list.refusal.as_ref()))
+    let mut status = StatusCode::OK;
+    match instances::list(&session, &list.filter).await {
+        Ok(found) => {
+            list.paging = instances::neighbours(&session, &list.filter, &found)
+                .await?
+                .into();
+            list.instances = found;
+        }
+        // A mistyped filter is answered beside the form, where it can be corrected.
+        Err(error) => {
+            let problem = Problem::from(error);
+            status = problem.status();
+            list.refusal = Some(advice::about(&problem).text);
+        }
+    }
+    Ok((status, Page::new(Section::Instances, "Instances", &list)?))
 }
 
 pub async fn tear_down(
     Extension(session): Extension<Session>,
     Path(id): Path<InstanceId>,
+    headers: HeaderMap,
 ) -> Result<Redirect> {
     teardown::tear_down(&session, id, TEARDOWN_WAIT).await?;
-    Ok(Redirect::to(&format!("/ui/instances/{id}")))
+    Ok(back(&headers, &format!("/ui/instances/{id}")))
 }

@@ -6,11 +6,15 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use setpiece_queue::use_cases::Session;
 
+use super::advice::{self, Advice};
 use super::format;
 use crate::problem::{Problem, Result};
 
 pub const STYLE: &str = include_str!("../../assets/dashboard.css");
-pub const SCRIPT: &str = include_str!("../../assets/dashboard.js");
+pub const SCRIPT: &str = concat!(
+    include_str!("../../assets/live.js"),
+    include_str!("../../assets/forms.js")
+);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
@@ -18,14 +22,18 @@ pub enum Section {
     Instances,
     Leaks,
     Apps,
+    Tokens,
+    Audit,
     None,
 }
 
-const MENU: [(Section, &str, &str); 4] = [
-    (Section::Overview, "Overview", "/"),
+const MENU: [(Section, &str, &str); 6] = [
+    (Section::Overview, "Overview", "/ui"),
     (Section::Instances, "Instances", "/ui/instances"),
     (Section::Leaks, "Leaks", "/ui/leaks"),
     (Section::Apps, "Apps", "/ui/apps"),
+    (Section::Tokens, "Tokens", "/ui/tokens"),
+    (Section::Audit, "Audit", "/ui/audit"),
 ];
 
 #[derive(Clone)]
@@ -39,14 +47,21 @@ pub struct Page {
 #[template(path = "frame.html")]
 struct Frame<'a> {
     page: &'a Page,
-    /// Of the token, if someone is signed in.
-    role: Option<&'a str>,
+    /// Absent unless someone is signed in.
+    session: Option<&'a Session>,
 }
 
 #[derive(Template)]
 #[template(path = "error.html")]
 struct ErrorPage<'a> {
     problem: &'a Problem,
+    advice: Advice,
+}
+
+impl Section {
+    fn is_for_admins(self) -> bool {
+        matches!(self, Self::Tokens | Self::Audit)
+    }
 }
 
 impl Page {
@@ -63,11 +78,6 @@ impl Page {
             title: title.into(),
             html,
         })
-    }
-
-    /// For a page that shows a refusal beside the form that led to it.
-    pub fn refusing(self, refusal: Option<&Problem>) -> (StatusCode, Self) {
-        (refusal.map_or(StatusCode::OK, Problem::status), self)
     }
 }
 
@@ -89,14 +99,14 @@ pub async fn frame(response: Response, session: Option<&Session>) -> Response {
         None if is_problem => error_page(body).await,
         None => return Response::from_parts(parts, body),
     };
-    let role = session.map(|session| {
-        if session.is_admin() {
-            "Admin"
-        } else {
-            "CI token"
+    let Some(html) = page.and_then(|page| {
+        Frame {
+            page: &page,
+            session,
         }
-    });
-    let Some(html) = page.and_then(|page| Frame { page: &page, role }.render().ok()) else {
+        .render()
+        .ok()
+    }) else {
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     };
     parts.headers.remove(header::CONTENT_LENGTH);
@@ -113,7 +123,10 @@ async fn error_page(body: Body) -> Option<Page> {
     Page::new(
         Section::None,
         &problem.title,
-        &ErrorPage { problem: &problem },
+        &ErrorPage {
+            problem: &problem,
+            advice: advice::about(&problem),
+        },
     )
     .ok()
 }

@@ -4,23 +4,28 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::{Request, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use cookie::{Cookie, SameSite};
 use serde::Deserialize;
-use setpiece_core::vault::{Cell, Sealed, Secret};
+use setpiece_core::vault::Secret;
 use setpiece_queue::use_cases::Session;
-use uuid::Uuid;
+use setpiece_queue::use_cases::sign_ins::{self, Purpose};
 
-use super::form::AnonymousForm;
+use super::form::{AnonymousForm, header_text, is_https, is_own_page};
+use super::format;
 use super::page::{self, Page, Section};
 use crate::access::bearer;
-use crate::problem::Problem;
+use crate::problem::{Problem, Result};
 use crate::state::Api;
 
-const COOKIE: &str = "setpiece_session";
+const COOKIE: &str = "setpiece_sign_in";
+/// Browsers send a cookie to every port of a host, so it is kept to the dashboard's own paths.
+const HOME: &str = "/ui";
+/// The script sends this with each form. Unlike a cookie, it never reaches another port.
+const BROWSER_KEY: &str = "x-setpiece-browser-key";
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -39,34 +44,49 @@ pub struct Credentials {
 /// Hands the pages behind it a `Session`, and answers with the form if there is none.
 pub async fn require(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
     let (mut parts, body) = request.into_parts();
-    let token = bearer(&parts)
-        .map(str::to_owned)
-        .or_else(|| token_in_cookie(&api, &parts.headers));
-    match Session::open(&api.service, token.as_deref()).await {
-        Ok(session) => {
-            parts.extensions.insert(session.clone());
-            page::frame(
-                next.run(Request::from_parts(parts, body)).await,
-                Some(&session),
-            )
-            .await
-        }
-        Err(error) => {
-            let wanted = parts
-                .uri
-                .path_and_query()
-                .filter(|_| parts.method == Method::GET);
-            refuse(
-                error.into(),
-                wanted.map_or("/", |wanted| wanted.as_str()),
-                token.is_some(),
-            )
-        }
+    let mut wanted = HOME;
+    if parts.method == Method::GET {
+        wanted = parts.uri.path_and_query().map_or(HOME, |it| it.as_str());
     }
+    let session = match session_of(&api, &parts).await {
+        Ok(Some(session)) => session,
+        // The cookie is not sent to `/`, so a person who is signed in ends up here too.
+        Ok(None) if parts.uri.path() == "/" => {
+            return Redirect::to(&wanted.replacen('/', HOME, 1)).into_response();
+        }
+        Ok(None) => return ask_for_token(wanted, None),
+        Err(problem) => return refuse(problem, wanted),
+    };
+    let response = match session.refuse_read_only() {
+        Err(error) if !parts.method.is_safe() => Problem::from(error).into_response(),
+        _ => {
+            parts.extensions.insert(session.clone());
+            next.run(Request::from_parts(parts, body)).await
+        }
+    };
+    page::frame(response, Some(&session)).await
+}
+
+async fn session_of(api: &Api, parts: &Parts) -> Result<Option<Session>> {
+    if let Some(token) = bearer(parts) {
+        return Ok(Some(Session::open(&api.service, Some(token)).await?));
+    }
+    let Some(cookie) = cookie_in(&parts.headers) else {
+        return Ok(None);
+    };
+    let purpose = if parts.method.is_safe() {
+        Purpose::Look
+    } else {
+        let browser_key = header_text(&parts.headers, BROWSER_KEY);
+        Purpose::Change { browser_key }
+    };
+    Ok(Some(
+        sign_ins::resume(&api.service, &cookie, purpose).await?,
+    ))
 }
 
 pub async fn show() -> Response {
-    ask_for_token("/", None)
+    ask_for_token(HOME, None)
 }
 
 pub async fn sign_in(
@@ -74,43 +94,31 @@ pub async fn sign_in(
     headers: HeaderMap,
     AnonymousForm(given): AnonymousForm<Credentials>,
 ) -> Response {
-    let token = given.token.expose().trim();
-    if let Err(error) = Session::open(&api.service, Some(token)).await {
-        return refuse(error.into(), &given.next, true);
-    }
-    let sealed = BASE64_URL_SAFE_NO_PAD.encode(
-        api.service
-            .queue
-            .store
-            .vault
-            .seal(cookie_cell(), token.as_bytes()),
-    );
+    let browser_key = header_text(&headers, BROWSER_KEY);
+    let value = match sign_ins::start(&api.service, given.token.expose(), browser_key).await {
+        Ok(value) => value,
+        Err(error) => return refuse(error.into(), &given.next),
+    };
     let next = if is_own_page(&given.next) {
         &given.next
     } else {
-        "/"
+        HOME
     };
-    (set(session_cookie(sealed, &headers)), Redirect::to(next)).into_response()
+    (set(cookie(value.expose(), &headers)), Redirect::to(next)).into_response()
 }
 
-pub async fn sign_out(headers: HeaderMap) -> impl IntoResponse {
-    let mut cookie = session_cookie(String::new(), &headers);
-    cookie.set_max_age(cookie::time::Duration::ZERO);
-    (set(cookie), Redirect::to("/"))
+pub async fn sign_out(State(api): State<Arc<Api>>, headers: HeaderMap) -> Result<Response> {
+    if let Some(value) = cookie_in(&headers) {
+        sign_ins::end(&api.service, &value).await?;
+    }
+    let mut removal = cookie("", &headers);
+    removal.set_max_age(cookie::time::Duration::ZERO);
+    Ok((set(removal), Redirect::to(HOME)).into_response())
 }
 
-/// A link must not be able to send someone who signs in to another site.
-fn is_own_page(path: &str) -> bool {
-    (path.starts_with("/ui/") || path.starts_with("/?"))
-        && path.bytes().all(|byte| byte.is_ascii_graphic())
-}
-
-fn refuse(problem: Problem, next: &str, had_token: bool) -> Response {
+fn refuse(problem: Problem, next: &str) -> Response {
     if problem.status() == StatusCode::UNAUTHORIZED {
-        ask_for_token(
-            next,
-            had_token.then_some("That token is unknown or revoked."),
-        )
+        ask_for_token(next, Some(&problem.detail))
     } else {
         problem.into_response()
     }
@@ -126,50 +134,23 @@ fn ask_for_token(next: &str, refusal: Option<&str>) -> Response {
         .into_response()
 }
 
-/// The token is sealed because browsers send a cookie to every port of a host.
-fn cookie_cell() -> Cell {
-    Sealed("dashboard.cookie").of(Uuid::nil())
-}
-
-fn token_in_cookie(api: &Api, headers: &HeaderMap) -> Option<String> {
+fn cookie_in(headers: &HeaderMap) -> Option<String> {
     for line in headers.get_all(header::COOKIE) {
         for cookie in Cookie::split_parse(String::from_utf8_lossy(line.as_bytes())).flatten() {
-            if cookie.name() == COOKIE
-                && let Some(token) = open_cookie(api, cookie.value())
-            {
-                return Some(token);
+            if cookie.name() == COOKIE {
+                return Some(cookie.value().to_owned());
             }
         }
     }
     None
 }
 
-fn open_cookie(api: &Api, value: &str) -> Option<String> {
-    let sealed = BASE64_URL_SAFE_NO_PAD.decode(value).ok()?;
-    let token = api
-        .service
-        .queue
-        .store
-        .vault
-        .open(cookie_cell(), &sealed)
-        .ok()?;
-    String::from_utf8(token).ok()
-}
-
-fn session_cookie(value: String, request: &HeaderMap) -> Cookie<'static> {
-    let schemes = request
-        .get("x-forwarded-proto")
-        .and_then(|schemes| schemes.to_str().ok());
-    let first_scheme = schemes
-        .unwrap_or_default()
-        .split(',')
-        .next()
-        .unwrap_or_default();
+fn cookie<'a>(value: &'a str, request: &HeaderMap) -> Cookie<'a> {
     Cookie::build((COOKIE, value))
-        .path("/")
+        .path(HOME)
         .http_only(true)
         .same_site(SameSite::Strict)
-        .secure(first_scheme.trim().eq_ignore_ascii_case("https"))
+        .secure(is_https(request))
         .build()
 }
 
