@@ -1,8 +1,18 @@
-"""Many calls, many workers, many apps and much history."""
+"""Many calls, many workers, many apps and much history.
+
+Run by itself, it times every page with a million instances, or with as many as its argument says.
+"""
 
 import json
+import random
 import resource
+import sqlite3
 import statistics
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing
 from functools import partial
 
 from clients import Client, api, for_each, ledger, lifecycles_per_second, milliseconds
@@ -23,14 +33,94 @@ PAGES = [
     "/metrics",
     "/",
     "/ui/instances",
+    "/ui/instances?failed=up",
+    "/ui/instances?failed=teardown",
+    "/ui/instances?app=shop&failed=teardown",
+    "/ui/instances?app=shop&status=DOWN_FAILED",
+    "/ui/instances?app=shop&scenario=standard&failed=teardown",
     "/ui/leaks",
+    "/ui/leaks?app=shop",
+    "/ui/search?q=9000000042",
+    "/ui/search?q=0badc0de",
+    "/v1/instance-ids/0badc0de",
+    "/ui/apps",
+    "/ui/apps/shop",
+    "/ui/apps/shop/scenario?name=standard",
+    "/ui/apps/shop/setup",
+    "/ui/apps/shop/ci",
+    "/ui/apps/shop/settings",
 ]
+ADMIN_PAGES = ["/ui/tokens", "/ui/audit", "/ui/onboarding"]
+# Each copy is of one real instance. These columns make 5% live, 1% failed, and another 1% leaks.
+COPIED_WITH = {
+    "id": "copy_id",
+    "subject": "'run:github-' || (9000000000 + n / 10) || '-' || n",
+    "idempotency_key": "NULL",
+    "variables": "NULL",
+    "reply": "NULL",
+    "status": "CASE WHEN n % 100 < 5 THEN 1 WHEN n % 100 < 7 THEN 2 ELSE 3 END",
+    "down_asked_at": "CASE WHEN n % 100 >= 7 THEN down_asked_at END",
+    "finished_at": "CASE WHEN n % 100 >= 5 THEN finished_at END",
+    "error_code": "CASE WHEN n % 100 IN (5, 6) THEN 'worker_lost' END",
+    "up_error_code": "CASE WHEN n % 100 IN (5, 6) THEN 'worker_lost' END",
+    "possible_leak": "n % 100 = 6",
+    "leaked_at": "CASE WHEN n % 100 = 6 THEN finished_at END",
+}
 
 
-def page_times(rig: Rig, paths: list[str]) -> Figures:
-    client = api(rig)
+def page_times(rig: Rig, paths: list[str], token: str | None = None) -> Figures:
+    client = Client(rig.port, token or rig.token)
     times = {path: [milliseconds(partial(client.text, "GET", path)) for _ in range(5)] for path in paths}
     return {f"page_ms.{path}": statistics.median(each) for path, each in times.items()}
+
+
+def stored_id(millis: int) -> uuid.UUID:
+    """The stored form of an instance's id, as `InstanceId::new` makes it."""
+    head = (millis >> 26) << 32 | (0x8000 | (millis >> 14) & 0xFFF) << 16 | 0x8000 | millis & 0x3FFF
+    return uuid.UUID(int=head << 80 | random.getrandbits(80))
+
+
+def copy_instance(rig: Rig, database: str, count: int) -> None:
+    """Copies the one stored instance in SQL, which is much quicker than asking for as many."""
+    first = int(time.time() * 1000) - count * 100
+    copies = [(stored_id(first + number * 100), number) for number in range(count)]
+
+    def insert(columns: list[str]) -> str:
+        values = ", ".join(COPIED_WITH.get(column, column) for column in columns)
+        return f"INSERT INTO instance ({', '.join(columns)}) SELECT {values} FROM instance, copies"
+
+    if database == "sqlite":
+        with closing(sqlite3.connect(rig.folder / "home" / "setpiece.db")) as db, db:
+            db.execute("CREATE TEMP TABLE copies (copy_id, n)")
+            db.executemany("INSERT INTO copies VALUES (?, ?)", [(key.bytes, number) for key, number in copies])
+            db.execute(insert([row[1] for row in db.execute("PRAGMA table_info(instance)")]))
+        return
+    names = "SELECT column_name FROM information_schema.columns WHERE table_name = 'instance'"
+    columns = subprocess.check_output([*rig.psql, names], text=True).split()
+    steps = ["CREATE TEMP TABLE copies (copy_id uuid, n bigint)", "-c", "COPY copies FROM STDIN", "-c", insert(columns)]
+    lines = "".join(f"{key}\t{number}\n" for key, number in copies)
+    subprocess.check_output([*rig.psql, *steps, "-c", "VACUUM ANALYZE"], input=lines, text=True)
+
+
+def pages(count: int = 1_000_000) -> Figures:
+    """Every page on each database, for an admin and for a CI token, whose queries also name its app."""
+    figures: Figures = {}
+    for database in ["postgres", "sqlite"]:
+        with Rig(database) as rig:
+            rig.cli("deployment", "add", "unused", "--url", rig.url)
+            ci_token = rig.cli("token", "create", "--role", "ci")
+            real = json.loads(rig.cli("up", "standard", "--json"))["id"]
+            rig.cli("down", real)
+            copy_instance(rig, database, count)
+            rig.serve()
+            # The scheduler mends the counters, which know nothing of the copies.
+            until(lambda: api(rig).json("GET", "/v1/status")["liveInstances"] == count // 20, pause=1)
+            oldest = api(rig).json("GET", "/v1/instances?app=shop&subject=run:github-9000000042-420")[0]["id"]
+            of_instances = [f"/ui/instances/{real}", f"/ui/search?q={oldest}", f"/ui/instances?cursor={oldest}"]
+            for role, token, more in [("admin", rig.token, ADMIN_PAGES), ("ci", ci_token, [])]:
+                for figure, median in page_times(rig, PAGES + of_instances + more, token).items():
+                    figures[f"{database}.{role}.{figure}".replace(real, "ID").replace(oldest, "ID")] = median
+    return figures
 
 
 def in_flight() -> Figures:
@@ -78,7 +168,9 @@ def history() -> Figures:
         while ledger(rig)["downs"] < 1_000_000:
             rig.drive(*LOAD)
         for_each(rig, 50_000, lambda client, _: client.up())
-        figures |= {"finished": ledger(rig)["downs"], "live": ledger(rig)["live"]} | page_times(rig, PAGES)
+        figures |= {"finished": ledger(rig)["downs"], "live": ledger(rig)["live"]} | page_times(
+            rig, PAGES + ADMIN_PAGES
+        )
         full, fresh = [], []
         for _ in range(3):
             full.append(rig.drive(*LOAD)["per_second"])
@@ -114,3 +206,10 @@ def hanging() -> Figures:
         until(lambda: api(rig).json("GET", "/v1/status")["queuedUps"] == 5000)
         report = rig.drive("--clients", 16, "--seconds", 4, "--warmup", 0)
         return {"up_p99_ms": report["up_ms"]["p99"], "down_p99_ms": report["down_ms"]["p99"]}
+
+
+if __name__ == "__main__":
+    measured = pages(*map(int, sys.argv[1:]))
+    for name, value in measured.items():
+        print(f"{name:<80}{value:>9.1f}")
+    print(f"{'slowest':<80}{max(measured.values()):>9.1f}")
