@@ -54,10 +54,11 @@ impl Question {
         chat.temperature = settings.temperature;
         chat.max_tokens = settings.max_tokens;
 
+        let statements: Vec<_> = statements.iter().map(|text| redactor.text(text)).collect();
         let listed: Vec<_> = keys
             .iter()
-            .zip(statements)
-            .map(|(key, text)| format!("{key}: {}", quoted(&redactor.text(&text))))
+            .zip(&statements)
+            .map(|(key, text)| format!("{key}: {}", quoted(text)))
             .collect();
         chat.say(format!(
             "The user: {}",
@@ -71,11 +72,14 @@ impl Question {
 
         let accept_all = |mut answers: BTreeMap<String, T>| {
             let mut accepted = Vec::new();
-            for (key, mut claim) in keys.iter().zip(story.claims()) {
+            for ((key, filled), mut claim) in keys.iter().zip(&statements).zip(story.claims()) {
                 let Some(answer) = answers.remove(key) else {
                     return Err(UnusableAnswer::MissingKey(key.clone()));
                 };
                 claim.text = redactor.text(&claim.text);
+                if *filled != claim.text {
+                    claim.filled = Some(filled.clone());
+                }
                 accepted.push(accept(claim, answer).map_err(|problem| {
                     UnusableAnswer::ForStatement {
                         key: key.clone(),

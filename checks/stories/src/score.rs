@@ -103,7 +103,7 @@ impl Score {
         let known = self
             .shortfalls
             .iter_mut()
-            .find(|known| known.finding.claim == finding.claim);
+            .find(|known| known.finding.claim.is_same_statement(&finding.claim));
         let Some(known) = known else {
             self.shortfalls.push(Shortfall {
                 times: 1,
@@ -230,7 +230,10 @@ impl Score {
             remarks.push(format!("faults injected: {}", self.faults_injected));
         }
         for shortfall in &self.shortfalls {
-            remarks.push(shortfall.to_string());
+            match shortfall.finding.claim.part_of(&self.figures.id) {
+                Some(part) => remarks.push(format!("{part}: {shortfall}")),
+                None => remarks.push(shortfall.to_string()),
+            }
         }
         // Causes that name an instance all differ, so only a few are shown.
         const CAUSES_SHOWN: usize = 3;
@@ -288,7 +291,11 @@ impl fmt::Display for Shortfall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let finding = &self.finding;
         let label = finding.label();
-        writeln!(f, "{label} in {}: {}", self.times, finding.claim.text)?;
+        let times = match self.times {
+            1 => "once".to_owned(),
+            times => format!("{times} times"),
+        };
+        writeln!(f, "{label} {times}: {}", finding.claim.shown())?;
         write!(f, "  trajectory {}", self.trajectory)?;
         if let Some(event) = finding.event {
             write!(f, ", event {event}")?;

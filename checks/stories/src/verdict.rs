@@ -29,6 +29,25 @@ pub struct Claim {
     pub line: u64,
     pub is_anti_pattern: bool,
     pub text: String,
+    /// The text as the judge read it, if it has tokens. They differ from one trajectory to the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filled: Option<String>,
+}
+
+impl Claim {
+    pub fn shown(&self) -> &str {
+        self.filled.as_ref().unwrap_or(&self.text)
+    }
+
+    /// The part that makes this claim, unless it is one of `story`'s own.
+    pub fn part_of(&self, story: &str) -> Option<&str> {
+        (self.story != story).then_some(&self.story)
+    }
+
+    /// Whether both are the same statement of a story, in whichever trajectories.
+    pub fn is_same_statement(&self, other: &Self) -> bool {
+        self.story == other.story && self.line == other.line && self.text == other.text
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -159,6 +178,7 @@ impl Story {
             line: it.line,
             is_anti_pattern,
             text: it.0.clone(),
+            filled: None,
         })
         .collect()
     }

@@ -54,6 +54,10 @@ async fn each_trajectory_has_its_own_data_and_a_real_bug_fails_the_story(engine:
             .all(|heard| !heard.contains("All is going well"))
     );
 
+    site.ok("story report --html page.html").await;
+    let page = std::fs::read_to_string(site.path("work/page.html")).unwrap();
+    assert!(page.contains("shows email:owner-") && !page.contains("{{refs."));
+
     let forgetful = Shop::start(&site, Sdk::Python, &[("FORGET_TO_DELETE", "1")]).await;
     let failed = site
         .run(&format!(
@@ -64,7 +68,7 @@ async fn each_trajectory_has_its_own_data_and_a_real_bug_fails_the_story(engine:
     failed
         .exits(1)
         .says("0 of 6 satisfactory")
-        .says("unmet in 6: shows status:404")
+        .says("unmet 6 times: shows status:404")
         .says("a regression from 100% (6 of 6)");
     assert!(
         std::fs::read_to_string(site.path("work/junit.xml"))
@@ -337,6 +341,6 @@ if not os.fork():
     let output = site.set("TEST_PASSWORD", "hunter").run(&run).await;
     output
         .exits(1)
-        .says("anti-pattern in 1: shows {{secret.1}}");
+        .says("anti-pattern once: shows {{secret.1}}");
     assert!(!model.heard("judgment")[0].contains("hunter"));
 }

@@ -57,6 +57,9 @@ async fn a_sequence_shares_one_instance_and_parallel_parts_have_their_own() {
         cited,
         ["order 1", "find 3", "find 3", "in-turn 1", "in-turn 3"]
     );
+    site.ok("story report --html page.html").await;
+    let page = std::fs::read_to_string(site.path("work/page.html")).unwrap();
+    assert!(page.contains("find:</span> shows item:Mug") && !page.contains("in-turn:</span>"));
     assert!(
         model
             .heard("move")
