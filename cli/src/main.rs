@@ -37,24 +37,8 @@ fn main() -> ExitCode {
             ExitCode::from(code)
         }
         Err(error) => {
-            output::note(format_args!("error: {}", describe(&error)));
+            output::note(format_args!("error: {}", output::describe(&error)));
             ExitCode::from(exit::of_error(&error))
         }
     }
-}
-
-/// Joins an error and its causes into one line.
-fn describe(error: &anyhow::Error) -> String {
-    let mut messages = Vec::new();
-    for cause in error.chain() {
-        messages.push(cause.to_string());
-        // The messages of our own errors include their causes already.
-        if cause.is::<setpiece_core::Error>()
-            || cause.is::<setpiece_client::Error>()
-            || cause.is::<setpiece_database::Error>()
-        {
-            break;
-        }
-    }
-    messages.join(": ")
 }

@@ -9,8 +9,8 @@ use crate::args::SourceArgs;
 use crate::context::Context;
 use crate::exit::{self, Code};
 use crate::globals::Globals;
-use crate::input;
 use crate::signals::Signals;
+use crate::{input, output};
 
 pub async fn helper(globals: &Globals) -> Result<Code> {
     let mut signals = Signals::catch()?;
@@ -18,7 +18,7 @@ pub async fn helper(globals: &Globals) -> Result<Code> {
         let context = context.clone();
         let start = async move || {
             let started = start_session(&context).await;
-            started.map_err(|error| crate::describe(&error))
+            started.map_err(|error| output::describe(&error))
         };
         let stop = async {
             signals.next().await;
