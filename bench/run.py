@@ -38,6 +38,7 @@ MEASUREMENTS: list[Callable[[], versus.Figures]] = [
     contracts.contracts,
     drills.drills,
     stories.stories,
+    scale.pages,
     scale.history,
 ]
 
