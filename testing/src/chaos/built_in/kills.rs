@@ -7,7 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::sleep;
 
-use super::run::Rig;
+use super::rig::Rig;
 use crate::chaos::plan::{Plan, Progress};
 use crate::process::{Process, Signal};
 use crate::until_true;

@@ -8,7 +8,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use super::run::Rig;
+use super::rig::Rig;
 use crate::PATIENCE;
 use crate::api::id;
 use crate::chaos::plan::{Plan, Progress};

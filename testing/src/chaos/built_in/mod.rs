@@ -4,8 +4,10 @@
 mod app;
 mod kills;
 mod load;
+mod rig;
 mod run;
 mod verdict;
 
-pub use run::{Rig, run};
+pub use rig::Rig;
+pub use run::run;
 pub use verdict::Verdict;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::load::Callers;
-use super::run::Rig;
+use super::rig::Rig;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Verdict {
