@@ -207,10 +207,15 @@ impl Source {
     }
 
     fn json_problem(&self, line: u64, message: String) -> Invalid {
-        match wording::json_cause(self.line(line)) {
-            Some(cause) => self.invalid(line, cause),
-            None => self.unreadable(line, message),
+        if let Some(cause) = wording::json_cause(self.line(line)) {
+            return self.invalid(line, cause);
         }
+        // The parser stops at the bracket, which may be some lines after the comma.
+        let read_so_far: String = self.text.lines().take(line as usize).collect();
+        if wording::has_trailing_comma(&read_so_far) {
+            return self.invalid(line, wording::TRAILING_COMMA);
+        }
+        self.unreadable(line, message)
     }
 
     /// A parser's complaint, or in its place the trace of copying and pasting that has caused it.
@@ -308,6 +313,8 @@ mod tests {
                 yaml("port:\u{a0}80\ninner:"),
                 "f:1: there is a no-break space",
             ),
+            (json("{\"port\": 80,\n\n}"), "f:3: JSON takes no comma"),
+            (json("{\"port\": \",}\"}"), "f:1: found the text"),
             (json("{\"port\": NaN}"), "f:1: JSON has no NaN"),
             (
                 yaml("port: eighty"),

@@ -104,10 +104,18 @@ pub(crate) fn yaml_hint(line: &str, message: &str) -> Option<&'static str> {
     }
 }
 
+static JSON_STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#""(?:[^"\\]|\\.)*""#));
+
+pub(crate) const TRAILING_COMMA: &str = "JSON takes no comma before `}` or `]`; remove it";
+
+pub(crate) fn has_trailing_comma(json: &str) -> bool {
+    static COMMA: LazyLock<Regex> = LazyLock::new(|| regex(r",\s*[}\]]"));
+    COMMA.is_match(&JSON_STRING.replace_all(json, "\"\""))
+}
+
 /// The cause of a syntax error on this line of JSON, if it is one of the usual ones.
 pub(crate) fn json_cause(line: &str) -> Option<&'static str> {
-    static STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#""(?:[^"\\]|\\.)*""#));
-    let outside_strings = STRING.replace_all(line, "");
+    let outside_strings = JSON_STRING.replace_all(line, "");
     if outside_strings.contains(['“', '”', '\'']) {
         Some("JSON takes straight double quotes (\") only")
     } else if outside_strings.contains("//")
